@@ -1,0 +1,101 @@
+package agent
+
+import (
+	"cmp"
+	"encoding"
+	"encoding/json"
+	"math/big"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/google/jsonschema-go/jsonschema"
+)
+
+// inferSchema describes the JSON that encoding/json reads into a T.
+func inferSchema[T any]() (*schema, error) {
+	t := reflect.TypeFor[T]()
+	if t.Kind() == reflect.Pointer {
+		t = t.Elem() // the root may not be null
+	}
+	special := map[reflect.Type]*jsonschema.Schema{}
+	findSpecialTypes(t, special)
+	s, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special})
+	if err != nil {
+		return nil, err
+	}
+	quoteFields(t, s)
+	if s.Type == "object" && s.Properties == nil {
+		s.Properties = map[string]*jsonschema.Schema{} // OpenAI wants the keyword even if it is empty
+	}
+	raw, err := json.Marshal(s)
+	if err != nil {
+		return nil, err
+	}
+	return parseSchema(raw)
+}
+
+// findSpecialTypes visits the types within t. It maps those whose JSON does not
+// follow from their Go shape to a schema, and the rest to nil.
+func findSpecialTypes(t reflect.Type, found map[reflect.Type]*jsonschema.Schema) {
+	if _, seen := found[t]; seen {
+		return
+	}
+	if found[t] = specialSchema(t); found[t] != nil {
+		return
+	}
+	switch t.Kind() {
+	case reflect.Pointer, reflect.Slice, reflect.Array, reflect.Map:
+		findSpecialTypes(t.Elem(), found)
+	case reflect.Struct:
+		for f := range t.Fields() {
+			findSpecialTypes(f.Type, found)
+		}
+	}
+}
+
+func specialSchema(t reflect.Type) *jsonschema.Schema {
+	switch {
+	case t == reflect.TypeFor[time.Time]():
+		return &jsonschema.Schema{Type: "string", Format: "date-time"}
+	case t == reflect.TypeFor[big.Int]():
+		return &jsonschema.Schema{Type: "integer"}
+	case t == reflect.TypeFor[json.Number]():
+		return &jsonschema.Schema{Type: "number"}
+	case reflect.PointerTo(t).Implements(reflect.TypeFor[encoding.TextUnmarshaler]()):
+		return &jsonschema.Schema{Type: "string"}
+	case t.Kind() != reflect.Struct && reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()):
+		// Only the type knows what it takes, and decoding asks it.
+		return &jsonschema.Schema{Types: []string{"null", "boolean", "number", "string", "array", "object"}, Items: &jsonschema.Schema{}}
+	case t.Kind() == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		return &jsonschema.Schema{Type: "string", ContentEncoding: "base64"}
+	}
+	return nil
+}
+
+// quoteFields makes strings of the fields tagged `json:",string"`, an option
+// that the inference ignores.
+func quoteFields(t reflect.Type, s *jsonschema.Schema) {
+	if s == nil {
+		return
+	}
+	switch t.Kind() {
+	case reflect.Pointer:
+		quoteFields(t.Elem(), s)
+	case reflect.Slice, reflect.Array:
+		quoteFields(t.Elem(), s.Items)
+	case reflect.Map:
+		quoteFields(t.Elem(), s.AdditionalProperties)
+	case reflect.Struct:
+		for _, f := range reflect.VisibleFields(t) {
+			tag := strings.Split(f.Tag.Get("json"), ",")
+			property := s.Properties[cmp.Or(tag[0], f.Name)]
+			if property != nil && slices.Contains(tag[1:], "string") {
+				*property = jsonschema.Schema{Type: "string", Description: property.Description}
+			} else {
+				quoteFields(f.Type, property)
+			}
+		}
+	}
+}

@@ -1,0 +1,128 @@
+// Package provider holds what the model adapters share: where a key may go,
+// tool names, reasoning data, and the sorting and redaction of errors. An
+// adapter is left with translating to and from its SDK's types.
+package provider
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"time"
+)
+
+// Config is the settings of every adapter. Their own Config types document it.
+type Config struct {
+	Model      string
+	APIKey     string
+	BaseURL    string
+	HTTPClient *http.Client
+	Timeout    time.Duration
+	Extra      map[string]any
+}
+
+// API describes one wire format.
+type API struct {
+	// Provider is the name in replies and errors.
+	Provider string
+	// Home is the vendor's base URL, and Env the prefix of its environment
+	// variables. Both are empty for a format without a vendor.
+	Home, Env string
+	// Reserved lists the body fields that Extra may not set.
+	Reserved []string
+	// StaleReasoning holds phrases, in lower case, of the 400 with which the
+	// provider turns down reasoning that it no longer accepts.
+	StaleReasoning []string
+	// AnyCallID says that call IDs go back as they came, whatever they hold.
+	AnyCallID bool
+}
+
+// Endpoint is a checked [Config] with its defaults filled in.
+type Endpoint struct {
+	Config
+	api API
+	// owner marks the reasoning that may be sent here.
+	owner string
+}
+
+// NewEndpoint checks c. It takes a key from the environment only for the
+// vendor's own URL.
+func NewEndpoint(api API, c Config) (*Endpoint, error) {
+	if err := cmp.Or(c.check(api), c.locate(api)); err != nil {
+		return nil, fmt.Errorf("%s: %w", api.Provider, err)
+	}
+	c.Timeout = cmp.Or(c.Timeout, 10*time.Minute)
+	c.HTTPClient = WithoutRedirects(c.HTTPClient)
+	c.Extra = maps.Clone(c.Extra)
+	e := &Endpoint{Config: c, api: api, owner: api.Provider}
+	if api.Home == "" {
+		e.owner += "/" + c.Model // such servers share a format, but not their signatures
+	}
+	return e, nil
+}
+
+func (c *Config) check(api API) error {
+	if c.Model == "" {
+		return errors.New("no model is named: set Model")
+	}
+	if c.Timeout < 0 {
+		return errors.New("the Timeout is negative")
+	}
+	for path := range c.Extra {
+		for _, reserved := range api.Reserved {
+			if strings.HasPrefix(reserved+".", path+".") || strings.HasPrefix(path, reserved+".") {
+				return fmt.Errorf("the Extra field %q would replace %q, which the adapter sets: remove it, or name a field inside it with a dotted path", path, reserved)
+			}
+		}
+	}
+	return nil
+}
+
+func (c *Config) locate(api API) error {
+	c.APIKey = strings.TrimSpace(c.APIKey)
+	atHome := func(base string) bool { return base == "" || strings.TrimRight(base, "/") == api.Home }
+	if api.Home != "" && atHome(c.BaseURL) {
+		c.BaseURL = api.Home
+		if c.APIKey == "" {
+			// The key beside such a URL is that server's, not the vendor's.
+			if !atHome(os.Getenv(api.Env + "_BASE_URL")) {
+				return fmt.Errorf("%s_BASE_URL names another server, so %[1]s_API_KEY is not used: set BaseURL and APIKey", api.Env)
+			}
+			if c.APIKey = strings.TrimSpace(os.Getenv(api.Env + "_API_KEY")); c.APIKey == "" {
+				return fmt.Errorf("there is no API key: set %s_API_KEY or APIKey", api.Env)
+			}
+		}
+	}
+	// The URL is not quoted, since a malformed one may hold a secret.
+	u, err := url.Parse(c.BaseURL)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+		return errors.New("BaseURL must be an http or https URL without user or query")
+	}
+	if strings.ContainsFunc(c.APIKey, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return errors.New("the API key holds a character that is not printable ASCII")
+	}
+	return nil
+}
+
+// WithoutRedirects copies client, which may be nil. A redirect would take the
+// request's credentials to wherever it points.
+func WithoutRedirects(client *http.Client) *http.Client {
+	c := *cmp.Or(client, &http.Client{})
+	c.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &c
+}
+
+// Redact removes secrets from text.
+func Redact(text string, secrets ...string) string {
+	for _, secret := range secrets {
+		// Shorter ones are placeholders, such as "x", that occur in any text.
+		if len(secret) >= 4 {
+			text = strings.ReplaceAll(text, secret, "[redacted]")
+		}
+	}
+	return text
+}

@@ -1,0 +1,85 @@
+package agent
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+)
+
+// Model is a language model. It must be safe for concurrent use.
+type Model interface {
+	// Generate asks for one reply. It does not retry (see [Retry]) and does not
+	// change req. A failure of the provider is a [*ModelError]. Beside an
+	// error, the reply holds only the names and whatever usage is known.
+	Generate(ctx context.Context, req Request) (Reply, error)
+}
+
+// ModelFunc makes a [Model] of a func.
+type ModelFunc func(ctx context.Context, req Request) (Reply, error)
+
+// Generate calls f.
+func (f ModelFunc) Generate(ctx context.Context, req Request) (Reply, error) { return f(ctx, req) }
+
+// Request is everything a model is given for one reply.
+type Request struct {
+	// System holds the instructions that stand before the conversation.
+	System   string
+	Messages []Message
+	Tools    []ToolSpec
+	// ForceTool names the one of Tools that the model is told to call. Not
+	// every model can be compelled, so check that the reply holds the call.
+	ForceTool string
+	// OutputSchema, if set, is a JSON Schema of type object for the reply's
+	// text. Providers enforce only part of a schema, so validate the text.
+	OutputSchema json.RawMessage
+	// MaxTokens limits the output, reasoning included. Zero leaves it to the model.
+	MaxTokens int
+	// OnToken, if set, receives the reply's text piece by piece, on the
+	// goroutine that called Generate. An error ends the call and is returned.
+	// The pieces are provisional: the call may yet fail.
+	OnToken func(text string) error
+}
+
+// Reply is a model's answer to a [Request].
+type Reply struct {
+	Message Message    `json:"message"`
+	Stop    StopReason `json:"stop,omitzero"`
+	Usage   Usage      `json:"usage,omitzero"`
+	// Provider and Model name what answered, for tracing.
+	Provider string `json:"provider,omitzero"`
+	Model    string `json:"model,omitzero"`
+}
+
+// Err returns [ErrTruncated] or [ErrRefused] for a reply that must not be acted
+// on. Generate does not fail on those, because they are paid for like any other.
+func (r Reply) Err() error {
+	switch r.Stop {
+	case StopTruncated:
+		return fmt.Errorf("%w after %d output tokens: raise the token limit or shorten the conversation", ErrTruncated, r.Usage.OutputTokens)
+	case StopRefused:
+		if r.Message.Text == "" {
+			return ErrRefused
+		}
+		return fmt.Errorf("%w: %.200q", ErrRefused, r.Message.Text)
+	}
+	return nil
+}
+
+// StopReason says why a reply ended.
+type StopReason string
+
+// The reasons for a reply to end.
+const (
+	StopEnd       StopReason = "end"        // the model finished its answer
+	StopToolCalls StopReason = "tool_calls" // the model waits for tool results
+	StopTruncated StopReason = "truncated"  // a token limit or the server ended it early
+	StopRefused   StopReason = "refused"    // the model or a content filter declined
+)
+
+// Usage counts the tokens of one call. It is zero if the provider did not say,
+// which does not mean that the call was free.
+type Usage struct {
+	InputTokens  int `json:"input_tokens"`           // cached ones included
+	OutputTokens int `json:"output_tokens"`          // reasoning included
+	CachedTokens int `json:"cached_tokens,omitzero"` // the input that was read from a cache
+}
