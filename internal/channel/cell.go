@@ -1,0 +1,196 @@
+package channel
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/superstep/superstep/internal/codec"
+)
+
+// A Write is one entry of an update. The same immutable objects serve as the
+// cells of a snapshot, so committing a plain write copies nothing.
+type Write interface {
+	target() (def *Def, replace bool)
+}
+
+// Target returns the channel that w writes, or nil if w is a route.
+func Target(w Write) (def *Def, replace bool) { return w.target() }
+
+// Other is embedded by a Write that is not for a channel.
+type Other struct{}
+
+func (Other) target() (*Def, bool) { return nil, false }
+
+type write[T any] struct {
+	def     *Def
+	value   T
+	replace bool
+}
+
+func (w *write[T]) target() (*Def, bool) { return w.def, w.replace }
+
+func (w *write[T]) String() string {
+	if w.replace {
+		return fmt.Sprintf("%s:=%s", w.def.Name, Show(w.value))
+	}
+	return fmt.Sprintf("%s=%s", w.def.Name, Show(w.value))
+}
+
+// Equal lets go-cmp compare writes.
+func (w *write[T]) Equal(other Write) bool { return reflect.DeepEqual(Write(w), other) }
+
+func (w *write[T]) MarshalJSON() ([]byte, error) {
+	return json.Marshal(struct {
+		Channel string `json:"channel"`
+		Value   *T     `json:"value"`
+		Replace bool   `json:"replace,omitzero"`
+	}{w.def.Name, &w.value, w.replace})
+}
+
+// Show prints a value for people.
+func Show(v any) string {
+	switch v.(type) {
+	case string, []string:
+		return fmt.Sprintf("%q", v)
+	}
+	return fmt.Sprintf("%+v", v)
+}
+
+// A grown cell comes from a batch reducer. Several branches may extend it, but
+// only the first to claim it may use its spare room.
+type grown[T any] struct {
+	write[T]
+	claimed atomic.Bool
+	memo    any
+}
+
+// A lazy cell folds its writes when it is first read. So a router pays only
+// for what it reads, and a large map is not copied by steps that only add keys.
+type lazy[T any] struct {
+	Other
+	of     *Of[T]
+	writes []Write
+	credit int // how many more writes may wait before they outweigh the value
+
+	mu   sync.Mutex
+	prev Write // dropped once done is set
+	done Write
+}
+
+func (l *lazy[T]) force() Write {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.done != nil {
+		return l.done
+	}
+	base, runs := l.prev, [][]Write{l.writes}
+	for earlier, ok := base.(*lazy[T]); ok; earlier, ok = base.(*lazy[T]) {
+		earlier.mu.Lock()
+		if base = earlier.done; base == nil {
+			base, runs = earlier.prev, append(runs, earlier.writes)
+		}
+		earlier.mu.Unlock()
+	}
+	slices.Reverse(runs)
+	l.done, l.prev = l.of.reduce(base, slices.Concat(runs...)), nil
+	return l.done
+}
+
+// Write makes a write of v.
+func (c *Of[T]) Write(v T, replace bool) Write {
+	w := &write[T]{&c.Def, v, replace}
+	if c.clipper != nil {
+		c.clipper.clip(&w.value)
+	}
+	return w
+}
+
+// Get reads the channel, and panics with an ErrUnknown if s does not have it.
+func (c *Of[T]) Get(s Snapshot) T {
+	cell := s.find(&c.Def)
+	if w, ok := cell.(*write[T]); ok {
+		return w.value
+	}
+	return c.read(cell)
+}
+
+func (c *Of[T]) read(cell Write) (zero T) {
+	switch cell := cell.(type) {
+	case *write[T]:
+		return cell.value
+	case *grown[T]:
+		return cell.value
+	case *lazy[T]:
+		return c.read(cell.force())
+	}
+	return zero
+}
+
+func (c *Of[T]) pointer(cell Write) any { return new(c.read(cell)) }
+
+func (c *Of[T]) wrap(ptr any, replace bool) Write { return c.Write(*ptr.(*T), replace) }
+
+func (c *Of[T]) postpone(old Write, writes []Write) Write {
+	return &lazy[T]{of: c, prev: old, writes: slices.Clone(writes)}
+}
+
+// smallMap is the size below which copying a map costs less than putting it off.
+const smallMap = 16
+
+// fold returns the cell that results from writes, of which there is at least one.
+func (c *Of[T]) fold(old Write, writes []Write) Write {
+	if !c.reducer.Puts || slices.ContainsFunc(writes, func(w Write) bool { return w.(*write[T]).replace }) {
+		return c.reduce(old, writes)
+	}
+	next := &lazy[T]{of: c, prev: old, writes: slices.Clone(writes)}
+	if earlier, ok := old.(*lazy[T]); ok && earlier.credit > 0 {
+		next.credit = earlier.credit - len(writes)
+	} else if next.credit = reflect.ValueOf(c.read(old)).Len(); next.credit < smallMap {
+		return c.reduce(old, writes)
+	}
+	return next
+}
+
+func (c *Of[T]) reduce(old Write, writes []Write) Write {
+	for i, w := range slices.Backward(writes) {
+		if !c.Reduces || w.(*write[T]).replace || i == 0 && old == nil && c.reducer.Seeded {
+			old, writes = w, writes[i+1:]
+			break
+		}
+	}
+	if len(writes) == 0 {
+		return old
+	}
+	value := c.read(old)
+	if c.reducer.Pair != nil {
+		for _, w := range writes {
+			value = c.reducer.Pair(value, w.(*write[T]).value)
+		}
+		return c.Write(value, false)
+	}
+	next := make([]T, len(writes))
+	for i, w := range writes {
+		next[i] = w.(*write[T]).value
+	}
+	cell := &grown[T]{write: write[T]{def: &c.Def}}
+	if g, ok := old.(*grown[T]); ok && g.claimed.CompareAndSwap(false, true) {
+		cell.memo = g.memo
+	}
+	cell.value, cell.memo = c.reducer.Batch(value, cell.memo, next)
+	return cell
+}
+
+func (c *Of[T]) diff(old, next Write) ([]codec.Edit, error) {
+	if l, ok := next.(*lazy[T]); ok {
+		data, err := c.Type.Encode(c.pointer(c.reduce(nil, l.writes)))
+		return []codec.Edit{{Op: codec.Put, Data: data}}, err
+	}
+	if old == nil {
+		return c.Type.Diff(nil, c.pointer(next))
+	}
+	return c.Type.Diff(c.pointer(old), c.pointer(next))
+}

@@ -1,0 +1,18 @@
+// Package fold is the inside of a reducer, shared by the package that makes
+// reducers and the one that runs them.
+package fold
+
+// A Reducer has either Pair or Batch.
+type Reducer[T any] struct {
+	Pair func(old, next T) T
+	// Seeded means that a channel's first write is taken as it is, instead of
+	// being paired with the zero value.
+	Seeded bool
+
+	// Batch folds several writes at once. It returns a memo that lets the next
+	// call grow the result in place. That call alone is given the memo; any other
+	// call with the same old value gets nil.
+	Batch func(old T, memo any, next []T) (T, any)
+	// Puts means that T is a map and each write adds or replaces keys.
+	Puts bool
+}
