@@ -13,6 +13,9 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 )
 
+// maxModelJSON is far more than any model writes in one reply.
+const maxModelJSON = 16 << 20
+
 // schema is a JSON Schema that is ready to check what a model wrote.
 type schema struct {
 	raw      json.RawMessage
@@ -38,12 +41,15 @@ func parseSchema(raw json.RawMessage) (*schema, error) {
 	if err != nil {
 		return nil, fmt.Errorf("resolving the schema: %w", err)
 	}
+	if err := checkRefs(&s); err != nil {
+		return nil, err
+	}
 	return &schema{raw: slices.Clone(raw), resolved: resolved}, nil
 }
 
 func checkObjectSchema(raw json.RawMessage) error {
-	var root struct{ Type string }
-	if err := json.Unmarshal(raw, &root); err != nil || root.Type != "object" {
+	var root map[string]json.RawMessage
+	if err := json.Unmarshal(raw, &root); err != nil || string(root["type"]) != `"object"` {
 		return errors.New(`the schema must be JSON with "type": "object" (in Go, a struct or a map)`)
 	}
 	return nil
@@ -51,6 +57,9 @@ func checkObjectSchema(raw json.RawMessage) error {
 
 // decode checks text against the schema and stores it in what into points to.
 func (s *schema) decode(text string, into any) error {
+	if len(text) > maxModelJSON {
+		return fmt.Errorf("longer than %d MiB", maxModelJSON>>20)
+	}
 	if !utf8.ValidString(text) {
 		return errors.New("not valid UTF-8")
 	}

@@ -33,7 +33,8 @@ func (s ToolSpec) check() error {
 // Tool is a func that a model may ask to have run. It is immutable, and as safe
 // for concurrent use as its func.
 type Tool struct {
-	spec ToolSpec
+	spec       ToolSpec
+	unattended bool
 	// bind checks and decodes arguments, and returns the call that uses them.
 	bind func(arguments string) (boundCall, error)
 }
@@ -93,6 +94,17 @@ func binder[Args, Result any](s *schema, fn func(context.Context, Args) (Result,
 
 // Spec returns the tool's description for a [Request]. Its schema is read-only.
 func (t *Tool) Spec() ToolSpec { return t.spec }
+
+// Unattended returns a copy of t that is safe to run without approval.
+func (t *Tool) Unattended() *Tool {
+	safe := *t
+	safe.unattended = true
+	return &safe
+}
+
+// NeedsApproval reports whether a person must approve a model's calls to t. That
+// holds for every tool but an [Tool.Unattended] one. [Tool.Run] itself never asks.
+func (t *Tool) NeedsApproval() bool { return !t.unattended }
 
 // Validate reports, as [ErrInvalidArguments], why [Tool.Run] would refuse the
 // arguments. It does not run the tool.

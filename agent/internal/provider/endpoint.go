@@ -5,12 +5,14 @@ package provider
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -72,7 +74,10 @@ func (c *Config) check(api API) error {
 	if c.Timeout < 0 {
 		return errors.New("the Timeout is negative")
 	}
-	for path := range c.Extra {
+	for path, value := range c.Extra {
+		if _, err := json.Marshal(value); err != nil {
+			return fmt.Errorf("the Extra field %q is not JSON: %w", path, err)
+		}
 		for _, reserved := range api.Reserved {
 			if strings.HasPrefix(reserved+".", path+".") || strings.HasPrefix(path, reserved+".") {
 				return fmt.Errorf("the Extra field %q would replace %q, which the adapter sets: remove it, or name a field inside it with a dotted path", path, reserved)
@@ -106,6 +111,16 @@ func (c *Config) locate(api API) error {
 		return errors.New("the API key holds a character that is not printable ASCII")
 	}
 	return nil
+}
+
+// ExtraOptions returns the SDK options, made by set, that add Extra to a body.
+// They are sorted, so that a field is set before the paths inside it.
+func ExtraOptions[Option any](e *Endpoint, set func(path string, value any) Option) []Option {
+	var options []Option
+	for _, path := range slices.Sorted(maps.Keys(e.Extra)) {
+		options = append(options, set(path, e.Extra[path]))
+	}
+	return options
 }
 
 // WithoutRedirects copies client, which may be nil. A redirect would take the

@@ -98,15 +98,3 @@ func Arguments(c *agent.ToolCall) string {
 	}
 	return JSON(map[string]string{"invalid_json": c.Arguments})
 }
-
-// Schema returns a valid object schema as the map that the SDKs take. The values
-// stay raw, which keeps the order of properties: models write them in that order.
-func Schema(raw json.RawMessage) map[string]any {
-	var keywords map[string]json.RawMessage
-	_ = json.Unmarshal(raw, &keywords) // Request.Validate has parsed it
-	schema := map[string]any{"properties": json.RawMessage("{}")}
-	for keyword, value := range keywords {
-		schema[keyword] = value
-	}
-	return schema
-}
