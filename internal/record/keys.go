@@ -1,0 +1,68 @@
+package record
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+
+	"github.com/superstep/superstep/checkpoint"
+)
+
+// The first byte of a key says what it holds.
+const (
+	Replies     = "a" // + interrupt ID
+	Checkpoints = "c" // + ID
+	Journals    = "j" // + run + key
+	Pending     = "p" // the tree of Work in the current superstep
+	Schemas     = "s" // + hash
+)
+
+// Numbered returns prefix and then n, in a form that sorts by n.
+func Numbered(prefix string, n int64) string {
+	return string(binary.BigEndian.AppendUint64(append(make([]byte, 0, 32), prefix...), uint64(n)))
+}
+
+// Number undoes Numbered. It returns 0 unless digits is exactly a number.
+func Number(digits string) int64 {
+	if len(digits) != 8 {
+		return 0
+	}
+	return int64(binary.BigEndian.Uint64([]byte(digits)))
+}
+
+// Under returns the range of keys that start with prefix.
+func Under(prefix string) checkpoint.Range {
+	end := []byte(prefix)
+	for end[len(end)-1] == 0xff {
+		end = end[:len(end)-1]
+	}
+	end[len(end)-1]++
+	return checkpoint.Range{From: prefix, To: string(end)}
+}
+
+// Only returns the range that holds just key.
+func Only(key string) checkpoint.Range { return checkpoint.Range{From: key, To: key + "\x00"} }
+
+// Delete returns the op that empties r.
+func Delete(r checkpoint.Range) checkpoint.Op { return checkpoint.Op{Key: r.From, End: r.To} }
+
+// A Digest names something by its parts.
+type Digest [16]byte
+
+// Sum returns the digest of n and parts.
+func Sum(n int64, parts ...string) Digest {
+	buf := binary.BigEndian.AppendUint64(make([]byte, 0, 192), uint64(n))
+	for _, p := range parts {
+		buf = append(binary.AppendUvarint(buf, uint64(len(p))), p...)
+	}
+	sum := sha256.Sum256(buf)
+	return Digest(sum[:])
+}
+
+// TaskID names a task within its graph. An ordinary task goes by its node's
+// name, and a Send by its place among the Sends, counted from 1.
+func TaskID(visit int64, node string, send int) Digest {
+	if send > 0 {
+		return Sum(visit, "", Numbered("", int64(send)))
+	}
+	return Sum(visit, node)
+}

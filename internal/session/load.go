@@ -1,0 +1,105 @@
+package session
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/record"
+)
+
+// A Head is a thread's latest checkpoint and what has been recorded since.
+type Head struct {
+	Thread  checkpoint.Thread
+	Last    *record.Checkpoint // nil if the thread has never been given input
+	Work    *record.Work
+	Schemas []checkpoint.Record
+}
+
+// LoadHead reads a head as of one moment. It needs no lease.
+func LoadHead(ctx context.Context, store checkpoint.Store, thread string) (*Head, error) {
+	latest := record.Under(record.Checkpoints)
+	latest.Reverse, latest.Limit = true, 1
+	info, found, err := store.Read(ctx, thread, latest, record.Under(record.Pending), record.Under(record.Schemas))
+	if err != nil {
+		return nil, err
+	}
+	h := &Head{Thread: info, Schemas: found[2]}
+	if len(found[0]) > 0 {
+		if h.Last, err = record.DecodeCheckpoint(found[0][0]); err != nil {
+			return nil, err
+		}
+	} else if info.Status != "" {
+		return nil, fmt.Errorf("%w: its checkpoints are missing", checkpoint.ErrFormat)
+	}
+	h.Work, err = record.DecodeWork(found[1])
+	return h, err
+}
+
+// LoadCheckpoint reads one checkpoint.
+func LoadCheckpoint(ctx context.Context, store checkpoint.Store, thread string, id int64) (*record.Checkpoint, error) {
+	_, found, err := store.Read(ctx, thread, record.Only(record.Numbered(record.Checkpoints, id)))
+	if err != nil {
+		return nil, err
+	}
+	if len(found[0]) == 0 {
+		return nil, fmt.Errorf("checkpoint %d: %w", id, checkpoint.ErrNotFound)
+	}
+	return record.DecodeCheckpoint(found[0][0])
+}
+
+// LoadValues rebuilds the state at c.
+func LoadValues(ctx context.Context, store checkpoint.Store, thread string, c *record.Checkpoint) ([]record.Value, record.Gauge, error) {
+	var gauge record.Gauge
+	if c.Whole {
+		gauge.Add(c, 0)
+		return c.Values, gauge, nil
+	}
+	// c is read again with the rest, since a prune may just have made it whole.
+	_, found, err := store.Read(ctx, thread, checkpoint.Range{
+		From: record.Numbered(record.Checkpoints, c.Base),
+		To:   record.Numbered(record.Checkpoints, c.ID+1),
+	})
+	if err != nil {
+		return nil, gauge, err
+	}
+	chain := make([]*record.Checkpoint, len(found[0]))
+	for i, r := range found[0] {
+		if chain[i], err = record.DecodeCheckpoint(r); err != nil {
+			return nil, gauge, err
+		}
+		gauge.Add(chain[i], len(r.Value))
+	}
+	if len(chain) == 0 || chain[len(chain)-1].ID != c.ID {
+		return nil, gauge, fmt.Errorf("checkpoint %d: %w", c.ID, checkpoint.ErrNotFound)
+	}
+	values, err := record.Rebuild(chain)
+	gauge.State = record.Size(values)
+	return values, gauge, err
+}
+
+// pageSize is how many records Scan reads at a time, after a small first page.
+const pageSize = 512
+
+// Scan calls visit for each record in r, until it returns false or an error.
+func Scan(ctx context.Context, store checkpoint.Store, thread string, r checkpoint.Range, visit func(checkpoint.Record) (bool, error)) error {
+	for r.Limit = 32; ; r.Limit = min(r.Limit*4, pageSize) {
+		_, found, err := store.Read(ctx, thread, r)
+		if err != nil {
+			return err
+		}
+		for _, rec := range found[0] {
+			if more, err := visit(rec); !more || err != nil {
+				return err
+			}
+		}
+		if len(found[0]) < r.Limit {
+			return nil
+		}
+		if last := found[0][r.Limit-1].Key; r.Reverse {
+			r.To = last
+		} else {
+			r.From = last + "\x00"
+		}
+	}
+}
