@@ -31,13 +31,10 @@ type block struct {
 func readStream(stream *ssestream.Stream[sdk.MessageStreamEventUnion], out *provider.Output) error {
 	defer stream.Close()
 	var r reply
-	for stream.Next() {
+	for out.Stop == "" && stream.Next() {
 		if err := r.add(stream.Current(), out); err != nil {
 			return err
 		}
-	}
-	if out.Stop != "" {
-		return nil // the reply is whole, whatever then became of the connection
 	}
 	if event, ok := errors.AsType[*sdk.Error](stream.Err()); ok {
 		return provider.StreamError([]byte(event.RawJSON()))

@@ -24,8 +24,8 @@ import (
 var (
 	// ErrToolFailed marks a failure that the server reported. Its text is meant for the model.
 	ErrToolFailed = errors.New("the tool failed")
-	// ErrNoAnswer marks a request that the server did not answer, because it died,
-	// timed out or could not be reached. A tool may or may not have run.
+	// ErrNoAnswer marks a request without a result, because the server died, broke
+	// down, timed out or could not be reached. A tool may or may not have run.
 	ErrNoAnswer = errors.New("no answer from the MCP server")
 )
 

@@ -32,13 +32,10 @@ func New(c Config) (agent.Model, error) {
 	return e.NewModel(func(ctx context.Context, req agent.Request, out *provider.Output) error {
 		stream := service.NewStreaming(ctx, responseParams(c.Model, req))
 		defer stream.Close()
-		for stream.Next() {
+		for out.Stop == "" && stream.Next() {
 			if err := readEvent(stream.Current(), out); err != nil {
 				return err
 			}
-		}
-		if out.Stop != "" {
-			return nil // the reply is whole, whatever then became of the connection
 		}
 		return streamError(stream.Err())
 	}), nil
@@ -113,6 +110,13 @@ func readEvent(event responses.ResponseStreamEventUnion, out *provider.Output) e
 }
 
 func readResponse(event string, r responses.Response, out *provider.Output) error {
+	// An item that was cut short, or that a proxy passed over, has no event of its own.
+	if len(r.Output) > len(out.Parts) {
+		out.Parts = nil
+		for _, item := range r.Output {
+			out.Parts = append(out.Parts, itemPart(item))
+		}
+	}
 	out.Model = r.Model
 	out.Usage = agent.Usage{
 		InputTokens:  int(r.Usage.InputTokens),

@@ -13,7 +13,7 @@ import (
 type anthropic struct{}
 
 func (anthropic) authorized(h http.Header) bool {
-	return h.Get("X-Api-Key") == Key && h.Get("Anthropic-Version") != ""
+	return (h.Get("X-Api-Key") == Key || h.Get("Authorization") == "Bearer "+Key) && h.Get("Anthropic-Version") != ""
 }
 
 func (anthropic) failure(status int, message string) object {

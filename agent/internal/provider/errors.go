@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"bufio"
 	"cmp"
 	"crypto/tls"
 	"encoding/json"
@@ -33,7 +34,7 @@ func Middleware(req *http.Request, next func(*http.Request) (*http.Response, err
 	}
 	kind := res.Header.Get("Content-Type")
 	if res.StatusCode < 300 && !strings.Contains(kind, "html") && !strings.HasPrefix(kind, "application/json") {
-		res.Body = streamBody{http.MaxBytesReader(nil, res.Body, maxStream)}
+		res.Body = newStreamBody(res.Body)
 		return res, nil
 	}
 	defer res.Body.Close()
@@ -54,10 +55,22 @@ func Middleware(req *http.Request, next func(*http.Request) (*http.Response, err
 	}
 }
 
-type streamBody struct{ io.ReadCloser }
+type streamBody struct {
+	io.Reader
+	io.Closer
+}
+
+func newStreamBody(body io.ReadCloser) streamBody {
+	const bom = "\uFEFF" // the SDKs would lose the event after it
+	r := bufio.NewReader(http.MaxBytesReader(nil, body, maxStream))
+	if start, _ := r.Peek(len(bom)); string(start) == bom {
+		_, _ = r.Discard(len(bom)) // it is buffered
+	}
+	return streamBody{r, body}
+}
 
 func (b streamBody) Read(p []byte) (int, error) {
-	n, err := b.ReadCloser.Read(p)
+	n, err := b.Reader.Read(p)
 	if err != nil && !errors.Is(err, io.EOF) {
 		err = connectionError(err)
 	}
