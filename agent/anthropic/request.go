@@ -16,7 +16,7 @@ const defaultMaxTokens = 16384
 
 func messageParams(model string, req agent.Request) sdk.MessageNewParams {
 	p := sdk.MessageNewParams{
-		Model:     sdk.Model(model),
+		Model:     model,
 		MaxTokens: int64(cmp.Or(req.MaxTokens, defaultMaxTokens)),
 		Messages:  turns(req.Messages),
 	}

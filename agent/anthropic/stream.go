@@ -46,7 +46,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion, out *provider.Output) err
 	switch event.Type {
 	case "message_start":
 		u := event.Message.Usage
-		out.Model = string(event.Message.Model)
+		out.Model = event.Message.Model
 		out.Usage = r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
 	case "content_block_start":
 		r.blocks = append(r.blocks, &block{start: event.ContentBlock})

@@ -153,7 +153,7 @@ func TestRefusedCallsAreNotRepeated(t *testing.T) {
 	var calls atomic.Int32
 	addTool(s, "ask", anyObject, func(context.Context, json.RawMessage) *sdk.CallToolResult {
 		calls.Add(1)
-		return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{"roots": &sdk.ListRootsParams{}}}
+		return &sdk.CallToolResult{InputRequests: sdk.InputRequestMap{"sure": &sdk.ElicitParams{Message: "Are you sure?"}}}
 	})
 	_, tools := connect(t, mcp.Config{URL: serveHTTP(t, s, handler(s, true)).URL})
 	_, err := tools["ask"].Run(t.Context(), "")
@@ -215,12 +215,13 @@ func TestBadConfig(t *testing.T) {
 	typo := stdio(t)
 	typo.Unattended = []string{"getevn"}
 	for want, config := range map[string]mcp.Config{
-		"either Command or URL": {},
-		"set either":            {Command: []string{"x"}, URL: "http://mcp.invalid"},
-		"http or https":         {URL: "mcp.invalid"},
-		"negative":              {Command: typo.Command, Timeout: -1},
-		"absent":                {Command: []string{filepath.Join(t.TempDir(), "absent")}},
-		`no tool "getevn"`:      typo,
+		"either Command or URL":      {},
+		"set either":                 {Command: []string{"x"}, URL: "http://mcp.invalid"},
+		"http or https":              {URL: "mcp.invalid"},
+		"negative":                   {Command: typo.Command, Timeout: -1},
+		"mcp: connecting: no answer": {Command: []string{typo.Command[0], "-test.run=^$"}}, // prints PASS and exits
+		"absent":                     {Command: []string{filepath.Join(t.TempDir(), "absent")}},
+		`no tool "getevn"`:           typo,
 	} {
 		_, err := mcp.Connect(t.Context(), config)
 		wantError(t, err, nil, want)
