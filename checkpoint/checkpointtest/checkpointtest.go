@@ -1,0 +1,112 @@
+// Package checkpointtest checks that a store keeps the contract of
+// [checkpoint.Store].
+package checkpointtest
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+)
+
+// Check tries every rule of the contract on store. It returns nil if all hold,
+// or else an error with a line for each broken rule: its name, what it demands,
+// and what the store did.
+//
+// The store need not be empty. Check works on threads whose IDs begin with
+// "checkpointtest-" and a random string, and deletes them afterwards. It cannot
+// see whether a commit would survive a crash.
+func Check(ctx context.Context, store checkpoint.Store) error {
+	var broken []error
+	run := "checkpointtest-" + rand.Text()
+	for i, r := range rules {
+		err := r.try(ctx, store, fmt.Sprintf("%s-%02d/", run, i))
+		if ctx.Err() != nil {
+			return errors.Join(append(broken, fmt.Errorf("stopped during %q: %w", r.name, ctx.Err()))...)
+		}
+		if err != nil {
+			broken = append(broken, fmt.Errorf("rule %q (%s): %w", r.name, r.demand, err))
+		}
+	}
+	return errors.Join(broken...)
+}
+
+type rule struct {
+	name, demand string
+	check        func(*trial)
+}
+
+var rules = []rule{
+	{"missing", "an unknown thread is ErrNotFound, and only Acquire with create makes one", checkMissing},
+	{"exclusive", "a live lease refuses other owners with ErrBusy", checkExclusive},
+	{"previous owner", "Acquire returns the owner before it", checkPrevious},
+	{"expiry", "a lease ends after its TTL, but its owner may commit until another takes over", checkExpiry},
+	{"renew", "Renew, and no other commit, extends the lease", checkRenew},
+	{"release", "Release ends the lease at once, and outranks Renew", checkRelease},
+	{"fencing", "a former owner gets ErrLeaseLost and changes nothing", checkFencing},
+	{"one winner", "of owners that race for a thread, exactly one gets it", checkOneWinner},
+	{"takeover", "no commit of a former owner lands after Acquire returns", checkTakeover},
+	{"bytes", "keys and values are any bytes, and keys are ordered bytewise", checkBytes},
+	{"ranges", "a range includes From, excludes To, and honours Reverse and Limit", checkRanges},
+	{"op order", "a batch's puts and deletes apply in order", checkOpOrder},
+	{"idempotent", "committing a batch twice is committing it once", checkIdempotent},
+	{"large", "big batches and big values are kept whole", checkLarge},
+	{"ownership", "a store never changes a slice that it was given or has returned", checkOwnership},
+	{"atomic", "a read sees all of a batch or none of it, across all its ranges", checkAtomic},
+	{"isolation", "threads do not affect each other, even when they commit at once", checkIsolation},
+	{"status", "a status is stored with its graph and time, and stays until the next", checkStatus},
+	{"list", "List gives threads that have a status, in bytewise order, filtered and in pages", checkList},
+	{"prefix", "a prefix is taken literally", checkPrefix},
+	{"delete", "Delete removes the thread and all its records", checkDelete},
+	{"context", "a call with a cancelled context fails with its error and changes nothing", checkContext},
+	{"model", "random calls give the same results as the memory store", checkModel},
+}
+
+// patience bounds one rule, so that a store that hangs is reported.
+const patience = 2 * time.Minute
+
+func (r rule) try(ctx context.Context, store checkpoint.Store, prefix string) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	t := &trial{ctx: ctx, store: store, prefix: prefix}
+	err := catch(func() { r.check(t) })
+	_ = catch(t.cleanUp) // the rule for Delete reports its faults
+	return err
+}
+
+// A fault is the panic with which a rule ends at its first failure.
+type fault struct{ error }
+
+func catch(f func()) (err error) {
+	defer func() {
+		switch v := recover().(type) {
+		case nil:
+		case fault:
+			err = v.error
+		default:
+			err = fmt.Errorf("panic: %v\n%s", v, debug.Stack())
+		}
+	}()
+	f()
+	return nil
+}
+
+// together runs f(0) to f(n-1) at once, and fails if any of them does.
+func together(n int, f func(i int)) {
+	var wg sync.WaitGroup
+	errs := make([]error, n)
+	for i := range n {
+		wg.Go(func() { errs[i] = catch(func() { f(i) }) })
+	}
+	wg.Wait()
+	for _, err := range errs {
+		if err != nil {
+			panic(fault{err})
+		}
+	}
+}

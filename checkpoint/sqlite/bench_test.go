@@ -1,0 +1,102 @@
+package sqlite
+
+import (
+	"bytes"
+	"database/sql"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/superstep/superstep/checkpoint"
+)
+
+// message is what one step of a chat stores.
+var message = bytes.Repeat([]byte("0123456789"), 109)
+
+// floorTable is the least that could hold the values: no key, index or fence.
+func floorTable(b *testing.B, synchronous string) (*sql.DB, *sql.Stmt) {
+	db := openRaw(b, tempPath(b), `PRAGMA journal_mode = WAL; PRAGMA synchronous = `+synchronous+`; CREATE TABLE bare (value BLOB)`)
+	insert, err := db.Prepare(`INSERT INTO bare VALUES (?)`)
+	must(b, err)
+	return db, insert
+}
+
+func BenchmarkCommit(b *testing.B) {
+	for _, mode := range []struct {
+		name, synchronous string
+		opts              []Option
+	}{{"fsync", "FULL", nil}, {"nofsync", "NORMAL", []Option{WithoutFsync()}}} {
+		b.Run(mode.name+"/floor", func(b *testing.B) {
+			_, insert := floorTable(b, mode.synchronous)
+			for b.Loop() {
+				must(b, exec(insert, message))
+			}
+		})
+		for _, threads := range []int{1, 64} {
+			b.Run(fmt.Sprintf("%s/threads=%d", mode.name, threads), func(b *testing.B) {
+				s := open(b, tempPath(b), mode.opts...)
+				leases := make([]checkpoint.Lease, threads)
+				for i := range leases {
+					leases[i] = acquire(b, s, strconv.Itoa(i))
+				}
+				b.ResetTimer()
+				var next atomic.Int64
+				var wg sync.WaitGroup
+				for _, lease := range leases {
+					wg.Go(func() {
+						for n := int(next.Add(1)); n <= b.N; n = int(next.Add(1)) {
+							if err := s.Commit(b.Context(), lease, step(n, message)); err != nil {
+								b.Error(err)
+								return
+							}
+						}
+					})
+				}
+				wg.Wait()
+			})
+		}
+	}
+}
+
+func BenchmarkRead5000(b *testing.B) {
+	b.Run("floor", func(b *testing.B) {
+		db, insert := floorTable(b, "OFF")
+		for range 5000 {
+			must(b, exec(insert, message))
+		}
+		for b.Loop() {
+			rows, err := db.Query(`SELECT value FROM bare`)
+			must(b, err)
+			_, err = collect(b.Context(), rows, 0, func() (value []byte, err error) {
+				err = rows.Scan(&value)
+				return value, err
+			})
+			must(b, err)
+		}
+	})
+	b.Run("store", func(b *testing.B) {
+		s := open(b, tempPath(b), WithoutFsync())
+		lease := acquire(b, s, "chat")
+		for n := range 5000 {
+			must(b, s.Commit(b.Context(), lease, step(n, message)))
+		}
+		for b.Loop() {
+			count(b, s, "chat")
+		}
+	})
+}
+
+func BenchmarkListAmong100000(b *testing.B) {
+	path := tempPath(b)
+	s := open(b, path)
+	openRaw(b, path, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
+		INSERT INTO superstep_threads (id, status, owner, expires) SELECT 'order-' || i, iif(i % 100, 'done', 'paused'), '', 0 FROM n`)
+	for b.Loop() {
+		page, err := s.List(b.Context(), checkpoint.Query{Prefix: "order-9", Status: checkpoint.Paused, Limit: 50})
+		if err != nil || len(page) != 50 {
+			b.Fatal(len(page), err)
+		}
+	}
+}

@@ -1,0 +1,172 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+)
+
+var errClosed = errors.New("the store is closed")
+
+// A writer commits changes in groups. It has no goroutine: callers queue their
+// changes, and whichever gets the turn commits the whole queue in one
+// transaction, and so with one fsync.
+type writer struct {
+	mu    sync.Mutex
+	queue []*change
+
+	turn     chan struct{} // holding its one slot guards the fields below
+	conn     *sql.Conn     // nil once closed
+	sql      writeStatements
+	prepared []*sql.Stmt
+}
+
+// A change is one call's work.
+type change struct {
+	apply  func(*writeStatements) error // runs again if its group is rolled back
+	atomic bool                         // apply is one statement, so alone it needs no transaction
+	done   chan error
+}
+
+func newWriter(ctx context.Context, db *sql.DB) (*writer, error) {
+	conn, err := db.Conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w := &writer{turn: make(chan struct{}, 1), conn: conn}
+	p := preparer{on: conn.PrepareContext}
+	w.sql.prepare(ctx, &p)
+	w.prepared = p.made
+	if p.err != nil {
+		return nil, errors.Join(p.err, w.close())
+	}
+	return w, nil
+}
+
+// do returns once c is durable, or has failed. A change can be cancelled only
+// while it is queued, so a context's error means that nothing was written.
+func (w *writer) do(ctx context.Context, c *change) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	start := time.Now()
+	c.done = make(chan error, 1)
+	w.mu.Lock()
+	w.queue = append(w.queue, c)
+	w.mu.Unlock()
+
+	var err error
+	select {
+	case err = <-c.done:
+		return err
+	case <-ctx.Done():
+		err = ctx.Err()
+	case w.turn <- struct{}{}:
+		defer func() { <-w.turn }()
+		if len(c.done) == 0 {
+			err = whileBusySince(ctx, start, w.flush)
+		}
+	}
+	if err != nil && w.withdraw(c) {
+		return err
+	}
+	return <-c.done
+}
+
+// withdraw takes c off the queue, unless a group has already taken it.
+func (w *writer) withdraw(c *change) bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	i := slices.Index(w.queue, c)
+	if i >= 0 {
+		w.queue = slices.Delete(w.queue, i, i+1)
+	}
+	return i >= 0
+}
+
+// flush settles every queued change. If it fails, they are all still queued.
+func (w *writer) flush() error {
+	if w.conn == nil {
+		return errClosed
+	}
+	w.mu.Lock()
+	if len(w.queue) == 1 && w.queue[0].atomic {
+		c := w.queue[0] // the caller's own, so no one else withdraws it
+		w.mu.Unlock()
+		err := c.apply(&w.sql)
+		if isBusy(err) {
+			return err
+		}
+		w.withdraw(c)
+		c.done <- err
+		return nil
+	}
+	w.mu.Unlock()
+
+	if err := exec(w.sql.begin); err != nil {
+		return err
+	}
+	w.mu.Lock()
+	group := w.queue
+	w.queue = nil
+	w.mu.Unlock()
+	w.settle(group)
+	return nil
+}
+
+// settle applies the group in the open transaction, and answers each caller.
+func (w *writer) settle(group []*change) {
+	results := make([]error, len(group))
+	err := w.attempt(group, results)
+	for i, c := range group {
+		switch {
+		case err == nil:
+			c.done <- results[i]
+		case len(group) == 1:
+			c.done <- err
+		default:
+			// One change may be to blame, such as one too big for the disk, so
+			// each tries again alone.
+			if err := whileBusy(context.Background(), func() error { return exec(w.sql.begin) }); err != nil {
+				for _, c := range group[i:] {
+					c.done <- err
+				}
+				return
+			}
+			w.settle(group[i : i+1])
+		}
+	}
+}
+
+// attempt ends the open transaction, with all of the group in it or none.
+func (w *writer) attempt(group []*change, results []error) (err error) {
+	defer func() {
+		if err != nil {
+			_ = exec(w.sql.rollback) // SQLite may have done so already
+		}
+	}()
+	for i, c := range group {
+		if results[i] = c.apply(&w.sql); results[i] != nil && !refused(results[i]) {
+			return results[i]
+		}
+	}
+	return exec(w.sql.commit)
+}
+
+func (w *writer) close() error {
+	w.turn <- struct{}{}
+	defer func() { <-w.turn }()
+	if w.conn == nil {
+		return nil
+	}
+	var err error
+	for _, stmt := range w.prepared {
+		err = errors.Join(err, stmt.Close())
+	}
+	err = errors.Join(err, w.conn.Close())
+	w.conn = nil
+	return err
+}
