@@ -1,0 +1,106 @@
+package postgres
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+	"sync"
+	"sync/atomic"
+	"testing"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/superstep/superstep/checkpoint"
+)
+
+// message is what one step of a chat stores.
+var message = bytes.Repeat([]byte("0123456789"), 109)
+
+// floorTable is the least that could hold the values: no key, index or fence.
+// Its pool prepares statements.
+func floorTable(b *testing.B) *pgxpool.Pool {
+	dsn := server.DSN(b)
+	run(b, dsn, `CREATE TABLE bare (value bytea)`)
+	pool, err := pgxpool.New(b.Context(), dsn)
+	must(b, err)
+	b.Cleanup(pool.Close)
+	return pool
+}
+
+func BenchmarkCommit(b *testing.B) {
+	b.Run("floor", func(b *testing.B) {
+		pool := floorTable(b)
+		for b.Loop() {
+			_, err := pool.Exec(b.Context(), `INSERT INTO bare VALUES ($1)`, message)
+			must(b, err)
+		}
+	})
+	for _, threads := range []int{1, 64} {
+		b.Run(fmt.Sprintf("threads=%d", threads), func(b *testing.B) {
+			s := open(b, server.DSN(b))
+			leases := make([]checkpoint.Lease, threads)
+			for i := range leases {
+				leases[i] = acquire(b, s, strconv.Itoa(i))
+			}
+			b.ResetTimer()
+			var next atomic.Int64
+			var wg sync.WaitGroup
+			for _, lease := range leases {
+				wg.Go(func() {
+					for n := int(next.Add(1)); n <= b.N; n = int(next.Add(1)) {
+						if err := s.Commit(b.Context(), lease, step(n, message)); err != nil {
+							b.Error(err)
+							return
+						}
+					}
+				})
+			}
+			wg.Wait()
+			b.StopTimer()
+		})
+	}
+}
+
+func BenchmarkRead5000(b *testing.B) {
+	b.Run("floor", func(b *testing.B) {
+		pool := floorTable(b)
+		_, err := pool.Exec(b.Context(), `INSERT INTO bare SELECT $1 FROM generate_series(1, 5000)`, message)
+		must(b, err)
+		for b.Loop() {
+			rows, _ := pool.Query(b.Context(), `SELECT value FROM bare`)
+			_, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
+			must(b, err)
+		}
+	})
+	b.Run("store", func(b *testing.B) {
+		s := open(b, server.DSN(b))
+		var batch checkpoint.Batch
+		for n := range 5000 {
+			batch.Ops = append(batch.Ops, step(n, message).Ops...)
+		}
+		must(b, s.Commit(b.Context(), acquire(b, s, "chat"), batch))
+		for b.Loop() {
+			stored(b, s, "chat")
+		}
+	})
+}
+
+// fill adds n threads, of which one in a hundred is paused.
+func fill(tb testing.TB, dsn string, n int) {
+	run(tb, dsn, fmt.Sprintf(`INSERT INTO superstep_threads (id, status, owner, expires)
+		SELECT ('order-' || i)::bytea, (CASE i %% 100 WHEN 0 THEN 'paused' ELSE 'done' END)::bytea, '', now() FROM generate_series(1, %d) i;
+		ANALYZE superstep_threads`, n))
+}
+
+func BenchmarkListAmong100000(b *testing.B) {
+	dsn := server.DSN(b)
+	s := open(b, dsn)
+	fill(b, dsn, 100_000)
+	for b.Loop() {
+		page, err := s.List(b.Context(), checkpoint.Query{Prefix: "order-9", Status: checkpoint.Paused, Limit: 50})
+		if err != nil || len(page) != 50 {
+			b.Fatal(len(page), err)
+		}
+	}
+}

@@ -1,0 +1,104 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net"
+	"strings"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgconn"
+)
+
+// SQLSTATE codes.
+const (
+	connectionClass       = "08"
+	undefinedSchema       = "3F000"
+	serializationFailure  = "40001" // only if the server's default isolation level is raised
+	deadlockDetected      = "40P01"
+	insufficientPrivilege = "42501"
+	undefinedColumn       = "42703"
+	undefinedFunction     = "42883"
+	undefinedTable        = "42P01"
+	tooManyConnections    = "53300"
+	adminShutdown         = "57P01"
+	crashShutdown         = "57P02"
+	cannotConnectNow      = "57P03"
+	idleSessionTimeout    = "57P05"
+	dataCorrupted         = "XX001"
+	indexCorrupted        = "XX002"
+)
+
+var errClosed = errors.New("the store is closed")
+
+// do calls f with a connection, and again with another after a passing fault.
+// retry tells f that an earlier attempt may have taken effect.
+func (s *Store) do(ctx context.Context, f func(conn *pgconn.PgConn, retry bool) error) error {
+	var firstFailure time.Time
+	var retry bool
+	attempt := func() error {
+		if s.closed.Load() {
+			return errClosed
+		}
+		conn, err := s.pool.Acquire(ctx)
+		if err != nil {
+			return err
+		}
+		defer conn.Release()
+		err = f(conn.Conn().PgConn(), retry)
+		retry = retry || code(err) != serializationFailure && code(err) != deadlockDetected
+		return err
+	}
+	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
+		err := attempt()
+		switch {
+		case err == nil:
+			return nil
+		case ctx.Err() != nil:
+			return interrupted(ctx, err)
+		case !passing(err):
+			return describe(err)
+		case firstFailure.IsZero():
+			firstFailure = time.Now()
+		case time.Since(firstFailure) > s.patience:
+			return describe(fmt.Errorf("gave up after %v; check that the server is up: %w", s.patience, err))
+		}
+		select {
+		case <-ctx.Done():
+			return interrupted(ctx, err)
+		case <-time.After(pause/2 + rand.N(pause/2)):
+		}
+	}
+}
+
+// interrupted returns ctx's error, with what the call was up against.
+func interrupted(ctx context.Context, last error) error {
+	if errors.Is(last, ctx.Err()) {
+		return describe(last)
+	}
+	return describe(fmt.Errorf("%w, after: %w", ctx.Err(), last))
+}
+
+// passing reports whether the same call may well succeed in a moment.
+func passing(err error) bool {
+	switch c := code(err); c {
+	case serializationFailure, deadlockDetected, tooManyConnections, adminShutdown, crashShutdown, cannotConnectNow, idleSessionTimeout:
+		return true
+	case "":
+		_, network := errors.AsType[net.Error](err)
+		return network || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, pgconn.ErrConnClosed)
+	default:
+		return strings.HasPrefix(c, connectionClass)
+	}
+}
+
+// code returns err's SQLSTATE, or "" if the server gave none.
+func code(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	return ""
+}
