@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -61,6 +62,29 @@ func BenchmarkCommit(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkCommitOverFloor takes turns, so that both see the same noise.
+func BenchmarkCommitOverFloor(b *testing.B) {
+	pool, s := floorTable(b), open(b, server.DSN(b))
+	lease := acquire(b, s, "chat")
+	var floor, store time.Duration
+	for n := 0; b.Loop(); n += turn {
+		start := time.Now()
+		for range turn {
+			_, err := pool.Exec(b.Context(), `INSERT INTO bare VALUES ($1)`, message)
+			must(b, err)
+		}
+		middle := time.Now()
+		for i := range turn {
+			must(b, s.Commit(b.Context(), lease, step(n+i, message)))
+		}
+		floor, store = floor+middle.Sub(start), store+time.Since(middle)
+	}
+	b.ReportMetric(float64(store)/float64(b.N*turn), "ns/op")
+	b.ReportMetric(float64(store)/float64(floor), "x-floor")
+}
+
+const turn = 50
 
 func BenchmarkRead5000(b *testing.B) {
 	b.Run("floor", func(b *testing.B) {

@@ -1,10 +1,10 @@
 // Package postgres keeps threads in PostgreSQL, where runners on many machines
 // can share them.
 //
-// A store keeps no session state and no prepared statements, and holds a
-// connection only during a call, so it works behind a pooler in transaction
-// mode. Each call is one round trip. If the connection drops or the server
-// restarts, a call tries again for up to 15 seconds.
+// A store relies on no session state, and holds a connection only during a call,
+// so it works behind a pooler in transaction mode. A call is one round trip. If
+// the connection drops or the server restarts, it tries again for up to 15
+// seconds.
 package postgres
 
 import (
@@ -16,6 +16,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -25,6 +26,7 @@ import (
 type Store struct {
 	pool     *pgxpool.Pool
 	ownsPool bool
+	prepares bool // the pool is not set to avoid prepared statements
 	sql      statements
 	patience time.Duration // how long a call goes on retrying
 	closed   atomic.Bool
@@ -89,7 +91,8 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, 
 	if err != nil {
 		return nil, describe(err)
 	}
-	return &Store{pool: pool, sql: newStatements(schema), patience: 15 * time.Second}, nil
+	prepares := pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
+	return &Store{pool: pool, prepares: prepares, sql: newStatements(schema), patience: 15 * time.Second}, nil
 }
 
 // Close ends the use of the store. If [Open] made it, Close waits for calls in

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -21,9 +22,9 @@ func (s *Store) Read(ctx context.Context, thread string, ranges ...checkpoint.Ra
 	}
 	var threads []checkpoint.Thread
 	var found [][]checkpoint.Record
-	err := s.do(ctx, func(conn *pgconn.PgConn, _ bool) error {
+	err := s.do(ctx, func(conn *pgx.Conn, _ bool) error {
 		threads, found = nil, make([][]checkpoint.Record, len(ranges))
-		return snapshot(ctx, conn, queries, func(i int, row [][]byte) {
+		return snapshot(ctx, conn.PgConn(), queries, func(i int, row [][]byte) {
 			if i == 0 {
 				threads = append(threads, scanThread(row))
 			} else {
@@ -43,9 +44,9 @@ func (s *Store) Read(ctx context.Context, thread string, ranges ...checkpoint.Ra
 // List implements [checkpoint.Store].
 func (s *Store) List(ctx context.Context, q checkpoint.Query) ([]checkpoint.Thread, error) {
 	var page []checkpoint.Thread
-	err := s.do(ctx, func(conn *pgconn.PgConn, _ bool) error {
+	err := s.do(ctx, func(conn *pgx.Conn, _ bool) error {
 		page = nil
-		return snapshot(ctx, conn, []query{s.listQuery(q)}, func(_ int, row [][]byte) { page = append(page, scanThread(row)) })
+		return snapshot(ctx, conn.PgConn(), []query{s.listQuery(q)}, func(_ int, row [][]byte) { page = append(page, scanThread(row)) })
 	})
 	if err != nil {
 		return nil, err

@@ -10,18 +10,21 @@ import (
 	"strings"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 )
 
 // SQLSTATE codes.
 const (
 	connectionClass       = "08"
+	unknownStatement      = "26000"
 	undefinedSchema       = "3F000"
 	serializationFailure  = "40001" // only if the server's default isolation level is raised
 	deadlockDetected      = "40P01"
 	insufficientPrivilege = "42501"
 	undefinedColumn       = "42703"
 	undefinedFunction     = "42883"
+	duplicateStatement    = "42P05"
 	undefinedTable        = "42P01"
 	tooManyConnections    = "53300"
 	adminShutdown         = "57P01"
@@ -36,7 +39,7 @@ var errClosed = errors.New("the store is closed")
 
 // do calls f with a connection, and again with another after a passing fault.
 // retry tells f that an earlier attempt may have taken effect.
-func (s *Store) do(ctx context.Context, f func(conn *pgconn.PgConn, retry bool) error) error {
+func (s *Store) do(ctx context.Context, f func(conn *pgx.Conn, retry bool) error) error {
 	var firstFailure time.Time
 	var retry bool
 	attempt := func() error {
@@ -48,7 +51,7 @@ func (s *Store) do(ctx context.Context, f func(conn *pgconn.PgConn, retry bool) 
 			return err
 		}
 		defer conn.Release()
-		err = f(conn.Conn().PgConn(), retry)
+		err = f(conn.Conn(), retry)
 		retry = retry || code(err) != serializationFailure && code(err) != deadlockDetected
 		return err
 	}

@@ -2,7 +2,7 @@ package postgres
 
 // statements is the SQL of a store's calls, for one schema.
 type statements struct {
-	acquire, commit, delete                        string
+	acquire, commit, put, delete                   string
 	thread, ascend, descend, listAny, listByStatus string
 }
 
@@ -15,6 +15,7 @@ func newStatements(schema string) statements {
 	return statements{
 		acquire:      qualify(schema, `SELECT * FROM @.superstep_acquire($1, $2, $3, $4, $5)`),
 		commit:       qualify(schema, `SELECT @.superstep_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`),
+		put:          qualify(schema, putOne),
 		delete:       qualify(schema, `SELECT @.superstep_delete($1, $2, $3)`),
 		thread:       qualify(schema, threads+`id = $1`),
 		ascend:       qualify(schema, records+` LIMIT $4`),

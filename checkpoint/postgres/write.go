@@ -4,69 +4,93 @@ import (
 	"context"
 	"math/rand/v2"
 
-	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5"
 
 	"github.com/superstep/superstep/checkpoint"
 )
 
 // Acquire implements [checkpoint.Store].
 func (s *Store) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (previous string, err error) {
-	return s.call(ctx, s.sql.acquire, func(retry bool) [][]byte {
-		return [][]byte{bytea(lease.Thread), bytea(lease.Owner), interval(lease.TTL), boolean(create), boolean(retry)}
+	var r reply
+	err = s.do(ctx, func(conn *pgx.Conn, retry bool) error {
+		return r.call(ctx, conn, s.sql.acquire, bytea(lease.Thread), bytea(lease.Owner), interval(lease.TTL), boolean(create), boolean(retry))
 	})
+	if err != nil {
+		return "", err
+	}
+	return r.previous, r.refusal()
 }
 
 // Commit implements [checkpoint.Store].
 func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpoint.Batch) error {
+	var r reply
 	call := rand.Int64()
-	_, err := s.call(ctx, s.sql.commit, func(retry bool) [][]byte { return commitArgs(lease, batch, call, retry) })
-	return err
+	err := s.do(ctx, func(conn *pgx.Conn, retry bool) (err error) {
+		r, err = s.attemptCommit(ctx, conn, lease, batch, call, retry)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return r.refusal()
 }
 
-func commitArgs(lease checkpoint.Lease, batch checkpoint.Batch, call int64, retry bool) [][]byte {
+func (s *Store) attemptCommit(ctx context.Context, conn *pgx.Conn, lease checkpoint.Lease, batch checkpoint.Batch, call int64, retry bool) (r reply, err error) {
+	onePut := len(batch.Ops) == 1 && batch.Ops[0].End == "" && batch.Status == "" && !batch.Renew && !batch.Release
+	if onePut && s.prepares && !retry {
+		if ran, err := s.tryPut(ctx, conn, lease, batch.Ops[0], call, &r); ran || err != nil {
+			return r, err
+		}
+	}
 	var ttl []byte // NULL leaves the lease as it is
 	if batch.Release {
 		ttl = interval(0)
 	} else if batch.Renew {
 		ttl = interval(lease.TTL)
 	}
-	return [][]byte{
-		bytea(lease.Thread), bytea(lease.Owner), bigint(call), boolean(retry),
+	err = r.call(ctx, conn, s.sql.commit, bytea(lease.Thread), bytea(lease.Owner), bigint(call), boolean(retry),
 		column(batch.Ops, func(op checkpoint.Op) string { return op.Key }),
 		column(batch.Ops, func(op checkpoint.Op) string { return op.End }),
 		column(batch.Ops, func(op checkpoint.Op) []byte { return op.Value }),
-		bytea(string(batch.Status)), bytea(batch.Graph), ttl,
-	}
+		bytea(string(batch.Status)), bytea(batch.Graph), ttl)
+	return r, err
 }
 
 // Delete implements [checkpoint.Store].
 func (s *Store) Delete(ctx context.Context, lease checkpoint.Lease) error {
-	_, err := s.call(ctx, s.sql.delete, func(retry bool) [][]byte {
-		return [][]byte{bytea(lease.Thread), bytea(lease.Owner), boolean(retry)}
+	var r reply
+	err := s.do(ctx, func(conn *pgx.Conn, retry bool) error {
+		return r.call(ctx, conn, s.sql.delete, bytea(lease.Thread), bytea(lease.Owner), boolean(retry))
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	return r.refusal()
 }
 
-// call runs one of the functions, and returns its second result if it has one.
-func (s *Store) call(ctx context.Context, sql string, args func(retry bool) [][]byte) (string, error) {
-	var outcome, result string
-	err := s.do(ctx, func(conn *pgconn.PgConn, retry bool) error {
-		// Reading to the end waits for the commit, which follows the row.
-		return eachRow(conn.ExecParams(ctx, sql, args(retry), nil, inBinary(), inBinary()), func(row [][]byte) {
-			if outcome = string(row[0]); len(row) > 1 {
-				result = string(row[1])
-			}
-		})
-	})
-	switch {
-	case err != nil:
-		return "", err
-	case outcome == "ok":
-		return result, nil
-	case outcome == "missing":
-		return "", checkpoint.ErrNotFound
-	case outcome == "busy":
-		return "", checkpoint.ErrBusy
+// A reply is the row that a write returns.
+type reply struct{ outcome, previous string }
+
+// call runs one of the functions. It reads on past the row, since the commit
+// comes after it.
+func (r *reply) call(ctx context.Context, conn *pgx.Conn, sql string, args ...[]byte) error {
+	return eachRow(conn.PgConn().ExecParams(ctx, sql, args, nil, inBinary(), inBinary()), r.scan)
+}
+
+func (r *reply) scan(row [][]byte) {
+	if r.outcome = string(row[0]); len(row) > 1 {
+		r.previous = string(row[1])
 	}
-	return "", checkpoint.ErrLeaseLost
+}
+
+func (r *reply) refusal() error {
+	switch r.outcome {
+	case "ok":
+		return nil
+	case "missing":
+		return checkpoint.ErrNotFound
+	case "busy":
+		return checkpoint.ErrBusy
+	}
+	return checkpoint.ErrLeaseLost
 }

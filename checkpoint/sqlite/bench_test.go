@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 )
@@ -33,6 +34,26 @@ func BenchmarkCommit(b *testing.B) {
 			for b.Loop() {
 				must(b, exec(insert, message))
 			}
+		})
+		b.Run(mode.name+"/over-floor", func(b *testing.B) { // in turns, so that both see the same noise
+			const turn = 500
+			_, insert := floorTable(b, mode.synchronous)
+			s := open(b, tempPath(b), mode.opts...)
+			lease := acquire(b, s, "chat")
+			var floor, store time.Duration
+			for n := 0; b.Loop(); n += turn {
+				start := time.Now()
+				for range turn {
+					must(b, exec(insert, message))
+				}
+				middle := time.Now()
+				for i := range turn {
+					must(b, s.Commit(b.Context(), lease, step(n+i, message)))
+				}
+				floor, store = floor+middle.Sub(start), store+time.Since(middle)
+			}
+			b.ReportMetric(float64(store)/float64(b.N*turn), "ns/op")
+			b.ReportMetric(float64(store)/float64(floor), "x-floor")
 		})
 		for _, threads := range []int{1, 64} {
 			b.Run(fmt.Sprintf("%s/threads=%d", mode.name, threads), func(b *testing.B) {

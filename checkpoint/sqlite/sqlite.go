@@ -99,12 +99,13 @@ func (s *Store) open(ctx context.Context, o options) error {
 	})
 }
 
-// dsn sets no busy timeout, because whileBusy does the waiting.
+// dsn sets no busy timeout, because whileBusy does the waiting. The size limit
+// gives back the space of a log that one big commit has stretched.
 func dsn(path string, o options) string {
 	uri := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "_txlock=immediate&_pragma=fullfsync(1)&_pragma=synchronous(" + o.synchronous + ")",
+		RawQuery: "_txlock=immediate&_pragma=journal_size_limit(16777216)&_pragma=fullfsync(1)&_pragma=synchronous(" + o.synchronous + ")",
 	}
 	return uri.String()
 }
@@ -153,6 +154,8 @@ func (s *Store) describe(err error) error {
 		return err
 	case code(err) == sqlite3.SQLITE_NOTADB, code(err) == sqlite3.SQLITE_CORRUPT:
 		err = fmt.Errorf("%w: %w; check the path, or restore a backup", checkpoint.ErrFormat, err)
+	case code(err) == sqlite3.SQLITE_FULL, code(err) == sqlite3.SQLITE_IOERR:
+		err = fmt.Errorf("%w; check the disk and its free space", err)
 	}
 	return fmt.Errorf("sqlite: %q: %w", s.path, err)
 }
