@@ -1,0 +1,13 @@
+// Package yamlgraph loads workflows from YAML files in EulerAgent's Pattern and
+// Graph format. It is optional: no other package of the library imports it.
+//
+// [Load] and [LoadFS] validate a file in three stages and return a [Workflow]
+// with every default filled in. A file with errors gives an [*InvalidError].
+// Either way there is a [Report], in which each [Finding] has a [Code], a line
+// and column, the offending line and a fix.
+//
+// A file is only data. It cannot include another file or reach Go code, other
+// than the tools and funcs that its [Host] names.
+//
+// docs/yaml.md describes the format, its limits and every code.
+package yamlgraph

@@ -1,0 +1,74 @@
+package yamlgraph
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"io/fs"
+)
+
+// The limits of a file. One that passes any of them gets [CodeYAMLParseError].
+const (
+	// MaxFileSize is the most text in a file, in bytes of UTF-8 with LF line ends.
+	MaxFileSize = 4 << 20
+
+	maxDepth       = 64        // lists and maps inside each other, aliases followed
+	maxAliasValues = 1_000_000 // keys and values that aliases add
+	maxAliasText   = 32 << 20  // bytes of text that aliases add
+
+	// maxEncodedSize leaves room for MaxFileSize in the bulkiest encoding:
+	// UTF-32 with a byte order mark and CRLF.
+	maxEncodedSize = 8*MaxFileSize + 4
+)
+
+// Load parses and validates a workflow. The name only labels findings. If the
+// file has errors, the error is an [*InvalidError]; otherwise any warnings are
+// in the workflow's Report. Load reads no other file and runs no code.
+func Load(name string, source []byte) (*Workflow, error) {
+	c := newCollector(name)
+	w := validate(c, source)
+	report := c.finish()
+	if err := report.Err(); err != nil {
+		return nil, err
+	}
+	w.Source, w.Report, w.text = bytes.Clone(source), report, c.text
+	return w, nil
+}
+
+// LoadFS is [Load] for the named file of fsys. A file that cannot be read gives
+// the file system's error, wrapped, and not an [*InvalidError].
+func LoadFS(fsys fs.FS, name string) (*Workflow, error) {
+	file, err := fsys.Open(name)
+	if err != nil {
+		return nil, fmt.Errorf("load workflow: %w", err)
+	}
+	defer file.Close()
+	source, err := io.ReadAll(io.LimitReader(file, maxEncodedSize+1))
+	if err != nil {
+		return nil, fmt.Errorf("load workflow: %w", err)
+	}
+	return Load(name, source)
+}
+
+// validate runs the stages until one fails. Its result is whole only if none does.
+func validate(c *collector, source []byte) *Workflow {
+	if readText(c, source); c.failed() {
+		return nil
+	}
+	document := parse(c)
+	if c.failed() {
+		return nil
+	}
+	w := build(c, decode(c, document))
+	if c.failed() {
+		return nil
+	}
+	v := newValidator(c, w)
+	c.report.Stage = StageStructure
+	if v.checkStructure(); c.failed() {
+		return nil
+	}
+	c.report.Stage = StageFlow
+	v.checkFlow()
+	return w
+}
