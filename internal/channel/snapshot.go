@@ -104,6 +104,18 @@ func (s Snapshot) find(d *Def) Write {
 	return nil
 }
 
+// Enter returns the snapshot with which a subgraph of layout l begins: it has the
+// values of the channels that s has too.
+func (s Snapshot) Enter(l *Layout) Snapshot {
+	cells := make([]Write, len(l.Defs))
+	for i := 0; i < len(cells) && s.layout != nil; i++ {
+		if at := s.layout.Index(l.Defs[i]); at >= 0 {
+			cells[i] = s.Cell(at)
+		}
+	}
+	return l.Snapshot(cells)
+}
+
 // As returns s read through another layout with the same indexes.
 func (s Snapshot) As(l *Layout) Snapshot { return Snapshot{l, s.base, s.recent} }
 

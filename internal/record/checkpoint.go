@@ -1,8 +1,6 @@
 package record
 
 import (
-	"cmp"
-
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/codec"
 )
@@ -27,6 +25,7 @@ type Checkpoint struct {
 	Parent int64
 	Base   int64 // a whole checkpoint lies between this ID and ID
 	Run    int64 // the checkpoint of the run's input
+	Branch int64 // the latest fork among its ancestors, or 0
 	Visit  int64 // the checkpoint that scheduled the tasks
 	Step   int
 	Time   int64 // Unix microseconds
@@ -38,7 +37,7 @@ type Checkpoint struct {
 
 func (c *Checkpoint) walk(w *wire) {
 	number(w, &c.Kind)
-	for _, id := range [...]*int64{&c.Parent, &c.Base, &c.Run, &c.Visit} {
+	for _, id := range [...]*int64{&c.Parent, &c.Base, &c.Run, &c.Branch, &c.Visit} {
 		back := c.ID - *id
 		if number(w, &back); w.reading {
 			*id, w.bad = c.ID-back, w.bad || back > c.ID
@@ -161,7 +160,7 @@ func (f *Frontier) IDs(visit int64) []Digest {
 			sends++
 			send = sends
 		}
-		ids[i] = TaskID(visit, cmp.Or(t.Origin, t.Node), send)
+		ids[i] = TaskID(visit, t.Node, send)
 	}
 	return ids
 }
@@ -169,7 +168,6 @@ func (f *Frontier) IDs(visit int64) []Digest {
 // A Task is a node that is scheduled, held or routed to.
 type Task struct {
 	Node   string
-	Origin string // its name when it was scheduled, if it has been renamed
 	Send   bool
 	Args   []Value
 	Fired  []string // if it has been held, the nodes whose edges to it fired
@@ -177,7 +175,6 @@ type Task struct {
 
 func (t *Task) walk(w *wire) {
 	w.text(&t.Node)
-	w.text(&t.Origin)
 	w.flag(&t.Send)
 	list(w, &t.Args, (*Value).walk)
 	w.texts(&t.Fired)

@@ -16,11 +16,15 @@ type Head struct {
 	Schemas []checkpoint.Record
 }
 
+func latest() checkpoint.Range {
+	r := record.Under(record.Checkpoints)
+	r.Reverse, r.Limit = true, 1
+	return r
+}
+
 // LoadHead reads a head as of one moment. It needs no lease.
 func LoadHead(ctx context.Context, store checkpoint.Store, thread string) (*Head, error) {
-	latest := record.Under(record.Checkpoints)
-	latest.Reverse, latest.Limit = true, 1
-	info, found, err := store.Read(ctx, thread, latest, record.Under(record.Pending), record.Under(record.Schemas))
+	info, found, err := store.Read(ctx, thread, latest(), record.Under(record.Pending), record.Under(record.Schemas))
 	if err != nil {
 		return nil, err
 	}
@@ -36,9 +40,13 @@ func LoadHead(ctx context.Context, store checkpoint.Store, thread string) (*Head
 	return h, err
 }
 
-// LoadCheckpoint reads one checkpoint.
+// LoadCheckpoint reads one checkpoint, or the latest if id is 0.
 func LoadCheckpoint(ctx context.Context, store checkpoint.Store, thread string, id int64) (*record.Checkpoint, error) {
-	_, found, err := store.Read(ctx, thread, record.Only(record.Numbered(record.Checkpoints, id)))
+	r := record.Only(record.Numbered(record.Checkpoints, id))
+	if id == 0 {
+		r = latest()
+	}
+	_, found, err := store.Read(ctx, thread, r)
 	if err != nil {
 		return nil, err
 	}

@@ -1,0 +1,186 @@
+package graph
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+	"unicode/utf8"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/session"
+)
+
+// An Answer is given to a thread for one of its interrupts.
+type Answer struct {
+	ID       string          `json:"id"`
+	Question string          `json:"question,omitzero"` // if set, it must be the interrupt's
+	Value    json.RawMessage `json:"value"`
+	By       string          `json:"by,omitzero"` // who answered, for the record
+}
+
+// A Reply is the record of how an interrupt was settled. It stays in the thread's
+// history: see [StoredThread.Replies].
+type Reply struct {
+	ID       string          `json:"id"`
+	Run      int64           `json:"run"`
+	Path     []string        `json:"path,omitzero"`
+	Node     string          `json:"node"`
+	Question string          `json:"question"`
+	Prompt   json.RawMessage `json:"prompt"`
+	Value    json.RawMessage `json:"value,omitzero"` // nil if it expired
+	By       string          `json:"by,omitzero"`
+	Asked    time.Time       `json:"asked"`
+	At       time.Time       `json:"at"`
+	Expired  bool            `json:"expired,omitzero"`
+}
+
+// A settlement is a reply that is about to be recorded, and who waits for it.
+type settlement struct {
+	*Reply
+	askers []*record.Work
+}
+
+// Answer records answers without running the thread; a later Resume acts on them.
+// If any of them is refused, none is recorded.
+func (s *StoredThread) Answer(ctx context.Context, answers ...Answer) error {
+	return s.change(ctx, func(t *openThread) error {
+		replies, err := t.judge(answers)
+		if err != nil || len(replies) == 0 {
+			return err
+		}
+		t.reply(replies)
+		t.settled()
+		return nil
+	})
+}
+
+// judge checks answers, and returns their replies and those of every question
+// that has expired. It changes nothing.
+func (t *openThread) judge(answers []Answer) ([]settlement, error) {
+	if len(answers)+len(t.work.Tasks) == 0 {
+		return nil, nil
+	}
+	pending, now := t.survey(), timeOf(time.Now().UnixMicro())
+	var replies []settlement
+	given := make(map[string]*Reply, len(answers))
+	settle := func(in *Interrupt) *Reply {
+		r := &Reply{ID: in.ID, Run: t.run, Path: in.Path, Node: in.Node, Question: in.Question, Prompt: in.Prompt, Asked: in.Asked, At: now}
+		replies, given[in.ID] = append(replies, settlement{r, pending.askers[in.ID].works}), r
+		return r
+	}
+	for i := range pending.interrupts {
+		if in := &pending.interrupts[i]; !in.Deadline.IsZero() && !now.Before(in.Deadline) {
+			r := settle(in)
+			r.Expired, r.At = true, in.Deadline
+		}
+	}
+	for _, a := range answers {
+		var value bytes.Buffer
+		if err := json.Compact(&value, bytes.TrimPrefix(a.Value, []byte("\ufeff"))); err != nil || !utf8.Valid(a.Value) {
+			return nil, fmt.Errorf("interrupt %q: %w: its value is not JSON", a.ID, ErrBadAnswer)
+		}
+		asked, ok := pending.askers[a.ID]
+		if !ok || given[a.ID] != nil {
+			return nil, fmt.Errorf("interrupt %.64q: %w", a.ID, t.refuseAnswer(a.ID, given[a.ID], value.Bytes()))
+		}
+		in := &pending.interrupts[asked.index]
+		if err := checkAnswer(in, a.Question, value.Bytes()); err != nil {
+			return nil, fmt.Errorf("interrupt %q: %w: %w", a.ID, ErrBadAnswer, err)
+		}
+		r := settle(in)
+		r.Value, r.By = value.Bytes(), a.By
+	}
+	return replies, nil
+}
+
+func checkAnswer(in *Interrupt, question string, value []byte) error {
+	if question != "" && question != in.Question {
+		return fmt.Errorf("it is for question %q, but %q was asked", question, in.Question)
+	}
+	var schema codec.Schema
+	if in.Schema != nil {
+		if err := json.Unmarshal(in.Schema, &schema); err != nil {
+			return fmt.Errorf("the question's schema cannot be read: %w", err)
+		}
+	}
+	return schema.Check(value)
+}
+
+// refuseAnswer says why an interrupt cannot be answered.
+func (t *openThread) refuseAnswer(id string, earlier *Reply, value []byte) (err error) {
+	if earlier == nil && len(id) <= maxJournalKey {
+		if earlier, err = t.readReply(id); err != nil {
+			return err
+		}
+	}
+	switch {
+	case earlier == nil:
+		return ErrUnknownInterrupt
+	case earlier.Expired:
+		return ErrExpired
+	case !bytes.Equal(earlier.Value, value):
+		return ErrAnswerConflict
+	}
+	return ErrAnswered
+}
+
+// reply queues replies, and marks their tasks as ready to run again.
+func (t *openThread) reply(replies []settlement) {
+	var ops []checkpoint.Op
+	for _, r := range replies {
+		for _, w := range r.askers {
+			ops = append(ops, w.SetAnswered(r.ID))
+		}
+		put(&t.replies, r.ID, r.Reply)
+		ops = append(ops, r.stored().Put())
+	}
+	t.Queue("", ops...)
+}
+
+func (r *Reply) stored() *record.Reply {
+	return &record.Reply{ID: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Question: r.Question, Prompt: r.Prompt,
+		Value: r.Value, By: r.By, Asked: r.Asked.UnixMicro(), At: r.At.UnixMicro()}
+}
+
+func decodeReply(rec checkpoint.Record) (*Reply, error) {
+	r, err := record.DecodeReply(rec)
+	return &Reply{ID: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Question: r.Question, Prompt: r.Prompt,
+		Value: r.Value, By: r.By, Asked: timeOf(r.Asked), At: timeOf(r.At), Expired: r.Value == nil}, err
+}
+
+func (t *openThread) readReply(id string) (*Reply, error) {
+	found, err := t.Read(record.Only(record.Replies + id))
+	if err != nil || len(found) == 0 {
+		return nil, err
+	}
+	reply, err := decodeReply(found[0])
+	if err != nil {
+		t.Fail(err)
+	}
+	return reply, err
+}
+
+// Replies returns how each of the thread's interrupts was settled, oldest first.
+// It covers every run and every branch that has not been pruned.
+func (s *StoredThread) Replies(ctx context.Context) ([]Reply, error) {
+	if err := s.check(); err != nil {
+		return nil, err
+	}
+	var replies []Reply
+	err := session.Scan(ctx, s.store, s.id, record.Under(record.Replies), func(rec checkpoint.Record) (bool, error) {
+		r, err := decodeReply(rec)
+		replies = append(replies, *r)
+		return true, err
+	})
+	if err != nil {
+		return nil, s.fail(err)
+	}
+	slices.SortStableFunc(replies, func(a, b Reply) int { return cmp.Or(a.At.Compare(b.At), a.Asked.Compare(b.Asked)) })
+	return replies, nil
+}

@@ -1,0 +1,191 @@
+package graph
+
+import (
+	"context"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/record"
+)
+
+// A Question is what a node asks through [Ask]. Most nodes use the typed
+// questions of package hitl, which are built on it.
+type Question struct {
+	Name   string
+	Prompt json.RawMessage // what is to be decided; an answer is bound to it
+	// Details are shown beside the prompt. Unlike it, they may change.
+	Details json.RawMessage
+	// Schema, if set, is checked when an answer is given, which needs no graph.
+	// It may use these words of OpenAPI's schema language: type, format, nullable,
+	// enum, items, properties, required, and additionalProperties for a map.
+	Schema json.RawMessage
+	// Accept, if set, is a further check, made when the node takes the answer. If
+	// it fails, the answer is dropped and the question is pending again.
+	Accept func(Reply) error
+	// Timeout, if set, counts from the first asking. A resume after that gives the
+	// node an Expired reply.
+	Timeout time.Duration
+	// Key, if set, shares the question: tasks of the run that ask with the same
+	// key, name and prompt wait on one interrupt, and all get its answer.
+	Key string
+}
+
+// questions are what an attempt has asked.
+type questions struct {
+	counts  map[record.Digest]int64 // of identical questions
+	pending []record.Interrupt
+	claimed map[string]bool
+}
+
+// Ask returns the reply to q if there is one. Otherwise it returns [ErrWaiting],
+// and the task pauses when the node returns, whatever the node returns. Once an
+// answer has been given, the node runs again from the top and Ask returns it.
+//
+// A node may ask several questions before it returns, from any goroutine, and
+// they are then all pending at once.
+func Ask(ctx context.Context, q Question) (Reply, error) {
+	a, err := attemptIn(ctx, "asking a question")
+	if err != nil {
+		return Reply{}, err
+	}
+	t := a.frame.run.thread
+	scope := a.onceScope(ctx)
+	in := record.Interrupt{Question: q.Name, Scope: scope.name(), Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
+	err = a.with(func(s *attemptState) error {
+		if err := a.checkQuestion(&q); err != nil {
+			s.fault = fault{err}
+			return err
+		}
+		id := record.Sum(t.run, t.id, "shared", record.Numbered("", t.branch), q.Key, q.Name, string(q.Prompt))
+		if q.Key == "" {
+			kind := record.Sum(0, t.id, a.place(), in.Scope, q.Name, string(q.Prompt))
+			put(&s.counts, kind, s.counts[kind]+1)
+			id = record.Sum(s.counts[kind], string(kind[:]))
+		}
+		in.ID = hex.EncodeToString(id[:10])
+		put(&s.claimed, in.ID, true)
+		return nil
+	})
+	if err != nil {
+		return Reply{}, err
+	}
+	reply, err := a.findReply(in.ID, q.Key != "")
+	if err != nil {
+		return Reply{}, err
+	}
+	if reply != nil && !reply.Expired && q.Accept != nil {
+		if err := q.Accept(*reply); err != nil {
+			reply, in.Refusal = nil, "refused: "+err.Error()
+		}
+	}
+	if reply != nil {
+		return *reply, nil
+	}
+	now := time.Now()
+	if in.Asked = now.UnixMicro(); q.Timeout > 0 {
+		in.Deadline = now.Add(q.Timeout).UnixMicro()
+	}
+	return Reply{}, a.with(func(s *attemptState) error {
+		s.paused, s.pending = true, append(s.pending, in)
+		for ; scope != nil; scope = scope.outer {
+			scope.waiting = true
+		}
+		return ErrWaiting
+	})
+}
+
+func (a *attempt) checkQuestion(q *Question) error {
+	optional := func(data json.RawMessage) bool { return data == nil || json.Valid(data) }
+	switch {
+	case a.frame.run.thread == nil:
+		return fmt.Errorf("%w to hold question %q; %s", ErrNoThread, q.Name, threadCure)
+	case a.node.index == startIndex:
+		return fmt.Errorf("%w: only a node can ask question %q, not a run middleware", ErrInvalid, q.Name)
+	case !validName(q.Name) || !json.Valid(q.Prompt) || !optional(q.Details) || !optional(q.Schema):
+		return fmt.Errorf("%w: question %q needs a name, and its prompt, details and schema must be JSON", ErrInvalid, q.Name)
+	}
+	return nil
+}
+
+// findReply returns nil if the interrupt has not been answered.
+func (a *attempt) findReply(id string, shared bool) (*Reply, error) {
+	r := a.frame.run
+	r.mu.Lock()
+	reply, asked := r.thread.replies[id], a.work().Note != nil
+	r.mu.Unlock()
+	if reply != nil || !asked && !shared {
+		return reply, nil
+	}
+	return r.thread.readReply(id)
+}
+
+// pause records that a task waits.
+func (f *frame) pause(t *task, a *attempt, s *attemptState) (err error) {
+	note := &record.Note{Attempts: int(a.number), Waiting: len(s.pending) > 0, Interrupts: s.pending}
+	ticket := f.run.record(a, func(w *record.Work) (ops []checkpoint.Op) {
+		if w.Note == nil && len(s.pending) == 0 {
+			return nil // a subgraph's own tasks have said why
+		}
+		if err = carryQuestions(w, s); err != nil {
+			note.Error = err.Error()
+		}
+		for _, in := range s.pending {
+			if in.Refusal != "" {
+				delete(f.run.thread.replies, in.ID)
+				ops = append(ops, record.Delete(record.Only(record.Replies+in.ID)))
+			}
+		}
+		if w.Answered != nil {
+			ops = append(ops, w.ClearAnswered())
+		}
+		return append(ops, w.SetNote(note))
+	})
+	if f.listening || len(f.tasks) > 1 { // otherwise the next write is at hand
+		if err := f.run.wait(ticket); err != nil {
+			return err
+		}
+	}
+	if t.waiting = err == nil; !f.listening {
+		return err
+	}
+	e := Event{Kind: TaskPause}
+	for i := range s.pending {
+		e.Interrupts = append(e.Interrupts, interruptOf(&s.pending[i], f.path, t.node.name))
+	}
+	if err != nil {
+		e = Event{Kind: TaskEnd, Err: err}
+	}
+	a.emit(e)
+	return err
+}
+
+// carryQuestions keeps the times of questions that were pending already. It fails
+// if a new question stands where an answer was left unclaimed.
+func carryQuestions(w *record.Work, s *attemptState) error {
+	if w.Note == nil {
+		return nil
+	}
+	before := make(map[string]*record.Interrupt, len(w.Note.Interrupts))
+	var unclaimed []*record.Interrupt
+	for i := range w.Note.Interrupts {
+		old := &w.Note.Interrupts[i]
+		if before[old.ID] = old; w.Answered[old.ID] && !s.claimed[old.ID] {
+			unclaimed = append(unclaimed, old)
+		}
+	}
+	var err error
+	for i := range s.pending {
+		in := &s.pending[i]
+		if old := before[in.ID]; old != nil {
+			in.Asked, in.Deadline = old.Asked, old.Deadline
+		} else if at := slices.IndexFunc(unclaimed, func(old *record.Interrupt) bool { return old.Question == in.Question && old.Scope == in.Scope }); at >= 0 {
+			err = fault{fmt.Errorf("%w: question %q was answered for %.200s, but is now asked for %.200s; compute the prompt inside graph.Once, so that it stays the same",
+				ErrPromptChanged, in.Question, unclaimed[at].Prompt, in.Prompt)}
+		}
+	}
+	return err
+}

@@ -1,0 +1,139 @@
+package graph
+
+import (
+	"errors"
+	"fmt"
+	"runtime/debug"
+	"strings"
+
+	"github.com/superstep/superstep/internal/codec"
+)
+
+// Faults in a graph. [Builder.Compile] reports them in a [CompileError]. Those
+// that show only when the graph runs are reported by the run.
+var (
+	ErrUnknownNode = errors.New("unknown node")
+	ErrDuplicate   = errors.New("duplicate name")
+	ErrUnreachable = errors.New("unreachable node")
+	ErrNoExit      = errors.New("no way to End")
+	ErrConflict    = errors.New("conflicting writes")
+	ErrUnstorable  = codec.ErrLossy // a type or value would not come back from a store as it went in
+	ErrInvalid     = errors.New("invalid use")
+)
+
+// Ways for a run to end early, besides a [NodeError], a [Paused], and an error
+// from the context or the store. A thread can be resumed after any of them.
+var (
+	ErrStepLimit      = errors.New("step limit reached")
+	ErrStopped        = errors.New("run was stopped")
+	ErrIncompleteJoin = errors.New("join is incomplete")
+)
+
+// Refusals by a thread. Each leaves it unchanged.
+var (
+	ErrNoThread     = errors.New("no thread")
+	ErrUnfinished   = errors.New("thread has an unfinished run")
+	ErrGraphChanged = errors.New("graph no longer fits the thread")
+
+	ErrUnknownInterrupt = errors.New("no such question is pending")
+	ErrBadAnswer        = errors.New("answer is not valid")
+	ErrExpired          = errors.New("question has passed its deadline")
+	ErrAnswered         = errors.New("question is already answered")
+	// ErrAnswerConflict is an [ErrAnswered] in which the two answers differ.
+	ErrAnswerConflict = fmt.Errorf("%w, and differently", ErrAnswered)
+)
+
+// Errors that a node gets from [Ask].
+var (
+	// ErrWaiting means that the node's task will pause. Return it.
+	ErrWaiting = errors.New("waiting for an answer")
+	// ErrPromptChanged means that a node ran again to take its answer, but asked
+	// with another prompt.
+	ErrPromptChanged = errors.New("prompt has changed since it was answered")
+)
+
+// A CompileError lists every fault in a graph. It works with [errors.Is].
+type CompileError struct{ Faults []error }
+
+func (e *CompileError) Error() string {
+	if len(e.Faults) == 1 {
+		return "graph: " + e.Faults[0].Error()
+	}
+	var b strings.Builder
+	fmt.Fprintf(&b, "graph has %d faults:", len(e.Faults))
+	for _, fault := range e.Faults {
+		fmt.Fprintf(&b, "\n  - %v", fault)
+	}
+	return b.String()
+}
+
+// Unwrap returns the faults.
+func (e *CompileError) Unwrap() []error { return e.Faults }
+
+// A NodeError is the failure of a node or of its router.
+type NodeError struct {
+	Path    []string // the subgraph nodes around it, outermost first
+	Node    string
+	Attempt int
+	Err     error
+}
+
+func (e *NodeError) Error() string {
+	where := fmt.Sprintf("node %q", e.Node)
+	if e.Node == Start {
+		where = "the input"
+	}
+	if len(e.Path) > 0 {
+		where += fmt.Sprintf(" in %q", strings.Join(e.Path, "/"))
+	}
+	if e.Attempt > 1 {
+		where += fmt.Sprintf(", attempt %d", e.Attempt)
+	}
+	return where + ": " + e.Err.Error()
+}
+
+// Unwrap returns the cause.
+func (e *NodeError) Unwrap() error { return e.Err }
+
+// A PanicError is a panic in a node, router or reducer.
+type PanicError struct {
+	Value any
+	Stack []byte
+}
+
+func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v\n\n%s", e.Value, e.Stack) }
+
+// Unwrap returns the panic's value if that is an error.
+func (e *PanicError) Unwrap() error {
+	err, _ := e.Value.(error)
+	return err
+}
+
+// Retryable reports false: see [RetryPolicy].
+func (*PanicError) Retryable() bool { return false }
+
+func panicked(value any) error { return &PanicError{value, debug.Stack()} }
+
+// A fault is a mistake in the program, which neither a retry nor an error route
+// may hide.
+type fault struct{ error }
+
+func (f fault) Unwrap() error { return f.error }
+
+func isFault(err error) bool {
+	_, ok := errors.AsType[fault](err)
+	return ok
+}
+
+// quoted lists names for a message, cutting a long list short.
+func quoted(names []string) string {
+	const most = 10
+	parts := make([]string, 0, most+1)
+	for _, name := range names[:min(len(names), most)] {
+		parts = append(parts, fmt.Sprintf("%q", name))
+	}
+	if len(names) > most {
+		parts = append(parts, fmt.Sprintf("and %d more", len(names)-most))
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,96 @@
+package graph
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"maps"
+	"slices"
+
+	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/state"
+)
+
+// A Graph is a compiled graph. It never changes, and is safe for any number of
+// concurrent runs.
+type Graph struct {
+	prog  *program
+	cache *headCache
+	err   error // from options given to With
+	config
+}
+
+// With returns a cheap copy of g with more options. If one of them is faulty,
+// every run of the copy returns a [*CompileError].
+func (g *Graph) With(options ...Option) *Graph {
+	c := *g
+	WithOptions(options...)(&c.config)
+	if faults := c.checkOptions(); len(faults) > 0 {
+		c.err = &CompileError{faults}
+	}
+	return &c
+}
+
+// Invoke runs the graph from Start, and returns its final state. The input is
+// merged as if Start had written it. With an error it returns the state so far.
+//
+// There is no thread, so nothing is stored and the run cannot pause. For that,
+// see [Graph.Thread].
+func (g *Graph) Invoke(ctx context.Context, input state.Update) (state.Snapshot, error) {
+	return g.execute(ctx, &request{input: input})
+}
+
+// Stream is like [Graph.Invoke], but yields the run's events as they happen. The
+// last one is [RunEnd], and only it comes with an error.
+//
+// The run waits for the loop's body, which may be called from the goroutine of
+// any task, though never twice at once. Leaving the loop cancels the run.
+func (g *Graph) Stream(ctx context.Context, input state.Update) iter.Seq2[Event, error] {
+	return g.stream(ctx, request{input: input})
+}
+
+func (g *Graph) stream(ctx context.Context, req request) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		req := req
+		req.yield = yield
+		_, _ = g.execute(ctx, &req) // both arrive with the last event
+	}
+}
+
+// ParseUpdate reads an update from JSON, for callers that lack the channels'
+// handles. It takes an object with a member for each channel to write, or the
+// list of writes that a [state.Update] marshals to, in which a write may have
+// "replace": true.
+func (g *Graph) ParseUpdate(data []byte) (state.Update, error) {
+	type write struct {
+		Channel string          `json:"channel"`
+		Value   json.RawMessage `json:"value"`
+		Replace bool            `json:"replace"`
+	}
+	var writes []write
+	var members map[string]json.RawMessage
+	into := any(&members)
+	if bytes.HasPrefix(bytes.TrimLeft(data, "\ufeff \t\r\n"), []byte("[")) {
+		into = &writes
+	}
+	if err := codec.Parse(data, into); err != nil {
+		return nil, fmt.Errorf("%w: an update must be a JSON object of channels and values: %w", ErrInvalid, err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		writes = append(writes, write{Channel: name, Value: members[name]})
+	}
+	update := make(state.Update, len(writes))
+	for i, w := range writes {
+		d := g.prog.channels[w.Channel]
+		if d == nil {
+			return nil, fmt.Errorf("%w: %q; the graph has %s", state.ErrUnknownChannel, w.Channel, quoted(slices.Sorted(maps.Keys(g.prog.channels))))
+		}
+		var err error
+		if update[i], err = d.Parse(w.Value, w.Replace); err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
+		}
+	}
+	return update, nil
+}

@@ -1,0 +1,160 @@
+package graph
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/state"
+)
+
+// An Option configures a graph. Give it to [Builder.Compile], or later to
+// [Graph.With] or [Thread.With].
+type Option func(*config)
+
+type config struct {
+	store       checkpoint.Store
+	name        string
+	lease       time.Duration
+	stepLimit   int // 0 for the default
+	concurrency int
+	stop        <-chan struct{}
+	abandon     bool
+
+	pauseBefore, pauseAfter []string
+
+	middleware    []Middleware
+	runMiddleware []RunMiddleware
+	observers     []func(context.Context, Event)
+	settings      []any
+	checks        []func(Topology) error
+	migrations    []migration
+	faults        []error
+}
+
+const defaultLease = 6 * time.Second
+
+// added never shares its result with list, which another copy of the graph holds.
+func added[T any](list []T, items ...T) []T { return append(slices.Clip(list), items...) }
+
+func (c *config) require(ok bool, format string, args ...any) {
+	if !ok {
+		c.faults = added(c.faults, fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...)))
+	}
+}
+
+// WithCheckpointer gives the store in which [Graph.Thread] keeps its threads.
+func WithCheckpointer(store checkpoint.Store) Option { return func(c *config) { c.store = store } }
+
+// WithName names the graph. The name is stored with its threads, so that a host
+// with several graphs can tell which one a thread belongs to.
+func WithName(name string) Option { return func(c *config) { c.name = name } }
+
+// WithStepLimit lets each call run at most n supersteps, and then fail with
+// [ErrStepLimit]. The default is the number of nodes plus 100. A subgraph counts
+// its own steps; unless it sets a limit, it gets the higher of its default and n.
+func WithStepLimit(n int) Option {
+	return func(c *config) {
+		c.require(n > 0, "the step limit is %d; it must be at least 1", n)
+		c.stepLimit = n
+	}
+}
+
+// WithConcurrency runs at most n nodes at once within a run, those in subgraphs
+// included. A subgraph's own task takes no place. The default, 0, is no limit.
+func WithConcurrency(n int) Option {
+	return func(c *config) {
+		c.require(n >= 0, "the concurrency limit is %d; it must not be negative", n)
+		c.concurrency = n
+	}
+}
+
+// WithLease sets how long a dead runner keeps its thread busy. A live one renews
+// its lease three times in that span. The default is 6 seconds.
+func WithLease(d time.Duration) Option {
+	return func(c *config) {
+		c.require(d >= 10*time.Millisecond, "the lease is %v; it must be at least 10ms", d)
+		c.lease = d
+	}
+}
+
+// WithStop stops a run gracefully once stop is closed. Running tasks finish and
+// are stored, no more start, and the call returns [ErrStopped].
+func WithStop(stop <-chan struct{}) Option { return func(c *config) { c.stop = stop } }
+
+// WithAbandon lets new input replace a thread's unfinished run. The writes of
+// its finished tasks are kept. Its other tasks and its questions are dropped.
+func WithAbandon() Option { return func(c *config) { c.abandon = true } }
+
+// WithPauseBefore pauses before any superstep in which one of nodes would run.
+// It replaces any earlier WithPauseBefore.
+func WithPauseBefore(nodes ...string) Option {
+	return func(c *config) { c.pauseBefore = slices.Clone(nodes) }
+}
+
+// WithPauseAfter pauses after any superstep in which one of nodes ran, unless it
+// was the last. It replaces any earlier WithPauseAfter.
+func WithPauseAfter(nodes ...string) Option {
+	return func(c *config) { c.pauseAfter = slices.Clone(nodes) }
+}
+
+// A Middleware wraps each attempt of each node, subgraphs and their nodes
+// included. [Current] says which one it is.
+type Middleware func(ctx context.Context, s state.Snapshot, next NodeFunc) (state.Update, error)
+
+// WithMiddleware adds a middleware. The first one added is the outermost.
+func WithMiddleware(m Middleware) Option {
+	return func(c *config) {
+		c.require(m != nil, "a middleware is nil")
+		c.middleware = added(c.middleware, m)
+	}
+}
+
+// A RunMiddleware wraps the supersteps of one call. It must call next once. Its
+// context can use [Current], [Settings] and the run's entries in the [Journal].
+type RunMiddleware func(ctx context.Context, next func(context.Context) error) error
+
+// WithRunMiddleware adds a run middleware. The first one added is the outermost.
+func WithRunMiddleware(m RunMiddleware) Option {
+	return func(c *config) {
+		c.require(m != nil, "a run middleware is nil")
+		c.runMiddleware = added(c.runMiddleware, m)
+	}
+}
+
+// WithObserver has observe called with each event, under Invoke as under Stream.
+// A run makes one such call at a time, and waits for it.
+func WithObserver(observe func(context.Context, Event)) Option {
+	return func(c *config) {
+		c.require(observe != nil, "an observer is nil")
+		c.observers = added(c.observers, observe)
+	}
+}
+
+// WithSetting attaches a value to the graph. See [Settings].
+func WithSetting(value any) Option {
+	return func(c *config) { c.settings = added(c.settings, value) }
+}
+
+// WithCheck adds a check of the graph's shape and settings to Compile, which
+// reports its error among the faults. Given to With, it does nothing.
+func WithCheck(check func(Topology) error) Option {
+	return func(c *config) {
+		if c.require(check != nil, "a check is nil"); check != nil {
+			c.checks = added(c.checks, check)
+		}
+	}
+}
+
+// WithOptions makes one option of several.
+func WithOptions(options ...Option) Option {
+	return func(c *config) {
+		for _, option := range options {
+			if option != nil {
+				option(c)
+			}
+		}
+	}
+}

@@ -1,0 +1,63 @@
+package graph
+
+import (
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/state"
+)
+
+// Start and End are the two ends of every graph. No node may take their names.
+const (
+	Start = "__start__"
+	End   = "__end__"
+)
+
+// A Route schedules a node for the next superstep. A fan-out returns routes, and
+// a node that has declared its [Targets] may put them in its update. They add
+// to the node's edges, and never replace them.
+type Route struct {
+	notChannel
+	to   string
+	send bool
+	args state.Update
+}
+
+type notChannel = channel.Other
+
+// Goto triggers a node as an edge would. Goto(End) triggers nothing.
+func Goto(node string) Route { return Route{to: node} }
+
+// Send starts a task of its own for the node. That task sees the writes in place
+// of the channels' values, and they are never written back. A Send to a subgraph
+// starts a private instance, and may set the subgraph's own channels.
+func Send(node string, writes ...state.Write) Route {
+	return Route{to: node, send: true, args: writes}
+}
+
+// Node returns the route's target.
+func (r Route) Node() string { return r.to }
+
+// Equal reports whether both routes do the same. go-cmp uses it.
+func (r Route) Equal(other Route) bool { return reflect.DeepEqual(r, other) }
+
+// String shows the route as it was written.
+func (r Route) String() string {
+	if r.send {
+		return fmt.Sprintf("Send(%q, %v)", r.to, r.args)
+	}
+	return fmt.Sprintf("Goto(%q)", r.to)
+}
+
+// MarshalJSON returns an object with "goto", or with "send" and "writes".
+func (r Route) MarshalJSON() ([]byte, error) {
+	if !r.send {
+		return json.Marshal(map[string]string{"goto": r.to})
+	}
+	return json.Marshal(struct {
+		Send   string       `json:"send"`
+		Writes state.Update `json:"writes,omitempty"`
+	}{r.to, r.args})
+}

@@ -1,0 +1,210 @@
+package graph
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/state"
+)
+
+// A task is one node's turn in one superstep.
+type task struct {
+	node   *node
+	args   state.Update // of a Send
+	writes state.Update // once done
+	hops   []hop        // once done
+	extra  *taskExtra
+	send   int32 // its place among the Sends, from 1; 0 for an ordinary task
+	tries  int32 // attempts begun, in earlier calls too
+
+	done    bool
+	caught  bool // it failed, and takes its error route
+	waiting bool // for an answer, or at a breakpoint
+}
+
+type taskExtra struct {
+	fired []int32 // if it was held: see [hold.firedFrom]
+	child *frame  // of a subgraph that is under way
+}
+
+func (t *task) more() *taskExtra {
+	if t.extra == nil {
+		t.extra = &taskExtra{}
+	}
+	return t.extra
+}
+
+// perform runs task i until it finishes, waits, is halted or fails for good.
+// Only the last of these is an error.
+func (f *frame) perform(ctx context.Context, i int, a *attempt) error {
+	t := &f.tasks[i]
+	if t.done || t.waiting {
+		return nil
+	}
+	for tries := 1; ; tries++ {
+		a.Context, a.frame, a.node, a.visit = ctx, f, t.node, f.visit
+		a.step, a.send, a.number, a.serial = int32(f.step+1), t.send, t.tries+1, f.serial+int32(i)
+		update, err := a.try(t)
+		s := a.end()
+		if err == nil && s == nil {
+			if err = f.finish(t, a, update); err == nil {
+				return nil
+			}
+		}
+		if again, err := f.settle(ctx, t, a, s, update, err, tries); !again {
+			return err
+		}
+		a = &attempt{}
+	}
+}
+
+// try makes one attempt.
+func (a *attempt) try(t *task) (_ state.Update, err error) {
+	f, n := a.frame, a.node
+	defer func() {
+		if v := recover(); v != nil {
+			if err = panicked(v); errors.Is(err, state.ErrUnknownChannel) {
+				err = fault{err}
+			}
+		}
+	}()
+	view := state.Snapshot(f.state.Overlay(t.args).As(n.readable))
+	if n.sub != nil || n.timeout > 0 || n.concurrency > 0 || f.listening || len(f.middleware)+len(f.gates) > 0 {
+		return a.tryWithin(t, view)
+	}
+	t.tries++
+	return n.body(a, view)
+}
+
+// tryWithin calls the node inside its limits, timeout and middleware.
+func (a *attempt) tryWithin(t *task, view state.Snapshot) (_ state.Update, err error) {
+	f, n, outer := a.frame, a.node, a.Context
+	if n.concurrency > 0 || len(f.gates) > 0 {
+		leave, ok := f.admit(outer, n)
+		if !ok {
+			return nil, ErrStopped
+		}
+		defer leave()
+	}
+	if t.tries++; f.listening {
+		a.emit(Event{Kind: TaskStart})
+	}
+	if n.timeout > 0 {
+		var cancel context.CancelFunc
+		a.Context, cancel = context.WithTimeout(outer, n.timeout)
+		defer cancel()
+		defer func() {
+			if err != nil && a.Err() != nil && outer.Err() == nil {
+				err = fmt.Errorf("timed out after %v: %w", n.timeout, withCause(a, err))
+			}
+		}()
+	}
+	body := n.body
+	if n.sub != nil {
+		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return a.descend(ctx, t, s) }
+	}
+	for _, m := range slices.Backward(f.middleware) {
+		next := body
+		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return m(ctx, s, next) }
+	}
+	return body(a, view)
+}
+
+// settle decides what follows an attempt that failed, or that used its context.
+func (f *frame) settle(ctx context.Context, t *task, a *attempt, s *attemptState, update state.Update, err error, tries int) (again bool, _ error) {
+	switch {
+	case t.tries < a.number || s != nil && s.halted:
+		if t.tries == a.number && f.listening {
+			a.emit(Event{Kind: TaskEnd, Err: ErrStopped})
+		}
+		return false, nil
+	case s != nil && s.fault != nil:
+		err = s.fault
+	case s != nil && s.paused:
+		return false, f.blame(t, f.pause(t, a, s))
+	case err == nil:
+		if err = f.finish(t, a, update); err == nil {
+			return false, nil
+		}
+	}
+	if p, ok := errors.AsType[*Paused](err); ok {
+		err = Permanent(fmt.Errorf("it returned the pause of thread %q as its own error: %s", p.Thread, err.Error()))
+	}
+	if ctx.Err() != nil {
+		err = withCause(ctx, err)
+	} else if again, err = f.rescue(t, a, err, tries); t.done {
+		return false, nil
+	}
+	f.noteFailure(ctx, a, err)
+	if !again {
+		return false, f.blame(t, err)
+	}
+	timer := time.NewTimer(t.node.retry.wait(tries))
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-ctx.Done():
+	case <-f.run.root.g.stop:
+	}
+	return f.run.halted(ctx) == nil, nil
+}
+
+// rescue applies the node's retry policy, and then its error route.
+func (f *frame) rescue(t *task, a *attempt, cause error, tries int) (again bool, err error) {
+	defer func() {
+		if v := recover(); v != nil {
+			again, err = false, fault{fmt.Errorf("while handling %q: %w", cause.Error(), panicked(v))}
+		}
+	}()
+	n := t.node
+	if again = n.retry.allows(cause, tries); again || n.errorTarget == nil || isFault(cause) {
+		return again, cause
+	}
+	var update state.Update
+	if n.errorWrites != nil {
+		update = n.errorWrites(cause)
+	}
+	t.caught = true
+	if err = f.finishAs(t, a, update, cause); err != nil {
+		t.caught = false
+	}
+	return false, err
+}
+
+// blame names t in err, unless a node inside it is named already.
+func (f *frame) blame(t *task, err error) error {
+	if inner, ok := errors.AsType[*NodeError](err); err == nil || ok && t.node.sub != nil && len(inner.Path) > len(f.path) {
+		return err
+	}
+	return &NodeError{Path: f.path, Node: t.node.name, Attempt: int(t.tries), Err: err}
+}
+
+func (f *frame) finish(t *task, a *attempt, update state.Update) error {
+	return f.finishAs(t, a, update, nil)
+}
+
+// finishAs makes update the task's result. A lone task needs no record of its
+// own, since its superstep commits at once.
+func (f *frame) finishAs(t *task, a *attempt, update state.Update, caught error) error {
+	if err := f.accept(t, update); err != nil {
+		return err
+	}
+	lone := len(f.tasks) == 1
+	if f.run.thread != nil && !lone {
+		if err := f.storeResult(t, a); err != nil {
+			t.done = false
+			return fault{err}
+		}
+	}
+	if f.listening {
+		if e := a.event(Event{Kind: TaskEnd, Update: t.writes, Err: caught, Finished: true}); lone {
+			f.loneEnd = e
+		} else {
+			f.emit(a.Context, e)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,107 @@
+package graph
+
+import (
+	"slices"
+
+	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/state"
+)
+
+// A Topology is a graph's shape as data, for drawing it or checking it.
+type Topology struct {
+	Name     string         `json:"name,omitzero"`
+	Channels []string       `json:"channels,omitzero"`
+	Nodes    []TopologyNode `json:"nodes"` // in merge order, without Start and End
+	Edges    []Edge         `json:"edges"`
+	Settings []any          `json:"-"` // from [WithSetting]
+}
+
+// A TopologyNode is one node of a [Topology].
+type TopologyNode struct {
+	Name        string    `json:"name"`
+	Subgraph    *Topology `json:"subgraph,omitzero"`
+	Deferred    bool      `json:"deferred,omitzero"`
+	EachArrival bool      `json:"each_arrival,omitzero"`
+	Reads       []string  `json:"reads,omitzero"`  // nil if not declared
+	Writes      []string  `json:"writes,omitzero"` // nil if not declared
+	Settings    []any     `json:"-"`               // from [Setting]
+}
+
+// An Edge is a way from one node to another.
+type Edge struct {
+	From string   `json:"from"`
+	To   string   `json:"to"`
+	Kind EdgeKind `json:"kind"`
+	Join int      `json:"join,omitzero"` // from 1; the edges of one strict join share it
+}
+
+// An EdgeKind says when an edge fires.
+type EdgeKind string
+
+const (
+	PlainEdge       EdgeKind = "plain"
+	ConditionalEdge EdgeKind = "conditional" // a router or the node itself may choose it
+	JoinEdge        EdgeKind = "join"
+	ErrorEdge       EdgeKind = "error"
+)
+
+// Topology returns the graph's shape.
+func (g *Graph) Topology() Topology {
+	p := g.prog
+	t := Topology{Name: g.name, Settings: slices.Clone(g.settings), Nodes: make([]TopologyNode, 0, len(p.nodes))}
+	for _, d := range p.layout.Defs {
+		t.Channels = append(t.Channels, d.Name)
+	}
+	for i := range p.nodes {
+		n := &p.nodes[i]
+		if t.Edges = n.describeEdges(p, t.Edges); n.index == startIndex {
+			continue
+		}
+		described := TopologyNode{Name: n.name, Deferred: n.deferred, EachArrival: n.eachArrival,
+			Reads: channelNames(n.reads), Writes: channelNames(n.writes), Settings: slices.Clone(n.settings)}
+		if n.sub != nil {
+			described.Subgraph = new(n.sub.Topology())
+		}
+		t.Nodes = append(t.Nodes, described)
+	}
+	for i, j := range p.joins {
+		for _, from := range j.from {
+			t.Edges = append(t.Edges, Edge{p.name(from), p.name(j.to), JoinEdge, i + 1})
+		}
+	}
+	return t
+}
+
+func (n *node) describeEdges(p *program, edges []Edge) []Edge {
+	add := func(kind EdgeKind, targets ...int32) {
+		for _, to := range targets {
+			edges = append(edges, Edge{From: n.name, To: p.name(to), Kind: kind})
+		}
+	}
+	if add(PlainEdge, n.edges...); n.plainEnd {
+		add(PlainEdge, endIndex)
+	}
+	chosen := slices.Clone(n.gotos.indexes)
+	for _, r := range n.routers {
+		chosen = append(chosen, r.indexes...)
+	}
+	slices.Sort(chosen)
+	add(ConditionalEdge, slices.Compact(chosen)...)
+	if n.errorTarget != nil {
+		add(ErrorEdge, n.onError)
+	}
+	return edges
+}
+
+func channelNames(channels []state.AnyChannel) []string {
+	if channels == nil {
+		return nil
+	}
+	names := []string{}
+	for _, c := range channels {
+		if d := channel.DefOf(c); d != nil {
+			names = append(names, d.Name)
+		}
+	}
+	return names
+}

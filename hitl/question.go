@@ -1,0 +1,82 @@
+// Package hitl puts a person in the loop.
+//
+// A [Question] pauses a node until someone answers it. The pause is stored, so
+// the answer may come days later, in another process.
+package hitl
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"reflect"
+
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/codec"
+)
+
+// A Question is a typed handle for asking with a prompt P and getting an answer A.
+// Declare it once, and use it both in the node and where the answer is given.
+type Question[P, A any] struct {
+	name           string
+	prompt, answer *codec.Type
+}
+
+// NewQuestion declares a question. Both types must survive JSON.
+func NewQuestion[P, A any](name string) Question[P, A] {
+	return Question[P, A]{name, codec.Analyze(reflect.TypeFor[P]()), codec.Analyze(reflect.TypeFor[A]())}
+}
+
+// Name returns the name that the question's interrupts carry.
+func (q Question[P, A]) Name() string { return q.name }
+
+// Ask returns the answer if there is one. Otherwise it returns an error, which
+// the node should return, and the run pauses. Once answered, the node runs again
+// from the top, so put what must not be repeated inside [graph.Once].
+//
+// An answer is bound to its prompt, which must be the same each time that the
+// node runs. To have several questions pending at once, ask them all before
+// returning the error.
+func (q Question[P, A]) Ask(ctx context.Context, prompt P) (answer A, err error) {
+	if q.prompt == nil {
+		return answer, fmt.Errorf("%w: make the question with hitl.NewQuestion", graph.ErrInvalid)
+	}
+	data, err := q.prompt.Encode(&prompt)
+	if err == nil {
+		err = q.answer.Err
+	}
+	if err != nil {
+		return answer, graph.Permanent(fmt.Errorf("question %q: %w", q.name, err))
+	}
+	var given A
+	_, err = graph.Ask(ctx, graph.Question{Name: q.name, Prompt: data, Schema: q.answer.Text,
+		Accept: func(r graph.Reply) error { return json.Unmarshal(r.Value, &given) }})
+	if err != nil {
+		return answer, err
+	}
+	return given, nil
+}
+
+// Prompt returns the prompt of an interrupt. It fails if the interrupt is for
+// another question.
+func (q Question[P, A]) Prompt(in graph.Interrupt) (prompt P, err error) {
+	if in.Question != q.name {
+		return prompt, fmt.Errorf("%w: interrupt %q asks %q, not %q", graph.ErrInvalid, in.ID, in.Question, q.name)
+	}
+	if err := json.Unmarshal(in.Prompt, &prompt); err != nil {
+		return prompt, fmt.Errorf("the prompt of question %q: %w", q.name, err)
+	}
+	return prompt, nil
+}
+
+// Answer makes the answer to the interrupt with that ID, for Resume or Answer on
+// its thread. Set its By field to record who gave it. The thread refuses it with
+// [graph.ErrBadAnswer] if value would not survive JSON.
+func (q Question[P, A]) Answer(id string, value A) graph.Answer {
+	a := graph.Answer{ID: id, Question: q.name}
+	if q.answer != nil {
+		if data, err := q.answer.Encode(&value); err == nil {
+			a.Value = data
+		}
+	}
+	return a
+}
