@@ -74,13 +74,15 @@ func (q quoted) String() string { return `"` + termtext.Clip(string(q), maxQuote
 
 // guess returns the start of a fix that suggests the name meant, or "".
 func (c *collector) guess(word string, names []string) string {
-	// Each guess reads every name, so many typos among many names would be quadratic.
+	// Each guess reads every name, so many typos would be quadratic among many
+	// names, or long ones.
 	letters := min(len(word), maxExcerpt) + 3
 	if c.guessWork > maxGuessWork || len(names) > maxGuessWork/(letters*letters) {
 		return ""
 	}
 	c.guessWork += len(names)*letters*letters + 1
-	if name, ok := suggest.Nearest(word, slices.Values(names)); ok {
+	short := slices.DeleteFunc(slices.Clone(names), func(name string) bool { return len(name) > utf8.UTFMax*letters })
+	if name, ok := suggest.Nearest(word, slices.Values(short)); ok {
 		return fmt.Sprintf("did you mean %s? If not, ", quoted(name))
 	}
 	return ""

@@ -3,12 +3,12 @@ package yamlgraph_test
 import (
 	"encoding/binary"
 	"fmt"
+	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
-	"pgregory.net/rapid"
 
 	"github.com/superstep/superstep/yamlgraph"
 )
@@ -139,14 +139,17 @@ func TestConditions(t *testing.T) {
 
 // Random graphs are checked against a transitive closure.
 func TestPathsAndCyclesMatchBruteForce(t *testing.T) {
-	rapid.Check(t, func(rt *rapid.T) {
-		n := rapid.IntRange(2, 6).Draw(rt, "nodes") // node n is finalize
-		judge := rapid.SliceOfN(rapid.Bool(), n, n).Draw(rt, "judge")
-		bounded := rapid.Bool().Draw(rt, "bounded")
-		edges := [][2]int{{rapid.IntRange(0, n-1).Draw(rt, "last"), n}}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 1000 {
+		n := 2 + random.IntN(5) // node n is finalize
+		judge, bounded := make([]bool, n), random.IntN(2) == 0
+		for i := range judge {
+			judge[i] = random.IntN(2) == 0
+		}
+		edges := [][2]int{{random.IntN(n), n}}
 		for to := 1; to < n; to++ {
-			for _, from := range rapid.SliceOfN(rapid.IntRange(0, n-1), 1, 2).Draw(rt, "from") {
-				edges = append(edges, [2]int{from, to})
+			for range 1 + random.IntN(2) {
+				edges = append(edges, [2]int{random.IntN(n), to})
 			}
 		}
 		text := "id: a\nversion: 1\ncategory: a\ndescription: a\nfinalize: {artifact: a}\nnodes:\n"
@@ -193,14 +196,14 @@ func TestPathsAndCyclesMatchBruteForce(t *testing.T) {
 			}
 		}
 		if got := codes(report(t, text).Errors); !slices.Equal(got, codes(want)) {
-			rt.Fatalf("got %v, want %v for\n%s", got, codes(want), text)
+			t.Fatalf("got %v, want %v for\n%s", got, codes(want), text)
 		}
 		if len(want) == 0 {
 			for i, e := range load(t, text).Edges {
 				if e.OnCycle != path[edges[i][1]][edges[i][0]] {
-					rt.Fatalf("wrong OnCycle on %+v in\n%s", e, text)
+					t.Fatalf("wrong OnCycle on %+v in\n%s", e, text)
 				}
 			}
 		}
-	})
+	}
 }

@@ -141,6 +141,14 @@ func BenchmarkLoadSmall(b *testing.B) {
 	}
 }
 
+// Suggestions must not read a huge name once for each typo.
+func BenchmarkTyposBesideALongName(b *testing.B) {
+	text := edit(base, "id: redo", "id: "+strings.Repeat("x", 1<<20), "edges:\n", "edges:\n"+strings.Repeat("  - {from: a, to: b, when: true}\n", 10_000))
+	for b.Loop() {
+		report(b, text)
+	}
+}
+
 func BenchmarkRefuse(b *testing.B) {
 	for name, c := range pastLimits() {
 		b.Run(name, func(b *testing.B) {
