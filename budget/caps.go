@@ -1,0 +1,121 @@
+package budget
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/superstep/superstep/graph"
+)
+
+// A setting is one use of WithCaps or Caps.
+type setting struct {
+	caps   Amounts
+	onNode bool
+}
+
+// WithCaps caps what each run may use. A unit with no cap is only counted.
+//
+// It replaces earlier caps on the same units, so a run that ran out can go on:
+//
+//	thread.With(budget.WithCaps(higher)).Resume(ctx)
+//
+// On a graph that is used as a subgraph, it caps that subgraph's node.
+func WithCaps(caps Amounts) graph.Option {
+	s := &setting{caps: maps.Clone(caps)}
+	return graph.WithOptions(graph.WithSetting(s), graph.WithCheck(s.checkGraph), graph.WithRunMiddleware(recordCaps))
+}
+
+// Caps caps what one node may use in a run, over all its visits and Sends. On a
+// subgraph it covers every node inside. The run's caps apply as well, and a cap
+// above the run's on the same unit is a fault at Compile.
+func Caps(caps Amounts) graph.NodeOption {
+	return graph.Setting(&setting{caps: maps.Clone(caps), onNode: true})
+}
+
+// recordCaps lets [Stored] show the run's caps before anything has been spent.
+func recordCaps(ctx context.Context, next func(context.Context) error) error {
+	err := Transact(ctx, func(_ *graph.Tx, l *Ledger) error {
+		if run := l.scopes[0]; !maps.Equal(l.account(nil).Caps, run.caps) {
+			l.put(l.current(run))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	return next(ctx)
+}
+
+// merged returns the caps among settings, and the last setting to give any.
+func merged(settings []any) (caps Amounts, last *setting) {
+	caps = Amounts{}
+	for _, value := range settings {
+		if s, ok := value.(*setting); ok {
+			maps.Copy(caps, s.caps)
+			last = s
+		}
+	}
+	return caps, last
+}
+
+func (s *setting) checkGraph(t graph.Topology) error {
+	run, last := merged(t.Settings)
+	if s != last {
+		return nil // one report is enough
+	}
+	return errors.Join(append(checkNodes(t, nil, run), run.check())...)
+}
+
+func checkNodes(t graph.Topology, outer []string, run Amounts) (faults []error) {
+	for _, n := range t.Nodes {
+		path := append(slices.Clip(outer), n.Name)
+		caps, _ := merged(n.Settings)
+		if err := caps.check(); err != nil {
+			faults = append(faults, fmt.Errorf("%s: %w", owner(path), err))
+		}
+		for _, unit := range caps.units() {
+			if limit, ok := run[unit]; ok && caps[unit] > limit {
+				faults = append(faults, invalid("%s may use %d %q, but the run only %d; lower the one cap or raise the other",
+					owner(path), caps[unit], unit, limit))
+			}
+		}
+		if n.Subgraph != nil {
+			faults = append(faults, checkNodes(*n.Subgraph, path, run)...)
+		}
+	}
+	return faults
+}
+
+// A scope is the run, or a node with caps.
+type scope struct {
+	path []string
+	caps Amounts
+}
+
+// scopesOf returns the scopes around the running node, the run first.
+func scopesOf(ctx context.Context) ([]scope, error) {
+	scopes, ofNode := []scope{{caps: Amounts{}}}, []Amounts{{}}
+	for path, s := range graph.Settings[*setting](ctx) {
+		if err := s.caps.check(); err != nil {
+			return nil, fmt.Errorf("the caps of %s: %w", owner(path), err)
+		}
+		if len(path) > len(scopes[len(scopes)-1].path) {
+			scopes, ofNode = append(scopes, scope{path, Amounts{}}), append(ofNode, Amounts{})
+		}
+		if last := len(scopes) - 1; s.onNode {
+			maps.Copy(ofNode[last], s.caps)
+		} else {
+			maps.Copy(scopes[last].caps, s.caps)
+		}
+	}
+	// A subgraph is bound both by its own caps and by those of its node.
+	for i, caps := range ofNode {
+		for unit, n := range caps {
+			scopes[i].caps.lower(unit, n)
+		}
+	}
+	return scopes, nil
+}
