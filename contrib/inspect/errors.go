@@ -1,0 +1,60 @@
+package inspect
+
+import (
+	"errors"
+	"net/http"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+)
+
+var (
+	errForbidden = errors.New("not allowed")
+	errRequest   = errors.New("bad request")
+	errMethod    = errors.New("method not allowed")
+	errNotJSON   = errors.New("send the body as application/json")
+	errTooLarge  = errors.New("the request is too large")
+	errStale     = errors.New("the thread has moved on since this page was loaded; look again, then retry")
+	errNoGraph   = errors.New("the thread's graph is not available")
+	errClosed    = errors.New("the server is shutting down")
+)
+
+// A problem is the body of every response that is not a success.
+type problem struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+}
+
+func classify(err error) (status int, code string) {
+	for _, kind := range []struct {
+		err    error
+		status int
+		code   string
+	}{
+		{errForbidden, http.StatusForbidden, "forbidden"},
+		{errMethod, http.StatusMethodNotAllowed, "bad_method"},
+		{errNotJSON, http.StatusUnsupportedMediaType, "not_json"},
+		{errTooLarge, http.StatusRequestEntityTooLarge, "too_large"},
+		{errStale, http.StatusConflict, "stale"},
+		{errNoGraph, http.StatusConflict, "no_graph"},
+		{errClosed, http.StatusServiceUnavailable, "closed"},
+		{graph.ErrAnswered, http.StatusConflict, "already_answered"},
+		{graph.ErrExpired, http.StatusConflict, "expired"},
+		{graph.ErrUnknownInterrupt, http.StatusConflict, "not_pending"},
+		{graph.ErrGraphChanged, http.StatusConflict, "graph_changed"},
+		{graph.ErrBadAnswer, http.StatusUnprocessableEntity, "bad_answer"},
+		{checkpoint.ErrBusy, http.StatusConflict, "busy"},
+		{checkpoint.ErrNotFound, http.StatusNotFound, "not_found"},
+		{errRequest, http.StatusBadRequest, "bad_request"},
+		{graph.ErrInvalid, http.StatusBadRequest, "bad_request"},
+		{graph.ErrConflict, http.StatusBadRequest, "bad_request"},
+		{graph.ErrUnstorable, http.StatusBadRequest, "bad_request"},
+		{state.ErrUnknownChannel, http.StatusBadRequest, "bad_request"},
+	} {
+		if errors.Is(err, kind.err) {
+			return kind.status, kind.code
+		}
+	}
+	return http.StatusInternalServerError, "internal"
+}

@@ -1,0 +1,72 @@
+package inspect
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+)
+
+const (
+	maxQuestions = 100  // of one thread, at a time
+	maxScan      = 1000 // threads that one request for the inbox looks into
+)
+
+// getInbox lists the threads that wait for a person. A page may be short, or
+// empty, and still have a next one.
+func (h *Handler) getInbox(r *request) (page[threadView], error) {
+	p := page[threadView]{Threads: []threadView{}}
+	q, err := r.query()
+	if err != nil {
+		return p, err
+	}
+	for scanned := 0; scanned < maxScan; {
+		candidates, more, err := h.listUnfinished(r.Context(), q)
+		if err != nil {
+			return p, err
+		}
+		for i, t := range candidates {
+			s, err := graph.Stored(h.store, t.ID).Summary(r.Context())
+			switch {
+			case errors.Is(err, checkpoint.ErrNotFound): // deleted meanwhile
+			case errors.Is(err, checkpoint.ErrFormat): // it must not hide the others
+				p.Threads = append(p.Threads, threadView{Summary: graph.Summary{Thread: t}, Problem: err.Error()})
+			case err != nil:
+				return p, err
+			case len(s.Interrupts)+len(s.Breakpoints) > 0:
+				s.Tasks, s.Next = nil, nil
+				p.Threads = append(p.Threads, h.view(s))
+			}
+			if q.After = t.ID; len(p.Threads) == q.Limit && (more || i < len(candidates)-1) {
+				p.Next = t.ID
+				return p, nil
+			}
+		}
+		if scanned += len(candidates); !more {
+			return p, nil
+		}
+	}
+	p.Next = q.After
+	return p, nil
+}
+
+// listUnfinished returns the next few unfinished threads, in order of ID.
+func (h *Handler) listUnfinished(ctx context.Context, q checkpoint.Query) (found []checkpoint.Thread, more bool, err error) {
+	const batch = 100
+	q.Limit = batch + 1
+	// A thread that goes from running to paused between two lists would be in
+	// neither, so the paused ones are listed both first and last.
+	for _, q.Status = range append(slices.Clip(unfinished), checkpoint.Paused) {
+		some, err := h.store.List(ctx, q)
+		if err != nil {
+			return nil, false, err
+		}
+		found = append(found, some...)
+	}
+	slices.SortFunc(found, func(a, b checkpoint.Thread) int { return strings.Compare(a.ID, b.ID) })
+	found = slices.CompactFunc(found, func(a, b checkpoint.Thread) bool { return a.ID == b.ID })
+	return found[:min(len(found), batch)], len(found) > batch, nil
+}

@@ -1,0 +1,116 @@
+package inspect
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"strings"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+)
+
+// An Option configures a [Handler].
+type Option func(*Handler) error
+
+// WithGraphs gives the graphs that run the store's threads. A thread belongs to
+// the one whose name, from [graph.WithName], it was stored with. At most one of
+// them may have no name.
+func WithGraphs(graphs ...*graph.Graph) Option {
+	return func(h *Handler) error {
+		byName := make(map[string]*graph.Graph, len(graphs))
+		for _, g := range graphs {
+			if g == nil {
+				return invalid("a graph is nil")
+			}
+			name := g.Topology().Name
+			if byName[name] != nil {
+				return invalid("two graphs are named %q; give each its own name with graph.WithName", name)
+			}
+			byName[name] = g
+		}
+		return WithGraphFunc(func(_ context.Context, t checkpoint.Thread) (*graph.Graph, error) {
+			if g := byName[t.Graph]; g != nil {
+				return g, nil
+			}
+			return nil, fmt.Errorf("it was run by a graph named %q, which this server does not have", t.Graph)
+		})(h)
+	}
+}
+
+// WithGraphFunc finds each thread's graph by a func, for a host that builds
+// graphs on demand. It is called when a thread is opened, edited or resumed. If it
+// fails, the page shows its error, and the thread can still be read and answered.
+func WithGraphFunc(find func(context.Context, checkpoint.Thread) (*graph.Graph, error)) Option {
+	return func(h *Handler) error {
+		switch {
+		case find == nil:
+			return invalid("the func that finds graphs is nil")
+		case h.resolve != nil:
+			return invalid("give WithGraphs or WithGraphFunc once, for all graphs")
+		}
+		h.resolve = find
+		return nil
+	}
+}
+
+// WithResume has threads run elsewhere, such as on a worker, and not in the
+// handler's process. resume must record the answers, of which there may be none,
+// and see that the thread goes on. It should return as soon as that is certain,
+// without waiting for the run.
+//
+// If it fails with [checkpoint.ErrBusy] it is called again later. Errors such as
+// [graph.ErrAnswered] and [graph.ErrBadAnswer] reach the user as what they are.
+// Its context has the request's values, and outlives the request.
+func WithResume(resume func(ctx context.Context, thread string, answers ...graph.Answer) error) Option {
+	return func(h *Handler) error {
+		if resume == nil {
+			return invalid("the func that resumes threads is nil")
+		}
+		h.resume = resume
+		return nil
+	}
+}
+
+// WithHosts names the hosts under which the page is reached, such as
+// "admin.example.com", on any port. Requests for any other host but localhost and
+// loopback addresses are refused, which defeats DNS rebinding.
+func WithHosts(hosts ...string) Option {
+	return func(h *Handler) error {
+		for _, host := range hosts {
+			if hostname(host) == "" || strings.ContainsAny(host, "/* ") {
+				return invalid("%q is not a host; give a name such as admin.example.com, with no scheme, path or wildcard", host)
+			}
+			h.hosts = append(h.hosts, hostname(host))
+		}
+		return nil
+	}
+}
+
+// WithLogger says where to log who changed a thread, and the errors of resumed
+// runs. The default is [slog.Default].
+func WithLogger(log *slog.Logger) Option {
+	return func(h *Handler) error {
+		if log == nil {
+			return invalid("the logger is nil")
+		}
+		h.log = log
+		return nil
+	}
+}
+
+// graphOf returns the thread's graph, bound to the handler's store so that what
+// is changed is what the page showed.
+func (h *Handler) graphOf(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
+	if h.resolve == nil {
+		return nil, fmt.Errorf("%w: this server was given no graphs", errNoGraph)
+	}
+	g, err := h.resolve(ctx, t)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %v", errNoGraph, err) //nolint:errorlint // the cause must not choose the HTTP status
+	}
+	if g == nil {
+		return nil, errNoGraph
+	}
+	return g.With(graph.WithCheckpointer(h.store)), nil
+}

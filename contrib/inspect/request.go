@@ -1,0 +1,130 @@
+package inspect
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"mime"
+	"net/http"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+)
+
+const (
+	maxBody     = 8 << 20
+	defaultPage = 50
+	maxPage     = 500
+)
+
+// A request is one that has been admitted.
+type request struct {
+	*http.Request
+	user  User
+	store checkpoint.Store
+}
+
+// thread is the only way from a request to a thread, so that no route can forget
+// the user's prefix. The refusal is the same whether or not the thread exists.
+func (r *request) thread() (*graph.StoredThread, error) {
+	id, err := r.text("thread")
+	switch {
+	case err != nil:
+		return nil, err
+	case id == "":
+		return nil, fmt.Errorf("%w: name the thread with ?thread=ID", errRequest)
+	case !strings.HasPrefix(id, r.user.Prefix):
+		return nil, fmt.Errorf("%w: you may see only threads that start with %q", errForbidden, r.user.Prefix)
+	}
+	return graph.Stored(r.store, id), nil
+}
+
+// summary returns the request's thread, and where it stands.
+func (r *request) summary() (*graph.StoredThread, graph.Summary, error) {
+	t, err := r.thread()
+	if err != nil {
+		return nil, graph.Summary{}, err
+	}
+	s, err := t.Summary(r.Context())
+	return t, s, err
+}
+
+// query is the only way from a request to a list of threads. A prefix that does
+// not include the user's own is taken to follow it.
+func (r *request) query() (q checkpoint.Query, err error) {
+	if q.Prefix, err = r.text("prefix"); err != nil {
+		return q, err
+	}
+	if strings.HasPrefix(r.user.Prefix, q.Prefix) {
+		q.Prefix = r.user.Prefix
+	} else if !strings.HasPrefix(q.Prefix, r.user.Prefix) {
+		q.Prefix = r.user.Prefix + q.Prefix
+	}
+	if q.After, err = r.text("after"); err != nil {
+		return q, err
+	}
+	q.Limit, err = r.limit()
+	return q, err
+}
+
+// text returns a parameter that could be a thread's ID, or part of one.
+func (r *request) text(name string) (string, error) {
+	s := r.URL.Query().Get(name)
+	if len(s) > checkpoint.MaxThreadID || !utf8.ValidString(s) || strings.Contains(s, "\x00") {
+		return "", fmt.Errorf("%w: %s must be UTF-8 text of at most %d bytes, with no NUL", errRequest, name, checkpoint.MaxThreadID)
+	}
+	return s, nil
+}
+
+// number returns a parameter, or 0 if it is absent.
+func (r *request) number(name string) (int64, error) {
+	s := r.URL.Query().Get(name)
+	if s == "" {
+		return 0, nil
+	}
+	n, err := strconv.ParseUint(s, 10, 62)
+	if err != nil {
+		return 0, fmt.Errorf("%w: %s must be a whole number, not %.40q", errRequest, name, s)
+	}
+	return int64(n), nil
+}
+
+func (r *request) limit() (int, error) {
+	switch n, err := r.number("limit"); {
+	case err != nil:
+		return 0, err
+	case n > maxPage:
+		return 0, fmt.Errorf("%w: limit must be at most %d", errRequest, maxPage)
+	case n > 0:
+		return int(n), nil
+	}
+	return defaultPage, nil
+}
+
+// decode reads the body. No HTML form can send its media type, which stops
+// cross-site writes even in a browser that does not say where they came from.
+func (r *request) decode(into any) error {
+	if kind, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type")); kind != "application/json" {
+		return errNotJSON
+	}
+	data, err := io.ReadAll(r.Body)
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return fmt.Errorf("%w: the limit is %d MiB", errTooLarge, maxBody>>20)
+	} else if err != nil {
+		return fmt.Errorf("%w: reading the body: %w", errRequest, err)
+	}
+	if data = bytes.TrimPrefix(data, []byte("\ufeff")); !utf8.Valid(data) || !json.Valid(data) {
+		return fmt.Errorf("%w: the body must be one JSON object, in UTF-8", errRequest)
+	}
+	d := json.NewDecoder(bytes.NewReader(data))
+	d.DisallowUnknownFields()
+	if err := d.Decode(into); err != nil {
+		return fmt.Errorf("%w: the body: %w", errRequest, err)
+	}
+	return nil
+}

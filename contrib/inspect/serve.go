@@ -1,0 +1,67 @@
+package inspect
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/subtle"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+)
+
+// Serve runs the page for one person on this machine, until ctx ends. It then
+// closes the handler, as [Handler.Close] does, and returns nil if all went well.
+//
+// It listens on 127.0.0.1, at port or at a free port if that is 0, and calls
+// ready with the page's address. The address holds a new random token, and
+// whoever has it acts under the name user.
+func Serve(ctx context.Context, store checkpoint.Store, port int, user string, ready func(url string), options ...Option) error {
+	if user == "" || ready == nil {
+		return invalid("Serve needs a user's name for the audit record, and a func that is told the address")
+	}
+	// The token is in the path, because a cookie would go to every port on this machine.
+	token := rand.Text()
+	h, err := New(store, func(r *http.Request) (User, error) {
+		given, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
+			return User{}, errors.New("the address lacks the token")
+		}
+		return User{Name: user}, nil
+	}, options...)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	if err != nil {
+		return fmt.Errorf("inspect: %w; choose another port, or 0 for any free one", err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", h)
+	mux.Handle("/"+token+"/", h) // so that the address also works without its last slash
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute,
+		ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelError),
+		// Nodes get the caller's values, as they do in any other run.
+		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) }}
+	served := make(chan error, 1)
+	go func() { served <- server.Serve(listener) }()
+	ready("http://" + listener.Addr().String() + "/" + token + "/")
+
+	select {
+	case err = <-served:
+		_ = server.Close() // the listener has failed already
+	case <-ctx.Done():
+		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+		defer cancel()
+		if server.Shutdown(last) != nil { // a browser may hold a connection that it never uses
+			_ = server.Close()
+		}
+		<-served
+	}
+	return errors.Join(err, h.Close())
+}
