@@ -1,0 +1,130 @@
+package graphtest
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+)
+
+const (
+	threadID = "graphtest"
+	// maxPauses ends a loop through a question, which the step limit cannot, as
+	// it counts from each resume.
+	maxPauses = 1000
+)
+
+// A harness takes one thread from its input to its end.
+type harness struct {
+	answer   func(graph.Interrupt) graph.Answer
+	standIns map[string]graph.NodeFunc
+	readOnly bool
+	options  []graph.Option
+
+	asked []graph.Interrupt
+
+	mu      sync.Mutex
+	mutated error // kept here, so that no error route can hide it
+}
+
+func newHarness(options []Option) *harness {
+	h := &harness{standIns: map[string]graph.NodeFunc{}}
+	for _, option := range options {
+		option(h)
+	}
+	return h
+}
+
+func fullName(path []string, node string) string {
+	return strings.Join(append(slices.Clip(path), node), "/")
+}
+
+// listNodes adds each node's full name, and whether it is a subgraph.
+func listNodes(into map[string]bool, t *graph.Topology, prefix string) map[string]bool {
+	for _, n := range t.Nodes {
+		if into[prefix+n.Name] = n.Subgraph != nil; n.Subgraph != nil {
+			listNodes(into, n.Subgraph, prefix+n.Name+"/")
+		}
+	}
+	return into
+}
+
+// thread returns g's thread in store, with the options applied.
+func (h *harness) thread(g *graph.Graph, store checkpoint.Store, watch graph.Option) (*graph.Thread, error) {
+	if g == nil {
+		return nil, fmt.Errorf("%w: the graph is nil", graph.ErrInvalid)
+	}
+	subgraph := listNodes(map[string]bool{}, new(g.Topology()), "")
+	for _, name := range slices.Sorted(maps.Keys(h.standIns)) {
+		if _, ok := subgraph[name]; !ok {
+			return nil, fmt.Errorf("%w: %q has a stand-in, but the graph has only %q", graph.ErrUnknownNode, name, slices.Sorted(maps.Keys(subgraph)))
+		}
+		if h.standIns[name] == nil {
+			return nil, fmt.Errorf("%w: the stand-in for %q is nil", graph.ErrInvalid, name)
+		}
+	}
+	// The long lease keeps renewals out of the store calls that Crash counts.
+	g = g.With(h.options...).With(graph.WithCheckpointer(store), graph.WithLease(24*time.Hour), watch,
+		graph.WithMiddleware(func(ctx context.Context, s state.Snapshot, next graph.NodeFunc) (state.Update, error) {
+			task, _ := graph.Current(ctx)
+			name := fullName(task.Path, task.Node)
+			if body := h.standIns[name]; body != nil {
+				next = body
+			}
+			if subgraph[name] { // it runs beside other nodes, and its own are guarded
+				return next(ctx, s)
+			}
+			return h.guard(ctx, name, s, next)
+		}))
+	if h.readOnly {
+		g = g.With(graph.WithConcurrency(1))
+	}
+	return g.Thread(threadID), nil
+}
+
+// drive makes calls until one ends with something other than a pause that it can pass.
+func (h *harness) drive(call func(answers []graph.Answer, first bool) (state.Snapshot, error)) (state.Snapshot, error) {
+	var answers []graph.Answer
+	for pauses := 0; ; pauses++ {
+		out, err := call(answers, pauses == 0)
+		if h.mutated != nil {
+			return out, h.mutated
+		}
+		paused, ok := errors.AsType[*graph.Paused](err)
+		if !ok || errors.Is(err, graph.ErrBadAnswer) {
+			return out, err
+		}
+		if pauses == maxPauses {
+			return out, fmt.Errorf("the run has paused %d times; give answers that let it end: %w", maxPauses, err)
+		}
+		if answers = h.answerAll(paused.Interrupts); len(answers)+len(paused.Breakpoints) == 0 {
+			return out, err
+		}
+	}
+}
+
+func (h *harness) answerAll(interrupts []graph.Interrupt) (answers []graph.Answer) {
+	for _, in := range interrupts {
+		if !slices.ContainsFunc(h.asked, func(old graph.Interrupt) bool { return old.ID == in.ID }) {
+			h.asked = append(h.asked, in)
+		}
+		if h.answer == nil {
+			continue
+		}
+		if a := h.answer(in); a.ID != "" || a.Value != nil {
+			if a.ID == "" {
+				a.ID = in.ID
+			}
+			answers = append(answers, a)
+		}
+	}
+	return answers
+}

@@ -1,0 +1,36 @@
+package graphtest
+
+import (
+	"errors"
+
+	"github.com/superstep/superstep/graph"
+)
+
+// An Option configures [Run], [RunNode] or [Crash].
+type Option func(*harness)
+
+// Answers has answer called for each question that the run pauses at. To leave
+// one unanswered, it returns the zero Answer. Under [Crash] a question comes many
+// times, so the answer should depend on the interrupt alone.
+func Answers(answer func(graph.Interrupt) graph.Answer) Option {
+	return func(h *harness) { h.answer = answer }
+}
+
+// StandIn runs body in place of a node or a whole subgraph. The node keeps its
+// edges, routers and options. Name one inside a subgraph as "review/check".
+func StandIn(node string, body graph.NodeFunc) Option {
+	return func(h *harness) { h.standIns[node] = body }
+}
+
+// ErrMutated is the error for a node that [ReadOnly] has caught.
+var ErrMutated = errors.New("a value read from the state was changed")
+
+// ReadOnly fails the run with [ErrMutated], naming the node and the channel, if a
+// node changes a map, slice or pointer that it read from the state. So that the
+// blame is exact, nodes run one at a time.
+func ReadOnly() Option { return func(h *harness) { h.readOnly = true } }
+
+// With adds options to the graph, such as a budget for [RunNode].
+func With(options ...graph.Option) Option {
+	return func(h *harness) { h.options = append(h.options, options...) }
+}
