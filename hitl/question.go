@@ -1,7 +1,3 @@
-// Package hitl puts a person in the loop.
-//
-// A [Question] pauses a node until someone answers it. The pause is stored, so
-// the answer may come days later, in another process.
 package hitl
 
 import (

@@ -1,0 +1,234 @@
+package hitl
+
+import (
+	"cmp"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/superstep/superstep/budget"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/codec"
+)
+
+// A Gate runs calls whose results are of type R, which must survive JSON. Only Do
+// is needed: such a gate asks about every call, and repeats none unasked.
+//
+// A gate holds no state, so it may be declared once or made inside a node. Its
+// funcs may be called concurrently, and all but Do more than once for a call.
+type Gate[R any] struct {
+	// Do makes a call. An error ends the call as [Failed], unless it leaves the
+	// outcome unknown: a timeout, a cancellation, a panic or [ErrUnknownOutcome].
+	// Do may ask questions or use another gate. If it returns [graph.ErrWaiting],
+	// it runs again from the top after the pause, with no new approval or charge.
+	Do func(context.Context, Call) (R, error)
+
+	// Validate refuses a name or arguments, whether proposed or edited.
+	Validate func(Call) error
+	// Policy judges each valid call, and again after an edit. See [ByName].
+	Policy func(Call) Verdict
+	// Repeatable reports whether a call that was cut off may run again unasked.
+	// Each attempt is charged. One that keeps timing out fails at its third.
+	Repeatable func(Call) bool
+	// Dedupe opts a call in to deduplication, by returning text that is not empty.
+	// Calls of one run with the same name and text share one approval, one charge
+	// and one result, unless that call fails or does not run. See [SameArgs].
+	Dedupe func(Call) string
+	// Cost is what a call is charged besides one of [budget.Calls] and one of
+	// [budget.CallsTo] its name.
+	Cost func(Call) budget.Amounts
+	// Fatal picks the errors from Do that Run returns, to stop the run, instead of
+	// making them results. Such a call counts as cut off.
+	Fatal func(error) bool
+
+	// Timeout, if set, is how long a person has to decide. After it, the call
+	// counts as rejected.
+	Timeout time.Duration
+	// Concurrency, if set, is the most calls of a batch to run at once.
+	Concurrency int
+	// StopAtCap makes Run return a [*budget.ExhaustedError] for a call that does
+	// not fit, instead of ending it as [OverBudget]. The call is then tried again
+	// when the thread is resumed, perhaps under a higher cap.
+	StopAtCap bool
+}
+
+// Run proposes a batch of calls, and returns one result for each, in order.
+//
+// Calls that the policy allows run at once, in parallel. Each call that needs a
+// person becomes an interrupt of its own, and Run returns [graph.ErrWaiting],
+// which the node should return. Every resume runs the calls that have been
+// accepted so far, even while others are undecided.
+//
+// The node runs again from the top after a pause, retry or crash. Run then picks
+// up the batch with the same key, and never repeats a call that has ended. So each
+// batch of a task needs its own key, and must have the same calls each time:
+// compute them inside [graph.Once] if they might change.
+func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R], error) {
+	b, err := g.batch(ctx)
+	if err != nil {
+		return nil, err
+	}
+	entries, err := b.run(ctx, key, calls)
+	if err != nil {
+		return nil, err
+	}
+	results := make([]Result[R], len(entries))
+	for i, e := range entries {
+		if results[i].Record = e.Record; e.Value == nil {
+			continue
+		}
+		if err := json.Unmarshal(e.Value, &results[i].Value); err != nil {
+			return nil, graph.Permanent(fmt.Errorf("%w: the result of %q was recorded as another type: %w", graph.ErrGraphChanged, e.Name, err))
+		}
+	}
+	return results, nil
+}
+
+// A batch is one call of Run, with the result type erased.
+type batch struct {
+	Gate[json.RawMessage]
+	task   graph.Task
+	result *codec.Type
+	outer  outerCall // the call whose Do this batch is in, if any
+}
+
+// An outerCall is in the context of Do.
+type outerCall struct {
+	task, key string
+	shared    bool // it, or a call around it, holds a lock that duplicates wait for
+}
+
+type outerKey struct{}
+
+// An unstorable is a result that could not be recorded.
+type unstorable struct{ error }
+
+func (u unstorable) Unwrap() error { return u.error }
+
+func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
+	task, _ := graph.Current(ctx)
+	result := codec.Analyze(reflect.TypeFor[R]())
+	switch {
+	case task.Node == "":
+		return nil, misuse("a gate needs the context of a running node; in a test, run the node with package graphtest")
+	case g.Do == nil:
+		return nil, misuse("the gate has no Do func")
+	case g.Timeout < 0 || g.Concurrency < 0:
+		return nil, misuse("a gate's Timeout and Concurrency must not be negative")
+	case result.Err != nil:
+		return nil, graph.Permanent(fmt.Errorf("the gate's result type: %w", result.Err))
+	}
+	b := &batch{task: task, result: result, Gate: Gate[json.RawMessage]{
+		Validate: g.Validate, Policy: g.Policy, Repeatable: g.Repeatable, Dedupe: g.Dedupe, Cost: g.Cost, Fatal: g.Fatal,
+		Timeout: g.Timeout, Concurrency: g.Concurrency, StopAtCap: g.StopAtCap,
+	}}
+	b.Do = func(ctx context.Context, c Call) (json.RawMessage, error) {
+		value, err := g.Do(ctx, c)
+		if err != nil {
+			return nil, err
+		}
+		data, err := result.Encode(&value)
+		if err != nil {
+			return nil, unstorable{graph.Permanent(fmt.Errorf("it ran, but its result %w", err))}
+		}
+		return data, nil
+	}
+	if outer, _ := ctx.Value(outerKey{}).(outerCall); outer.task == task.Key {
+		b.outer = outer
+	}
+	return b, nil
+}
+
+func misuse(text string) error { return graph.Permanent(fmt.Errorf("%w: %s", graph.ErrInvalid, text)) }
+
+// digest hashes parts so that no two lists collide.
+func digest(parts ...string) string {
+	h := sha256.New()
+	for _, part := range parts {
+		fmt.Fprintf(h, "%d:%s", len(part), part)
+	}
+	return fmt.Sprintf("%.16x", h.Sum(nil))
+}
+
+// drafts returns the entries that calls start as. The gate's funcs are called
+// here, since they must not run inside a transaction.
+func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
+	drafts, parts := make([]*entry, len(calls)), make([]string, 0, 2*len(calls))
+	for i, c := range calls {
+		// Inside another call, keys come from that call, whichever task runs it.
+		c.Key = digest(cmp.Or(b.outer.key, b.task.Key), key, strconv.Itoa(i))
+		e := &entry{Record: Record{Call: c, Path: b.task.Path, Node: b.task.Node}, Branch: b.task.Branch, Timeout: b.Timeout}
+		e.ID, e.Name = text(c.ID), text(c.Name)
+		var err error
+		if e.Args, err = compact(c.Args); err == nil && (c.Name == "" || c.Name != e.Name) {
+			err = errors.New("its name is empty, or not UTF-8")
+		}
+		if err == nil {
+			e.Ask, e.Status, err = b.judge(e.Call)
+		}
+		if err != nil {
+			e.Status, e.Error = cmp.Or(e.Status, Invalid), text(err.Error())
+		} else if e.Terms, err = b.termsOf(e.Call); err != nil {
+			return nil, err
+		}
+		drafts[i], parts = e, append(parts, e.Name, string(e.Args))
+	}
+	sum := digest(parts...)
+	for _, e := range drafts {
+		e.Batch = sum
+	}
+	return drafts, nil
+}
+
+// judge validates c and puts it to the policy. With an error comes the status
+// that c should end with.
+func (b *batch) judge(c Call) (ask bool, refused Status, err error) {
+	if b.Validate != nil {
+		if err := b.Validate(c); err != nil {
+			return false, Invalid, err
+		}
+	}
+	verdict := Ask
+	if b.Policy != nil {
+		verdict = b.Policy(c)
+	}
+	if verdict == Deny {
+		return false, Denied, errors.New("the policy denies it")
+	}
+	return verdict != Allow, "", nil
+}
+
+// terms follow from a call's final arguments.
+type terms struct {
+	Charge   budget.Amounts `json:"charge,omitzero"`
+	Identity string         `json:"identity,omitzero"` // what its duplicates share; "" if it has none
+}
+
+func (b *batch) termsOf(c Call) (terms, error) {
+	t := terms{Charge: budget.Amounts{budget.Calls: 1, budget.CallsTo(c.Name): 1}}
+	if b.Cost != nil {
+		for unit, n := range b.Cost(c) {
+			if n < 0 || n > math.MaxInt64-t.Charge[unit] {
+				return terms{}, misuse(fmt.Sprintf("call %q costs %d %q; refuse such arguments in Validate", c.Name, n, unit))
+			}
+			t.Charge[unit] += n
+		}
+	}
+	// Waiting for a duplicate from inside a call that has its own could deadlock.
+	if b.Dedupe != nil && !b.outer.shared {
+		if same := b.Dedupe(c); same != "" {
+			t.Identity = digest(c.Name, same, string(b.result.Text))
+		}
+	}
+	return t, nil
+}
+
+// text makes s fit to store.
+func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

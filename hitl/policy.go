@@ -1,0 +1,38 @@
+package hitl
+
+import (
+	"bytes"
+	"encoding/json"
+	"maps"
+)
+
+// A Verdict is a policy's word on a call. The zero value asks.
+type Verdict int
+
+// Any other number counts as Ask.
+const (
+	Ask   Verdict = iota // run it only if a person accepts it
+	Allow                // run it unattended
+	Deny                 // never run it
+)
+
+// ByName returns a policy that looks up the call's name, and asks about any
+// name that verdicts lacks.
+func ByName(verdicts map[string]Verdict) func(Call) Verdict {
+	verdicts = maps.Clone(verdicts)
+	return func(c Call) Verdict { return verdicts[c.Name] }
+}
+
+// SameArgs is a [Gate.Dedupe] under which calls match if their arguments are the
+// same JSON, whatever its spacing, escapes and order of keys.
+func SameArgs(c Call) string {
+	var value any
+	dec := json.NewDecoder(bytes.NewReader(c.Args))
+	dec.UseNumber()
+	if dec.Decode(&value) == nil {
+		if sorted, err := json.Marshal(value); err == nil {
+			return string(sorted)
+		}
+	}
+	return string(c.Args)
+}
