@@ -55,6 +55,9 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	t := a.frame.run.thread
 	scope := a.onceScope(ctx)
 	in := record.Interrupt{Question: q.Name, Scope: scope.name(), Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
+	if q.Key != "" {
+		in.Scope = "key " + q.Key
+	}
 	err = a.with(func(s *attemptState) error {
 		if err := a.checkQuestion(&q); err != nil {
 			s.fault = fault{err}

@@ -102,6 +102,7 @@ func (c *compiler) addNodes(specs []nodeSpec) {
 			}
 		}
 		c.checkNode(&n)
+		n.wrapped = n.sub != nil || n.timeout > 0 || n.concurrency > 0
 		n.readable, n.writable = c.restrict(&n, n.reads, "Reads"), c.restrict(&n, n.writes, "Writes")
 		c.index[n.name], c.nodes = n.index, append(c.nodes, n)
 	}

@@ -15,16 +15,27 @@ import (
 	"github.com/superstep/superstep/internal/record"
 )
 
-// An attempt is the context of one call of a node.
+// An attempt is the context of one call of a node. A node may keep its context,
+// so every call gets a new one, and its size is much of the cost of a superstep.
 type attempt struct {
+	*site
+	node       *node
+	step, send int32
+	state      atomic.Pointer[attemptState] // nil until it is needed
+}
+
+// A site is the part of an attempt that most attempts of a frame have in common.
+type site struct {
 	context.Context
-	frame *frame
-	node  *node
-	visit int64
+	frame  *frame
+	lead   int64 // of the frame's visit over the attempt's step
+	number int32
+	serial int32
+}
 
-	step, send, number, serial int32
-
-	state atomic.Pointer[attemptState] // nil until it is needed
+// siteFor returns the site of a first attempt in the coming superstep.
+func (f *frame) siteFor(ctx context.Context) site {
+	return site{Context: ctx, frame: f, lead: f.visit - int64(f.step+1), number: 1}
 }
 
 // attemptState is what a node has done through its context.
@@ -73,7 +84,8 @@ func (a *attempt) with(f func(*attemptState) error) error {
 
 // end freezes the attempt's state and returns it, or nil if it has none.
 func (a *attempt) end() *attemptState {
-	if a.state.CompareAndSwap(nil, endedState) {
+	// With no thread and no listener, a late use of the context can do no harm.
+	if f := a.frame; a.state.Load() == nil && (f.run.thread == nil && !f.listening || a.state.CompareAndSwap(nil, endedState)) {
 		return nil
 	}
 	s := a.state.Load()
@@ -99,11 +111,11 @@ func (a *attempt) stoppedBy(err error) error {
 
 // attemptOf returns an attempt that serves only to name t.
 func (f *frame) attemptOf(t *task) *attempt {
-	return &attempt{frame: f, node: t.node, visit: f.visit, send: t.send}
+	return &attempt{site: new(f.siteFor(context.Background())), node: t.node, step: int32(f.step + 1), send: t.send}
 }
 
 func (a *attempt) id() record.Digest {
-	return record.TaskID(a.visit, cmp.Or(a.node.origin, a.node.name), int(a.send))
+	return record.TaskID(a.lead+int64(a.step), cmp.Or(a.node.origin, a.node.name), int(a.send))
 }
 
 // work returns what the task has recorded. The caller holds run.mu.
@@ -122,6 +134,7 @@ type Task struct {
 	Graph   string   // the name of the run's graph
 	Thread  string   // "" if the run has none
 	Run     int64    // the checkpoint of the run's input; 0 with no thread
+	Branch  int64    // the checkpoint of the fork that the run is on, or 0
 	Path    []string // the subgraph nodes around it, outermost first
 	Node    string   // "" in a run middleware
 	Step    int      // of the node's own graph, from 1
@@ -141,7 +154,7 @@ func Current(ctx context.Context) (Task, bool) {
 	t := Task{Graph: r.root.g.name, Path: a.frame.path, Step: int(a.step), Attempt: int(a.number)}
 	var scope string
 	if r.thread != nil {
-		t.Thread, t.Run, scope = r.thread.id, r.thread.run, r.thread.id
+		t.Thread, t.Run, t.Branch, scope = r.thread.id, r.thread.run, r.thread.branch, r.thread.id
 	} else {
 		s := r.lock()
 		if s.nonce == "" {

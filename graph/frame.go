@@ -28,10 +28,12 @@ type frame struct {
 	outside   bool // the update in hand comes from the caller, who may go on to change it
 	paused    bool
 	listening bool
+	wrapped   bool // so is every node: see [node.wrapped]
 	limit     int
 	*layers
 	recorded atomic.Pointer[record.Work] // see work
 	attempts []attempt                   // a slab of unused ones
+	first    site                        // saves an allocation in the first call of loop
 }
 
 // layers are the options that a subgraph inherits, and may add to.
@@ -72,6 +74,7 @@ func (f *frame) init(r *run, g *Graph, owner *attempt) {
 		f.addLayer()
 	}
 	f.listening = r.events.yield != nil || len(f.observers) > 0
+	f.wrapped = f.listening || len(f.middleware)+len(f.gates) > 0
 }
 
 func (f *frame) addLayer() {
@@ -135,6 +138,11 @@ func (f *frame) inject(t *task, update state.Update) error {
 // loop is the run loop. If it returns an error, calling it again goes on with the
 // tasks that did not finish.
 func (f *frame) loop(ctx context.Context) error {
+	at := &f.first
+	if at.frame != nil {
+		at = &site{}
+	}
+	*at = f.siteFor(ctx)
 	for steps := 0; len(f.tasks) > 0; steps++ {
 		if err := f.run.halted(ctx); err != nil {
 			return err
@@ -147,7 +155,10 @@ func (f *frame) loop(ctx context.Context) error {
 		if f.listening {
 			f.announce(ctx)
 		}
-		if err := f.performAll(ctx); err != nil {
+		if f.visit != at.lead+int64(f.step+1) { // an edit took a checkpoint's ID
+			at = new(f.siteFor(ctx))
+		}
+		if err := f.performAll(at); err != nil {
 			return err
 		}
 		err := f.advance(record.Step)
@@ -198,7 +209,7 @@ func (f *frame) advance(kind record.Kind) error {
 func (f *frame) merge() (err error) {
 	f.merger.Reset()
 	for i := range f.tasks {
-		if d, _ := f.merger.Add(f.prog.layout, i, f.tasks[i].writes); d != nil {
+		if d := f.merger.Add(f.prog.layout, i, f.tasks[i].writes); d != nil {
 			return fault{conflict(d, f.reject(d))}
 		}
 	}

@@ -51,6 +51,7 @@ type node struct {
 	sources  []source // every node that may trigger it, in order
 	ends     bool     // it has a way straight to End
 	plainEnd bool     // one of them is a plain edge
+	wrapped  bool     // a call of it is more than a call of body
 	waits    bool     // it is a fan-in that waits
 
 	readable, writable *channel.Layout

@@ -101,9 +101,22 @@ func (r *run) onThread(ctx context.Context, req *request) error {
 			return refusal, nil
 		}
 		outcome = r.drive(ctx)
-		r.thread.setStatus(r.status(ctx, outcome))
+		r.conclude(r.status(ctx, outcome), outcome)
 		return nil, outcome
 	})
+}
+
+// conclude records how the call ended.
+func (r *run) conclude(status checkpoint.Status, err error) {
+	r.record(&r.root, func(w *record.Work) []checkpoint.Op {
+		if status == checkpoint.Failed && err != nil {
+			return []checkpoint.Op{w.SetNote(&record.Note{Error: err.Error()})}
+		} else if w.Note != nil {
+			return []checkpoint.Op{w.SetNote(nil)}
+		}
+		return nil
+	})
+	r.thread.setStatus(status)
 }
 
 func (r *run) status(ctx context.Context, err error) checkpoint.Status {
@@ -147,7 +160,7 @@ func (r *run) driveWrapped(ctx context.Context) error {
 		inner := next
 		next = func(ctx context.Context) error { return m(ctx, inner) }
 	}
-	a := &attempt{Context: ctx, frame: &r.root, node: &r.root.prog.nodes[startIndex], step: int32(r.root.step)}
+	a := &attempt{site: &site{Context: ctx, frame: &r.root}, node: &r.root.prog.nodes[startIndex], step: int32(r.root.step)}
 	defer a.end()
 	err := next(a)
 	return cmp.Or(err, result) // an unfinished run never looks like a success

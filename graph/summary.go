@@ -3,6 +3,7 @@ package graph
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -75,9 +76,10 @@ type Breakpoint struct {
 // A Summary says where a thread stands.
 type Summary struct {
 	checkpoint.Thread
-	Checkpoint int64 `json:"checkpoint"` // the latest
-	Run        int64 `json:"run"`        // the checkpoint of the latest run's input
-	Step       int   `json:"step"`       // supersteps that the run has finished
+	Checkpoint int64  `json:"checkpoint"`     // the latest
+	Run        int64  `json:"run"`            // the checkpoint of the latest run's input
+	Step       int    `json:"step"`           // supersteps that the run has finished
+	Error      string `json:"error,omitzero"` // why it failed, if it has
 
 	Next        []string      `json:"next,omitzero"`  // a name for each unfinished task of the graph itself
 	Tasks       []TaskSummary `json:"tasks,omitzero"` // each followed by those inside it
@@ -92,6 +94,7 @@ type TaskSummary struct {
 	Status   TaskStatus `json:"status"`
 	Attempts int        `json:"attempts,omitzero"` // that ended in a pause or failure
 	Error    string     `json:"error,omitzero"`
+	Ran      []string   `json:"ran,omitzero"` // of a subgraph under way: its nodes that have run, each once
 }
 
 // A TaskStatus says how a task stands.
@@ -172,6 +175,11 @@ func (s *survey) task(at int, w *record.Work) (waiting bool) {
 			}
 		}
 	}
+	for i := 1; i < len(w.Steps); i++ { // the first is only Start's
+		t.Ran = append(t.Ran, w.Steps[i].Ran...)
+	}
+	slices.Sort(t.Ran)
+	t.Ran = slices.Compact(t.Ran)
 	if n := len(w.Steps); n > 0 && s.frontier(&w.Steps[n-1].Frontier, int64(n), w, added(t.Path, t.Node)) {
 		waiting = true
 	}
@@ -201,6 +209,9 @@ func (h *head) summary(info checkpoint.Thread) Summary {
 	found := h.survey()
 	s := Summary{Thread: info, Checkpoint: h.last.ID, Run: h.last.Run, Step: h.last.Step,
 		Tasks: found.tasks, Interrupts: found.interrupts, Breakpoints: found.breakpoints}
+	if s.Status == checkpoint.Failed && h.work.Note != nil {
+		s.Error = h.work.Note.Error
+	}
 	for _, t := range s.Tasks {
 		if len(t.Path) == 0 && t.Status != TaskFinished && t.Status != TaskHeld {
 			s.Next = append(s.Next, t.Node)

@@ -39,22 +39,25 @@ func (t *task) more() *taskExtra {
 
 // perform runs task i until it finishes, waits, is halted or fails for good.
 // Only the last of these is an error.
-func (f *frame) perform(ctx context.Context, i int, a *attempt) error {
+func (f *frame) perform(at *site, i int, a *attempt) error {
 	t := &f.tasks[i]
 	if t.done || t.waiting {
 		return nil
 	}
 	for tries := 1; ; tries++ {
-		a.Context, a.frame, a.node, a.visit = ctx, f, t.node, f.visit
-		a.step, a.send, a.number, a.serial = int32(f.step+1), t.send, t.tries+1, f.serial+int32(i)
+		a.site, a.node, a.step, a.send = at, t.node, int32(f.step+1), t.send
+		if t.tries > 0 || f.listening {
+			a.site = new(*at)
+			a.number, a.serial = t.tries+1, f.serial+int32(i)
+		}
 		update, err := a.try(t)
 		s := a.end()
 		if err == nil && s == nil {
-			if err = f.finish(t, a, update); err == nil {
+			if err = f.finish(t, a, update, nil); err == nil {
 				return nil
 			}
 		}
-		if again, err := f.settle(ctx, t, a, s, update, err, tries); !again {
+		if again, err := f.settle(at.Context, t, a, s, update, err, tries); !again {
 			return err
 		}
 		a = &attempt{}
@@ -71,8 +74,12 @@ func (a *attempt) try(t *task) (_ state.Update, err error) {
 			}
 		}
 	}()
-	view := state.Snapshot(f.state.Overlay(t.args).As(n.readable))
-	if n.sub != nil || n.timeout > 0 || n.concurrency > 0 || f.listening || len(f.middleware)+len(f.gates) > 0 {
+	seen := f.state
+	if t.args != nil {
+		seen = seen.Overlay(t.args)
+	}
+	view := state.Snapshot(seen.As(n.readable))
+	if n.wrapped || f.wrapped {
 		return a.tryWithin(t, view)
 	}
 	t.tries++
@@ -94,6 +101,7 @@ func (a *attempt) tryWithin(t *task, view state.Snapshot) (_ state.Update, err e
 	}
 	if n.timeout > 0 {
 		var cancel context.CancelFunc
+		a.site = new(*a.site)
 		a.Context, cancel = context.WithTimeout(outer, n.timeout)
 		defer cancel()
 		defer func() {
@@ -126,7 +134,7 @@ func (f *frame) settle(ctx context.Context, t *task, a *attempt, s *attemptState
 	case s != nil && s.paused:
 		return false, f.blame(t, f.pause(t, a, s))
 	case err == nil:
-		if err = f.finish(t, a, update); err == nil {
+		if err = f.finish(t, a, update, nil); err == nil {
 			return false, nil
 		}
 	}
@@ -168,7 +176,7 @@ func (f *frame) rescue(t *task, a *attempt, cause error, tries int) (again bool,
 		update = n.errorWrites(cause)
 	}
 	t.caught = true
-	if err = f.finishAs(t, a, update, cause); err != nil {
+	if err = f.finish(t, a, update, cause); err != nil {
 		t.caught = false
 	}
 	return false, err
@@ -182,16 +190,20 @@ func (f *frame) blame(t *task, err error) error {
 	return &NodeError{Path: f.path, Node: t.node.name, Attempt: int(t.tries), Err: err}
 }
 
-func (f *frame) finish(t *task, a *attempt, update state.Update) error {
-	return f.finishAs(t, a, update, nil)
-}
-
-// finishAs makes update the task's result. A lone task needs no record of its
-// own, since its superstep commits at once.
-func (f *frame) finishAs(t *task, a *attempt, update state.Update, caught error) error {
+// finish makes update the task's result.
+func (f *frame) finish(t *task, a *attempt, update state.Update, caught error) error {
 	if err := f.accept(t, update); err != nil {
 		return err
 	}
+	if f.run.thread == nil && !f.listening {
+		return nil
+	}
+	return f.report(t, a, caught)
+}
+
+// report stores a result and tells listeners. A lone task leaves both to its
+// superstep, which commits at once.
+func (f *frame) report(t *task, a *attempt, caught error) error {
 	lone := len(f.tasks) == 1
 	if f.run.thread != nil && !lone {
 		if err := f.storeResult(t, a); err != nil {

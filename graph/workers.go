@@ -15,18 +15,17 @@ var (
 
 // performAll runs the superstep's unfinished tasks, and returns nil if all of
 // them finish. A failure outranks a stop, and a stop outranks a pause.
-func (f *frame) performAll(ctx context.Context) error {
+func (f *frame) performAll(at *site) error {
 	if len(f.attempts) < len(f.tasks) {
-		// A node may keep its context, so an attempt is never used twice.
 		f.attempts = make([]attempt, max(len(f.tasks), min(len(f.prog.nodes)-1+f.step, 16)))
 	}
 	attempts := f.attempts[:len(f.tasks)]
 	f.attempts = f.attempts[len(f.tasks):]
 	if len(f.tasks) == 1 {
-		if err := f.perform(ctx, 0, &attempts[0]); err != nil || f.tasks[0].done {
+		if err := f.perform(at, 0, &attempts[0]); err != nil || f.tasks[0].done {
 			return err
 		}
-	} else if err := f.performTogether(ctx, attempts); err != nil {
+	} else if err := f.performTogether(at, attempts); err != nil {
 		return err
 	}
 	var outcome error
@@ -34,7 +33,7 @@ func (f *frame) performAll(ctx context.Context) error {
 		if t := &f.tasks[i]; t.waiting {
 			outcome = errPaused
 		} else if !t.done {
-			return cmp.Or(f.run.halted(ctx), ErrStopped)
+			return cmp.Or(f.run.halted(at.Context), ErrStopped)
 		}
 	}
 	return outcome
@@ -45,7 +44,7 @@ func (f *frame) performAll(ctx context.Context) error {
 // tasks until none are. Tasks that block still end up all running at once.
 type crew struct {
 	*frame
-	ctx      context.Context
+	at       site
 	cancel   context.CancelCauseFunc
 	attempts []attempt
 	claimed  atomic.Int64
@@ -54,9 +53,9 @@ type crew struct {
 	failure  error
 }
 
-func (f *frame) performTogether(ctx context.Context, attempts []attempt) (err error) {
-	c := &crew{frame: f, attempts: attempts}
-	c.ctx, c.cancel = context.WithCancelCause(ctx)
+func (f *frame) performTogether(at *site, attempts []attempt) (err error) {
+	c := &crew{frame: f, at: *at, attempts: attempts}
+	c.at.Context, c.cancel = context.WithCancelCause(at.Context)
 	defer func() {
 		c.group.Wait()
 		c.cancel(nil)
@@ -82,7 +81,7 @@ func (c *crew) work(spare int) {
 		if i = int(c.claimed.Add(1)) - 1; i >= len(c.attempts) {
 			return
 		}
-		if c.run.halted(c.ctx) != nil {
+		if c.run.halted(c.at.Context) != nil {
 			i = len(c.attempts)
 			return
 		}
@@ -91,7 +90,7 @@ func (c *crew) work(spare int) {
 			go c.work(spare - 1)
 			spare = 0
 		}
-		if err := c.perform(c.ctx, i, &c.attempts[i]); err != nil {
+		if err := c.perform(&c.at, i, &c.attempts[i]); err != nil {
 			c.fail(err)
 		}
 	}

@@ -26,8 +26,13 @@ type Other struct{}
 func (Other) target() (*Def, bool) { return nil, false }
 
 type write[T any] struct {
+	*mode
+	value T
+}
+
+// A mode is a way to write a channel. Each has two, shared by all of its writes.
+type mode struct {
 	def     *Def
-	value   T
 	replace bool
 }
 
@@ -102,7 +107,10 @@ func (l *lazy[T]) force() Write {
 
 // Write makes a write of v.
 func (c *Of[T]) Write(v T, replace bool) Write {
-	w := &write[T]{&c.Def, v, replace}
+	w := &write[T]{&c.reducing, v}
+	if replace {
+		w.mode = &c.replacing
+	}
 	if c.clipper != nil {
 		c.clipper.clip(&w.value)
 	}
@@ -176,7 +184,7 @@ func (c *Of[T]) reduce(old Write, writes []Write) Write {
 	for i, w := range writes {
 		next[i] = w.(*write[T]).value
 	}
-	cell := &grown[T]{write: write[T]{def: &c.Def}}
+	cell := &grown[T]{write: write[T]{mode: &c.reducing}}
 	if g, ok := old.(*grown[T]); ok && g.claimed.CompareAndSwap(false, true) {
 		cell.memo = g.memo
 	}

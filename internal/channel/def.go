@@ -43,6 +43,8 @@ type Of[T any] struct {
 	Def
 	reducer fold.Reducer[T]
 	clipper *clipper
+
+	reducing, replacing mode
 }
 
 // New declares a channel. The reducer may be nil.
@@ -52,6 +54,7 @@ func New[T any](name string, r *fold.Reducer[T]) *Of[T] {
 	t := reflect.TypeFor[T]()
 	c := &Of[T]{clipper: newClipper(t, nil)}
 	c.Def = Def{Name: name, GoType: t, Type: codec.Analyze(t), hash: h.Sum32(), typed: c}
+	c.reducing, c.replacing = mode{&c.Def, false}, mode{&c.Def, true}
 	if r != nil {
 		c.reducer, c.Reduces, c.Broken = *r, true, r.Pair == nil && r.Batch == nil
 	}

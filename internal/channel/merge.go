@@ -19,7 +19,8 @@ type Merger struct {
 type group struct {
 	index  int
 	writer int
-	writes []Write
+	last   Write
+	writes []Write // all of them, if the channel has a reducer
 }
 
 // maxRecent is how many cells a snapshot holds apart from its base.
@@ -30,9 +31,6 @@ func (m *Merger) Reset() {
 	for i := range m.groups {
 		g := &m.groups[i]
 		m.where[g.index] = 0
-		for j := range g.writes {
-			g.writes[j] = nil
-		}
 	}
 	m.groups = m.groups[:0]
 }
@@ -40,12 +38,16 @@ func (m *Merger) Reset() {
 // Release is Reset, and also lets go of every value, before m is pooled.
 func (m *Merger) Release() {
 	m.Reset()
+	for i, all := 0, m.groups[:cap(m.groups)]; i < len(all) && all[i].last != nil; i++ {
+		clear(all[i].writes[:cap(all[i].writes)])
+		all[i].last = nil
+	}
 	m.slab = nil
 }
 
 // Add adds one writer's writes, all of which l must know. If a channel with no
-// reducer already has another writer, it returns that channel and writer.
-func (m *Merger) Add(l *Layout, writer int, writes []Write) (conflict *Def, rival int) {
+// reducer already has another writer, it returns that channel.
+func (m *Merger) Add(l *Layout, writer int, writes []Write) (conflict *Def) {
 	if m.where == nil {
 		m.where = make([]int32, len(l.Defs))
 	}
@@ -55,20 +57,23 @@ func (m *Merger) Add(l *Layout, writer int, writes []Write) (conflict *Def, riva
 			continue
 		}
 		index := l.Index(d)
-		if m.where[index] == 0 {
-			n := len(m.groups)
-			m.groups = slices.Grow(m.groups, 1)[:n+1]
-			g := &m.groups[n]
+		at := int(m.where[index])
+		if at == 0 {
+			if at = len(m.groups) + 1; at > cap(m.groups) {
+				m.groups = slices.Grow(m.groups, 1)
+			}
+			m.groups, m.where[index] = m.groups[:at], int32(at)
+			g := &m.groups[at-1]
 			g.index, g.writer, g.writes = index, writer, g.writes[:0]
-			m.where[index] = int32(n + 1)
 		}
-		g := &m.groups[m.where[index]-1]
-		if !d.Reduces && g.writer != writer {
-			return d, g.writer
+		g := &m.groups[at-1]
+		if g.last = w; d.Reduces {
+			g.writes = append(g.writes, w)
+		} else if g.writer != writer {
+			return d
 		}
-		g.writes = append(g.writes, w)
 	}
-	return nil, 0
+	return nil
 }
 
 // Written visits the index of each channel that has been written since Reset.
@@ -89,7 +94,7 @@ func (m *Merger) Merge(s Snapshot) Snapshot {
 	}
 	need := len(s.recent) + len(m.groups)
 	if len(m.slab) < need {
-		m.slab = make([]slot, max(need, 8))
+		m.slab = make([]slot, max(need, 16))
 	}
 	recent := m.slab[:0]
 	for _, old := range s.recent {
@@ -99,21 +104,21 @@ func (m *Merger) Merge(s Snapshot) Snapshot {
 	}
 	for i := range m.groups {
 		g := &m.groups[i]
-		cell := g.writes[len(g.writes)-1]
-		if d := s.layout.Defs[g.index]; d.Reduces {
-			m.Folding = d
-			cell = d.fold(s.Cell(g.index), g.writes)
+		cell := g.last
+		if len(g.writes) > 0 {
+			m.Folding = s.base.layout.Defs[g.index]
+			cell = m.Folding.fold(s.Cell(g.index), g.writes)
 			m.Folding = nil
 		}
 		recent = append(recent, slot{g.index, cell})
 	}
 	m.slab = m.slab[len(recent):]
 	if len(recent) <= maxRecent {
-		return Snapshot{s.layout, s.base, slices.Clip(recent)}
+		return Snapshot{s.base, slices.Clip(recent)}
 	}
-	base := slices.Clone(s.base)
+	cells := slices.Clone(s.base.cells)
 	for _, r := range recent {
-		base[r.index] = r.cell
+		cells[r.index] = r.cell
 	}
-	return Snapshot{layout: s.layout, base: base}
+	return s.base.layout.Snapshot(cells)
 }

@@ -11,7 +11,7 @@ import (
 type Layout struct {
 	Defs  []*Def
 	table []place // open addressing, by the hash of the name
-	empty []Write
+	empty base
 	cure  string // what to do about a channel that is not here; "" reads it as zero
 }
 
@@ -22,7 +22,7 @@ type place struct {
 
 // NewLayout indexes defs.
 func NewLayout(defs []*Def, cure string) *Layout {
-	return (&Layout{Defs: defs, empty: make([]Write, len(defs))}).only(defs, cure, func(i int) int { return i })
+	return (&Layout{Defs: defs, empty: base{cells: make([]Write, len(defs))}}).only(defs, cure, func(i int) int { return i })
 }
 
 // Restrict returns a layout with the same indexes, in which only defs are found.
@@ -39,7 +39,9 @@ func (l *Layout) only(defs []*Def, cure string, index func(int) int) *Layout {
 		}
 		table[at] = place{d, index(i)}
 	}
-	return &Layout{Defs: l.Defs, table: table, empty: l.empty, cure: cure}
+	only := &Layout{Defs: l.Defs, table: table, cure: cure}
+	only.empty = base{only, l.empty.cells}
+	return only
 }
 
 // Index returns d's index, or -1.
@@ -63,17 +65,22 @@ func (l *Layout) Missing(d *Def) error {
 }
 
 // Empty returns the snapshot in which nothing has been written.
-func (l *Layout) Empty() Snapshot { return Snapshot{layout: l, base: l.empty} }
+func (l *Layout) Empty() Snapshot { return Snapshot{base: &l.empty} }
 
 // Snapshot takes cells, one for each channel.
-func (l *Layout) Snapshot(cells []Write) Snapshot { return Snapshot{layout: l, base: cells} }
+func (l *Layout) Snapshot(cells []Write) Snapshot { return Snapshot{base: &base{l, cells}} }
 
 // A Snapshot is an immutable state. A step copies only the short list of recent
 // cells, so its cost does not grow with the number of channels.
+// It is four words long, which is the most that the compiler keeps in registers.
 type Snapshot struct {
-	layout *Layout
-	base   []Write
+	base   *base  // nil in the zero Snapshot
 	recent []slot // the later slot for an index wins
+}
+
+type base struct {
+	layout *Layout
+	cells  []Write
 }
 
 type slot struct {
@@ -88,18 +95,19 @@ func (s Snapshot) Cell(index int) Write {
 			return s.recent[i].cell
 		}
 	}
-	return s.base[index]
+	return s.base.cells[index]
 }
 
 func (s Snapshot) find(d *Def) Write {
-	if s.layout == nil {
+	if s.base == nil {
 		return nil
 	}
-	if i := s.layout.Index(d); i >= 0 {
+	l := s.base.layout
+	if i := l.Index(d); i >= 0 {
 		return s.Cell(i)
 	}
-	if s.layout.cure != "" {
-		panic(s.layout.Missing(d))
+	if l.cure != "" {
+		panic(l.Missing(d))
 	}
 	return nil
 }
@@ -108,8 +116,8 @@ func (s Snapshot) find(d *Def) Write {
 // values of the channels that s has too.
 func (s Snapshot) Enter(l *Layout) Snapshot {
 	cells := make([]Write, len(l.Defs))
-	for i := 0; i < len(cells) && s.layout != nil; i++ {
-		if at := s.layout.Index(l.Defs[i]); at >= 0 {
+	for i := 0; i < len(cells) && s.base != nil; i++ {
+		if at := s.base.layout.Index(l.Defs[i]); at >= 0 {
 			cells[i] = s.Cell(at)
 		}
 	}
@@ -117,16 +125,21 @@ func (s Snapshot) Enter(l *Layout) Snapshot {
 }
 
 // As returns s read through another layout with the same indexes.
-func (s Snapshot) As(l *Layout) Snapshot { return Snapshot{l, s.base, s.recent} }
+func (s Snapshot) As(l *Layout) Snapshot {
+	if s.base.layout != l {
+		s.base = &base{l, s.base.cells}
+	}
+	return s
+}
 
 // All visits the channels that s can read, in the order declared.
 func (s Snapshot) All() iter.Seq2[*Def, Write] {
 	return func(yield func(*Def, Write) bool) {
-		if s.layout == nil {
+		if s.base == nil {
 			return
 		}
-		for i, d := range s.layout.Defs {
-			if s.layout.Index(d) >= 0 && !yield(d, s.Cell(i)) {
+		for i, d := range s.base.layout.Defs {
+			if s.base.layout.Index(d) >= 0 && !yield(d, s.Cell(i)) {
 				return
 			}
 		}
@@ -156,7 +169,7 @@ func (s Snapshot) extend(writes []Write, cell func(s Snapshot, d *Def, index, i 
 	s.recent = append(make([]slot, 0, len(s.recent)+len(writes)), s.recent...)
 	for i, w := range writes {
 		if d, _ := w.target(); d != nil {
-			if index := s.layout.Index(d); index >= 0 {
+			if index := s.base.layout.Index(d); index >= 0 {
 				s.recent = append(s.recent, slot{index, cell(s, d, index, i)})
 			}
 		}
@@ -173,8 +186,8 @@ func (s Snapshot) Apply(writes []Write) Snapshot {
 		defs, cells = append(defs, d), append(cells, cell)
 	}
 	cure := ""
-	if s.layout != nil {
-		cure = s.layout.cure
+	if s.base != nil {
+		cure = s.base.layout.cure
 	}
 	for i, w := range writes {
 		if w == nil {
