@@ -1,0 +1,73 @@
+// The JSON API, and polling it.
+import { fill, sentence } from "./dom.js";
+
+// parse keeps a number that JavaScript would change, such as 2^53+1, as it was written.
+export const parse = (text) =>
+  JSON.parse(text, (_, value, { source }) => (typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value));
+
+async function call(route, params, init) {
+  const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value));
+  let response, text;
+  try {
+    response = await fetch(`api/${route}?${query}`, init);
+    text = await response.text();
+  } catch {
+    throw new Error("the server cannot be reached");
+  }
+  if (!response.headers.get("Content-Type")?.startsWith("application/json")) {
+    throw new Error(`the server answered with status ${response.status}; you may need to sign in again`);
+  }
+  const body = parse(text);
+  if (!response.ok) throw Object.assign(new Error(body.message), { code: body.code });
+  return body;
+}
+
+export const get = (route, params = {}) => call(route, params);
+
+const wakers = new Set();
+
+// refresh makes every poll run now.
+export const refresh = () => wakers.forEach((wake) => wake());
+document.addEventListener("visibilitychange", refresh);
+
+export async function post(route, thread, body) {
+  try {
+    return await call(route, { thread }, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+  } finally {
+    refresh();
+  }
+}
+
+export const session = { user: {} };
+
+const failures = new Map();
+
+function report(source, err) {
+  if (err) failures.set(source, err.message);
+  else failures.delete(source);
+  const banner = document.getElementById("offline");
+  const [first] = failures.values();
+  banner.hidden = !first;
+  if (first) fill(banner, sentence(first), " Trying again…");
+}
+
+// poll calls load until signal aborts, never twice at once, and not while the tab
+// is hidden. A slow load is repeated less often, so it cannot swamp the server.
+export async function poll(signal, interval, load) {
+  let woken, wake;
+  const waker = () => {
+    woken = true;
+    wake?.();
+  };
+  wakers.add(waker);
+  signal.addEventListener("abort", waker);
+  for (let first = true; !signal.aborted; first = false) {
+    woken = false;
+    const began = performance.now();
+    if (first || !document.hidden) await load().then(() => report(waker), (err) => report(waker, err));
+    if (woken) continue;
+    await new Promise((resolve) => setTimeout((wake = resolve), Math.max(interval, 4 * (performance.now() - began))));
+  }
+  wakers.delete(waker);
+  report(waker);
+}

@@ -1,0 +1,75 @@
+// A thread's checkpoints, newest first, loaded a page at a time.
+import { get } from "./api.js";
+import { arrows, h, sentence, sync, toast } from "./dom.js";
+
+const names = (list) => (list.length > 4 ? `${list.slice(0, 3).join(", ")} and ${list.length - 3} more` : list.join(", "));
+
+export function titleOf(c) {
+  const ran = names(c.ran ?? []);
+  return { input: "Input", edit: "State edited", fork: `Forked from step ${c.step}`, update: `Updated as ${ran}` }[c.kind] ?? ran;
+}
+
+const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+
+export function timeline(thread, choose) {
+  let entries = [];
+  let head, current, next, loading;
+  const list = h("ol");
+  const older = h("button", { class: "link", "data-act": "older", hidden: true, onclick: loadOlder }, "Show older steps");
+  const jump = h("input", { type: "number", min: 1, placeholder: "Go to #", "aria-label": "Go to a checkpoint by its number",
+    onchange: () => jump.valueAsNumber >= 1 && choose(jump.valueAsNumber >= head ? 0 : Math.floor(jump.valueAsNumber)) });
+  const el = h("section", { class: "timeline", "aria-label": "Timeline" }, h("header", null, h("h2", null, "Timeline"), jump), h("div", { class: "scroll" }, list, older));
+  arrows(list, "ArrowUp", "ArrowDown");
+  new IntersectionObserver(([seen]) => seen.isIntersecting && loadOlder()).observe(older);
+
+  function item(c) {
+    const button = h("button", { "data-checkpoint": c.id, onclick: () => choose(c.id === head ? 0 : c.id) },
+      h("span", { class: `step ${c.kind}` }, c.kind === "step" ? c.step : { input: "in", fork: "↳" }[c.kind] ?? "✎"),
+      h("span", { class: "what" }, h("strong", null, titleOf(c)),
+        h("small", { title: new Date(c.time).toLocaleString() }, `#${c.id} · ${clock.format(new Date(c.time))}`, c.changed && ` · ${names(c.changed)}`)));
+    return h("li", null, button);
+  }
+
+  function draw() {
+    sync(list, entries, (c) => c.id, item);
+    older.hidden = !next;
+    jump.hidden = head <= 50;
+    const stop = entries.some((c) => c.id === current) ? current : head;
+    let ancestor = head;
+    entries.forEach((c, i) => {
+      const li = list.children[i];
+      li.classList.toggle("left-behind", c.id !== ancestor);
+      if (c.id === ancestor) ancestor = c.parent;
+      li.firstChild.ariaCurrent = c.id === current ? "step" : null;
+      li.firstChild.tabIndex = c.id === stop ? 0 : -1;
+    });
+  }
+
+  async function loadOlder() {
+    if (loading || !next) return;
+    loading = true;
+    const before = next;
+    try {
+      const page = await get("history", { thread, before });
+      if (before === next) [entries, next] = [[...entries, ...page.checkpoints], page.next];
+      draw();
+    } catch (err) {
+      toast(sentence(err.message), "bad");
+    }
+    loading = false;
+  }
+
+  async function update(latest, chosen) {
+    if (latest === head && chosen === current) return;
+    if (latest !== head) {
+      const page = await get("history", { thread, before: latest + 1 });
+      const fresh = page.checkpoints.filter((c) => !(c.id <= head));
+      // Start afresh after a gap, or when following a long run has piled up entries.
+      const joins = latest > head && fresh.length < page.checkpoints.length && (entries.length < 500 || current !== head);
+      [entries, next] = joins ? [[...fresh, ...entries], next] : [page.checkpoints, page.next];
+    }
+    [head, current] = [latest, chosen];
+    draw();
+  }
+  return { el, update };
+}
