@@ -1,0 +1,166 @@
+// Package temporaltest runs a real Temporal development server on loopback, from
+// the temporal program on the PATH. A test that lacks the program is skipped, or
+// fails if CI=true.
+//
+// A package's tests share one Server, which TestMain closes, and keep apart by
+// task queue. A test that stops the server takes a private one from [New].
+package temporaltest
+
+import (
+	"context"
+	"io"
+	"log/slog"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+	"time"
+
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/log"
+)
+
+// A Server keeps its data in a file, so that it outlasts a restart. The zero
+// value is ready: it starts on first use. If the test process dies, it stops.
+type Server struct {
+	mu       sync.Mutex
+	dir      string
+	address  string
+	watcher  *exec.Cmd
+	lifeline io.Closer
+}
+
+// New returns a server that is closed when the test ends.
+func New(tb testing.TB) *Server {
+	s := new(Server)
+	tb.Cleanup(s.Close)
+	return s
+}
+
+// Address returns the host and port, once the server is ready for work.
+func (s *Server) Address(tb testing.TB) string {
+	tb.Helper()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.watcher == nil {
+		s.start(tb)
+	}
+	return s.address
+}
+
+// Dial returns a connection that is closed when the test ends.
+func (s *Server) Dial(tb testing.TB) client.Client {
+	tb.Helper()
+	conn, err := client.DialContext(tb.Context(), Options(s.Address(tb)))
+	check(tb, err)
+	tb.Cleanup(conn.Close)
+	return conn
+}
+
+// Options are those of a connection to address that logs nothing.
+func Options(address string) client.Options {
+	return client.Options{HostPort: address, Logger: log.NewStructuredLogger(slog.New(slog.DiscardHandler))}
+}
+
+// Stop kills the server. The next call of Address starts it again, on the same
+// port and with the same data.
+func (s *Server) Stop() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stop()
+}
+
+// Close stops the server and removes its files.
+func (s *Server) Close() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.stop()
+	if s.dir != "" {
+		_ = os.RemoveAll(s.dir)
+	}
+	s.dir, s.address = "", ""
+}
+
+func (s *Server) stop() {
+	if s.watcher != nil {
+		_ = s.lifeline.Close()
+		_ = s.watcher.Wait() // it reports the kill
+		s.watcher = nil
+	}
+}
+
+// watch runs its arguments until its input ends, as it does when this process dies.
+const watch = `"$@" >server.log 2>&1 & read _; kill -9 $!; wait`
+
+func (s *Server) start(tb testing.TB) {
+	tb.Helper()
+	shell, program := find(tb, "sh"), find(tb, "temporal")
+	if s.dir == "" {
+		dir, err := os.MkdirTemp("", "temporaltest")
+		check(tb, err)
+		s.dir, s.address = dir, freeAddress(tb)
+	}
+	host, port, err := net.SplitHostPort(s.address)
+	check(tb, err)
+	cmd := exec.Command(shell, "-c", watch, "temporaltest", program, "server", "start-dev",
+		"--headless", "--ip", host, "--port", port, "--disable-config-file", "--log-level", "error",
+		"--db-filename", "temporal.db", "--sqlite-pragma", "journal_mode=WAL", "--sqlite-pragma", "synchronous=OFF")
+	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "TEMPORAL_VERSION_CHECK_DISABLED=1"}
+	s.lifeline, err = cmd.StdinPipe()
+	check(tb, err)
+	check(tb, cmd.Start())
+	s.watcher = cmd
+	if err := ready(s.address); err != nil {
+		s.stop()
+		output, _ := os.ReadFile(filepath.Join(s.dir, "server.log"))
+		tb.Fatalf("temporaltest: the server did not start: %v\n%s", err, output)
+	}
+}
+
+// ready waits until the server can run workflows, which is later than it listens.
+func ready(address string) error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
+	defer cancel()
+	for {
+		conn, err := client.DialContext(ctx, Options(address))
+		if err == nil {
+			_, err = conn.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: "ready", WorkflowExecutionTimeout: time.Second}, "ready")
+			conn.Close()
+		}
+		if err == nil || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(100 * time.Millisecond)
+	}
+}
+
+func find(tb testing.TB, name string) string {
+	tb.Helper()
+	path, err := exec.LookPath(name)
+	if err == nil {
+		return path
+	}
+	why := "temporaltest: " + name + " is not installed; install it, or put it on the PATH"
+	if os.Getenv("CI") == "true" {
+		tb.Fatal(why)
+	}
+	tb.Skip(why)
+	return ""
+}
+
+func freeAddress(tb testing.TB) string {
+	tb.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(tb, err)
+	defer l.Close()
+	return l.Addr().String()
+}
+
+func check(tb testing.TB, err error) {
+	tb.Helper()
+	if err != nil {
+		tb.Fatalf("temporaltest: %v", err)
+	}
+}
