@@ -54,7 +54,7 @@ func (s *StoredThread) Answer(ctx context.Context, answers ...Answer) error {
 		if err != nil || len(replies) == 0 {
 			return err
 		}
-		t.reply(replies)
+		t.Queue("", t.reply(replies)...)
 		t.settled()
 		return nil
 	})
@@ -68,10 +68,12 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 	}
 	pending, now := t.survey(), timeOf(time.Now().UnixMicro())
 	var replies []settlement
-	given := make(map[string]*Reply, len(answers))
+	given := make([]*Reply, len(pending.interrupts))
+	schemas := map[string]*codec.Schema{}
 	settle := func(in *Interrupt) *Reply {
+		asked := pending.askers[in.ID]
 		r := &Reply{ID: in.ID, Run: t.run, Path: in.Path, Node: in.Node, Question: in.Question, Prompt: in.Prompt, Asked: in.Asked, At: now}
-		replies, given[in.ID] = append(replies, settlement{r, pending.askers[in.ID].works}), r
+		replies, given[asked.index] = append(replies, settlement{r, asked.works}), r
 		return r
 	}
 	for i := range pending.interrupts {
@@ -86,11 +88,13 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 			return nil, fmt.Errorf("interrupt %q: %w: its value is not JSON", a.ID, ErrBadAnswer)
 		}
 		asked, ok := pending.askers[a.ID]
-		if !ok || given[a.ID] != nil {
-			return nil, fmt.Errorf("interrupt %.64q: %w", a.ID, t.refuseAnswer(a.ID, given[a.ID], value.Bytes()))
+		if !ok {
+			return nil, t.refuseAnswer(a.ID, nil, value.Bytes())
+		} else if earlier := given[asked.index]; earlier != nil {
+			return nil, t.refuseAnswer(a.ID, earlier, value.Bytes())
 		}
 		in := &pending.interrupts[asked.index]
-		if err := checkAnswer(in, a.Question, value.Bytes()); err != nil {
+		if err := checkAnswer(in, a.Question, value.Bytes(), schemas); err != nil {
 			return nil, fmt.Errorf("interrupt %q: %w: %w", a.ID, ErrBadAnswer, err)
 		}
 		r := settle(in)
@@ -99,21 +103,25 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 	return replies, nil
 }
 
-func checkAnswer(in *Interrupt, question string, value []byte) error {
+// checkAnswer keeps the schemas that it has read, since many questions share one.
+func checkAnswer(in *Interrupt, question string, value []byte, schemas map[string]*codec.Schema) error {
 	if question != "" && question != in.Question {
 		return fmt.Errorf("it is for question %q, but %q was asked", question, in.Question)
 	}
-	var schema codec.Schema
-	if in.Schema != nil {
-		if err := json.Unmarshal(in.Schema, &schema); err != nil {
+	schema := schemas[string(in.Schema)]
+	if schema == nil && in.Schema != nil {
+		schema = new(codec.Schema)
+		if err := json.Unmarshal(in.Schema, schema); err != nil {
 			return fmt.Errorf("the question's schema cannot be read: %w", err)
 		}
+		schemas[string(in.Schema)] = schema
 	}
 	return schema.Check(value)
 }
 
 // refuseAnswer says why an interrupt cannot be answered.
 func (t *openThread) refuseAnswer(id string, earlier *Reply, value []byte) (err error) {
+	defer func() { err = fmt.Errorf("interrupt %.64q: %w", id, err) }()
 	if earlier == nil && len(id) <= maxJournalKey {
 		if earlier, err = t.readReply(id); err != nil {
 			return err
@@ -130,9 +138,9 @@ func (t *openThread) refuseAnswer(id string, earlier *Reply, value []byte) (err 
 	return ErrAnswered
 }
 
-// reply queues replies, and marks their tasks as ready to run again.
-func (t *openThread) reply(replies []settlement) {
-	var ops []checkpoint.Op
+// reply marks the replies' tasks as ready to run again, and returns the ops to queue.
+func (t *openThread) reply(replies []settlement) []checkpoint.Op {
+	ops := make([]checkpoint.Op, 0, 2*len(replies))
 	for _, r := range replies {
 		for _, w := range r.askers {
 			ops = append(ops, w.SetAnswered(r.ID))
@@ -140,7 +148,7 @@ func (t *openThread) reply(replies []settlement) {
 		put(&t.replies, r.ID, r.Reply)
 		ops = append(ops, r.stored().Put())
 	}
-	t.Queue("", ops...)
+	return ops
 }
 
 func (r *Reply) stored() *record.Reply {

@@ -36,9 +36,9 @@ type Question struct {
 
 // questions are what an attempt has asked.
 type questions struct {
-	counts  map[record.Digest]int64 // of identical questions
+	work    *record.Work // the task's, once it has asked
 	pending []record.Interrupt
-	claimed map[string]bool
+	claimed map[string]int64 // by ID; the first of identical questions has their count
 }
 
 // Ask returns the reply to q if there is one. Otherwise it returns [ErrWaiting],
@@ -52,7 +52,9 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	t := a.frame.run.thread
+	r := a.frame.run
+	var reply *Reply
+	stored := false // whether the store may hold a reply
 	scope := a.onceScope(ctx)
 	in := record.Interrupt{Question: q.Name, Scope: scope.name(), Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
 	if q.Key != "" {
@@ -63,20 +65,18 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 			s.fault = fault{err}
 			return err
 		}
-		id := record.Sum(t.run, t.id, "shared", record.Numbered("", t.branch), q.Key, q.Name, string(q.Prompt))
-		if q.Key == "" {
-			kind := record.Sum(0, t.id, a.place(), in.Scope, q.Name, string(q.Prompt))
-			put(&s.counts, kind, s.counts[kind]+1)
-			id = record.Sum(s.counts[kind], string(kind[:]))
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if s.work == nil {
+			s.work = a.work()
 		}
-		in.ID = hex.EncodeToString(id[:10])
-		put(&s.claimed, in.ID, true)
+		in.ID = s.claim(r.thread, &q, in.Scope, s.work.Key)
+		reply, stored = r.thread.replies[in.ID], s.work.Note != nil || q.Key != ""
 		return nil
 	})
-	if err != nil {
-		return Reply{}, err
+	if err == nil && reply == nil && stored {
+		reply, err = r.thread.readReply(in.ID)
 	}
-	reply, err := a.findReply(in.ID, q.Key != "")
 	if err != nil {
 		return Reply{}, err
 	}
@@ -114,16 +114,20 @@ func (a *attempt) checkQuestion(q *Question) error {
 	return nil
 }
 
-// findReply returns nil if the interrupt has not been answered.
-func (a *attempt) findReply(id string, shared bool) (*Reply, error) {
-	r := a.frame.run
-	r.mu.Lock()
-	reply, asked := r.thread.replies[id], a.work().Note != nil
-	r.mu.Unlock()
-	if reply != nil || !asked && !shared {
-		return reply, nil
+// claim returns the ID of the next asking of q, by the task whose work is at place.
+func (s *questions) claim(t *openThread, q *Question, scope, place string) string {
+	if q.Key != "" {
+		place = record.Numbered(record.Numbered("", t.run), t.branch)
 	}
-	return r.thread.readReply(id)
+	first := record.Sum(0, t.id, place, scope, q.Name, string(q.Prompt))
+	id := hex.EncodeToString(first[:10])
+	count := s.claimed[id] + 1
+	if put(&s.claimed, id, count); count > 1 && q.Key == "" {
+		next := record.Sum(count, id)
+		id = hex.EncodeToString(next[:10])
+		s.claimed[id] = 1
+	}
+	return id
 }
 
 // pause records that a task waits.
@@ -176,7 +180,7 @@ func carryQuestions(w *record.Work, s *attemptState) error {
 	var unclaimed []*record.Interrupt
 	for i := range w.Note.Interrupts {
 		old := &w.Note.Interrupts[i]
-		if before[old.ID] = old; w.Answered[old.ID] && !s.claimed[old.ID] {
+		if before[old.ID] = old; w.Answered[old.ID] && s.claimed[old.ID] == 0 {
 			unclaimed = append(unclaimed, old)
 		}
 	}

@@ -153,11 +153,11 @@ func (f *frame) announce(ctx context.Context) {
 
 // conclude reports how the commit of a superstep went.
 func (f *frame) conclude(ctx context.Context, err error) {
-	if e := f.loneEnd; e.Kind != "" {
-		if f.loneEnd = (Event{}); err != nil {
+	if e := f.loneEnd; e != nil {
+		if f.loneEnd = nil; err != nil {
 			e.Finished, e.Update, e.Err = false, nil, err
 		}
-		f.emit(ctx, e)
+		f.emit(ctx, *e)
 	}
 	if err == nil {
 		f.emit(ctx, Event{Kind: StepEnd, Step: f.step, Nodes: f.announced, Values: state.Snapshot(f.state)})

@@ -50,7 +50,7 @@ type scratch struct {
 	frontier
 	merger    channel.Merger
 	merged    channel.Snapshot // the state after this superstep, if isMerged
-	loneEnd   Event            // held back until the superstep has committed
+	loneEnd   *Event           // held back until the superstep has committed
 	announced []string         // the names of its tasks, if anyone listens
 	serial    int32            // of the superstep's first task
 
@@ -102,7 +102,7 @@ func (f *frame) release() {
 		}
 	}
 	s.merger.Release()
-	s.merged, s.isMerged, s.loneEnd, f.scratch = channel.Snapshot{}, false, Event{}, nil
+	s.merged, s.isMerged, s.loneEnd, f.scratch = channel.Snapshot{}, false, nil, nil
 	f.g.prog.scratch.Put(s)
 }
 

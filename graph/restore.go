@@ -224,19 +224,13 @@ func (r *run) resume(answers []Answer) error {
 	if err != nil {
 		return err
 	}
+	// On a refusal the ops are never queued, and the head that they changed is dropped.
+	ops := t.reply(replies)
 	if err := r.root.restoreTasks(t.head); err != nil || t.last.Finished() {
 		return err
 	}
+	t.Queue("", append(ops, r.root.newSchemas()...)...)
 	t.passBreakpoints()
-	t.Queue("", r.root.newSchemas()...)
-	if t.reply(replies); len(replies) > 0 {
-		ids := t.work.Tasks
-		for i := range r.root.tasks {
-			if task := &r.root.tasks[i]; task.waiting {
-				task.waiting = len(ids[r.root.attemptOf(task).id()].Answered) == 0
-			}
-		}
-	}
 	t.setStatus(checkpoint.Running)
 	return t.Wait(t.Queue(""))
 }

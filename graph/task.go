@@ -213,7 +213,7 @@ func (f *frame) report(t *task, a *attempt, caught error) error {
 	}
 	if f.listening {
 		if e := a.event(Event{Kind: TaskEnd, Update: t.writes, Err: caught, Finished: true}); lone {
-			f.loneEnd = e
+			f.loneEnd = new(e)
 		} else {
 			f.emit(a.Context, e)
 		}

@@ -11,6 +11,7 @@ type Merger struct {
 	groups []group
 	where  []int32 // by channel index: its place in groups, plus one
 	slab   []slot
+	grown  int // the size of the last slab, which is small for a short run
 
 	// Folding is the channel whose reducer is running, so that a panic can name it.
 	Folding *Def
@@ -42,7 +43,7 @@ func (m *Merger) Release() {
 		clear(all[i].writes[:cap(all[i].writes)])
 		all[i].last = nil
 	}
-	m.slab = nil
+	m.slab, m.grown = nil, 0
 }
 
 // Add adds one writer's writes, all of which l must know. If a channel with no
@@ -94,7 +95,8 @@ func (m *Merger) Merge(s Snapshot) Snapshot {
 	}
 	need := len(s.recent) + len(m.groups)
 	if len(m.slab) < need {
-		m.slab = make([]slot, max(need, 16))
+		m.grown = min(2*m.grown+4, 32)
+		m.slab = make([]slot, max(need, m.grown))
 	}
 	recent := m.slab[:0]
 	for _, old := range s.recent {

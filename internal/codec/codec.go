@@ -16,13 +16,21 @@ var ErrLossy = errors.New("cannot be stored")
 
 // Marshal returns v as compact JSON, with no check for loss.
 func Marshal(v any) ([]byte, error) {
-	var buf bytes.Buffer
-	enc := json.NewEncoder(&buf)
+	var out line
+	enc := json.NewEncoder(&out)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(v); err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrLossy, err)
 	}
-	return buf.Bytes()[:buf.Len()-1], nil
+	return out[:len(out)-1], nil
+}
+
+// A line is like a bytes.Buffer, but takes no more room than it is given bytes.
+type line []byte
+
+func (l *line) Write(p []byte) (int, error) {
+	*l = append(*l, p...)
+	return len(p), nil
 }
 
 // RoundTrip encodes the value that ptr points to, and returns a pointer to the

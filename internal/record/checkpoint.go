@@ -139,6 +139,9 @@ type Frontier struct {
 	Tasks []Task   // in merge order
 	Held  []Task   // longest held first
 	Joins []Join
+
+	ids   []Digest
+	visit int64 // of ids
 }
 
 func (f *Frontier) walk(w *wire) {
@@ -151,8 +154,11 @@ func (f *Frontier) walk(w *wire) {
 // Finished reports whether nothing lies ahead.
 func (f *Frontier) Finished() bool { return len(f.Tasks)+len(f.Held)+len(f.Joins) == 0 }
 
-// IDs returns the ID of each task.
+// IDs returns the ID of each task. It is not safe for concurrent use.
 func (f *Frontier) IDs(visit int64) []Digest {
+	if f.ids != nil && f.visit == visit {
+		return f.ids
+	}
 	ids, sends := make([]Digest, len(f.Tasks)), 0
 	for i, t := range f.Tasks {
 		send := 0
@@ -162,15 +168,16 @@ func (f *Frontier) IDs(visit int64) []Digest {
 		}
 		ids[i] = TaskID(visit, t.Node, send)
 	}
+	f.ids, f.visit = ids, visit
 	return ids
 }
 
 // A Task is a node that is scheduled, held or routed to.
 type Task struct {
-	Node   string
-	Send   bool
-	Args   []Value
-	Fired  []string // if it has been held, the nodes whose edges to it fired
+	Node  string
+	Send  bool
+	Args  []Value
+	Fired []string // if it has been held, the nodes whose edges to it fired
 }
 
 func (t *Task) walk(w *wire) {

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"sync"
 
 	"github.com/superstep/superstep/checkpoint"
 )
@@ -20,6 +21,8 @@ type wire struct {
 	reading bool
 	bad     bool
 }
+
+var wires = sync.Pool{New: func() any { return new(wire) }}
 
 // A Body is a kind of record.
 type Body interface{ walk(w *wire) }
@@ -35,8 +38,10 @@ func checksum(key string, body []byte) uint32 {
 
 // Put returns the op that stores body at key. size is a guess at its length.
 func Put(key string, body Body, size int) checkpoint.Op {
-	w := wire{data: append(make([]byte, 0, size+16), Version)}
-	body.walk(&w)
+	w := wires.Get().(*wire)
+	defer func() { w.data = nil; wires.Put(w) }()
+	w.data = append(make([]byte, 0, size+16), Version)
+	body.walk(w)
 	return checkpoint.Op{Key: key, Value: binary.BigEndian.AppendUint32(w.data, checksum(key, w.data))}
 }
 

@@ -16,6 +16,8 @@ import (
 // ErrClosed is the error for a write after the session has ended.
 var ErrClosed = errors.New("the run has ended")
 
+var errPanicked = errors.New("the store panicked")
+
 // closeTimeout bounds the last commit, which no heartbeat watches over.
 const closeTimeout = time.Minute
 
@@ -42,6 +44,7 @@ type Session struct {
 
 	beatMu  sync.Mutex // held while a renewal is under way
 	beat    *time.Timer
+	ending  bool // the timer no longer renews, but bounds the last commit
 	renewed time.Time
 }
 
@@ -71,7 +74,10 @@ func Open(ctx context.Context, store checkpoint.Store, thread string, ttl time.D
 func (s *Session) renew() {
 	s.beatMu.Lock()
 	defer s.beatMu.Unlock()
-	if s.beat == nil {
+	if s.ending {
+		if time.Since(s.renewed) >= closeTimeout { // not a beat that was already due
+			s.cancel()
+		}
 		return
 	}
 	began := time.Now()
@@ -115,6 +121,9 @@ func (s *Session) Queue(status checkpoint.Status, ops ...checkpoint.Op) Ticket {
 	} else if len(ops) == 0 {
 		return s.queued
 	}
+	if s.batch.Ops == nil && len(ops) > 0 {
+		s.batch.Ops = make([]checkpoint.Op, 0, len(ops)+2)
+	}
 	s.batch.Ops = append(s.batch.Ops, ops...)
 	s.queued++
 	return s.queued
@@ -132,17 +141,17 @@ func (s *Session) Wait(t Ticket) error {
 		case s.closed:
 			return ErrClosed
 		default:
-			s.flush(s.ctx)
+			s.flush()
 		}
 	}
 	return s.err
 }
 
 // flush is called with mu held, and lets go of it meanwhile.
-func (s *Session) flush(ctx context.Context) {
+func (s *Session) flush() {
 	batch, upTo := s.batch, s.queued
 	s.batch, s.flushing = checkpoint.Batch{}, true
-	err := errors.New("the store panicked")
+	err := errPanicked
 	s.mu.Unlock()
 	defer func() {
 		s.mu.Lock()
@@ -153,7 +162,7 @@ func (s *Session) flush(ctx context.Context) {
 		}
 		s.flushed.Broadcast()
 	}()
-	err = s.store.Commit(ctx, s.Lease, batch)
+	err = s.store.Commit(s.ctx, s.Lease, batch)
 }
 
 // Read reads one range. A failure ends the session.
@@ -169,7 +178,9 @@ func (s *Session) Read(r checkpoint.Range) ([]checkpoint.Record, error) {
 // Close commits what is queued and gives up the lease, in one commit. It
 // returns the session's first failure, and may be called again.
 func (s *Session) Close() error {
-	s.stopRenewing()
+	if s.stopRenewing() {
+		defer s.beat.Stop()
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.flushing {
@@ -181,10 +192,8 @@ func (s *Session) Close() error {
 	s.closed = true
 	defer s.cancel()
 	if s.err == nil {
-		ctx, cancel := context.WithTimeout(s.ctx, closeTimeout)
-		defer cancel()
 		s.batch.Release = true
-		s.flush(ctx)
+		s.flush()
 	}
 	if s.err != nil {
 		s.release(s.Lease.TTL / 3)
@@ -194,7 +203,9 @@ func (s *Session) Close() error {
 
 // Delete removes the thread, which ends the session.
 func (s *Session) Delete(ctx context.Context) error {
-	s.stopRenewing()
+	if s.stopRenewing() {
+		defer s.beat.Stop()
+	}
 	if err := s.store.Delete(ctx, s.Lease); err != nil {
 		return err
 	}
@@ -205,13 +216,16 @@ func (s *Session) Delete(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) stopRenewing() {
+// stopRenewing reports whether this call was the first.
+func (s *Session) stopRenewing() bool {
 	s.beatMu.Lock()
 	defer s.beatMu.Unlock()
-	if s.beat != nil {
-		s.beat.Stop()
-		s.beat = nil
+	if s.ending {
+		return false
 	}
+	s.ending, s.renewed = true, time.Now()
+	s.beat.Reset(closeTimeout)
+	return true
 }
 
 // release frees the thread early after a failure. If that fails too, the lease
