@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"time"
 
 	"github.com/superstep/superstep/graph"
 )
@@ -13,21 +12,15 @@ import (
 const maxNotes = 1000
 
 // A desk holds what the page must show but the store does not know: decisions
-// that wait for a busy thread, and errors that came after their request.
+// that wait for a busy thread, and why any of them then failed.
 type desk struct {
 	mu      sync.Mutex
 	queued  map[subject]string // to who decided
-	notes   map[subject]note
+	notes   map[subject]string
 	dropped []error // decisions given up on Close
 }
 
-// A subject is an interrupt, or with no interrupt its thread.
 type subject struct{ thread, interrupt string }
-
-type note struct {
-	text string
-	at   time.Time // for a thread, its Updated time after the failure
-}
 
 // claim makes these the only answers on their way to their questions.
 func (d *desk) claim(thread string, answers []graph.Answer) error {
@@ -58,15 +51,15 @@ func (d *desk) release(thread string, answers []graph.Answer, unheard error, clo
 			continue
 		}
 		err := fmt.Errorf("the decision of %s was not recorded: %w", a.By, unheard)
-		if d.remember(subject{thread, a.ID}, note{text: err.Error()}); closing {
+		if d.remember(subject{thread, a.ID}, err.Error()); closing {
 			d.dropped = append(d.dropped, fmt.Errorf("inspect: thread %q, interrupt %q: %w", thread, a.ID, err))
 		}
 	}
 }
 
-func (d *desk) remember(s subject, n note) {
+func (d *desk) remember(s subject, note string) {
 	if d.notes == nil {
-		d.notes = map[subject]note{}
+		d.notes = map[subject]string{}
 	}
 	for other := range d.notes {
 		if len(d.notes) < maxNotes {
@@ -74,29 +67,13 @@ func (d *desk) remember(s subject, n note) {
 		}
 		delete(d.notes, other)
 	}
-	d.notes[s] = n
+	d.notes[s] = note
 }
 
 func (d *desk) status(thread, interrupt string) (queuedBy, problem string) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.queued[subject{thread, interrupt}], d.notes[subject{thread, interrupt}].text
-}
-
-func (d *desk) failed(thread string, at time.Time, err error) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.remember(subject{thread: thread}, note{err.Error(), at})
-}
-
-// failure says why the thread failed, unless it has run elsewhere since.
-func (d *desk) failure(thread string, at time.Time) string {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if n := d.notes[subject{thread: thread}]; n.at.Equal(at) {
-		return n.text
-	}
-	return ""
+	return d.queued[subject{thread, interrupt}], d.notes[subject{thread, interrupt}]
 }
 
 func (d *desk) lost() error {

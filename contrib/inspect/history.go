@@ -24,15 +24,7 @@ type historyPage struct {
 
 func (h *Handler) getHistory(r *request) (historyPage, error) {
 	p := historyPage{Checkpoints: []entry{}}
-	t, err := r.thread()
-	if err != nil {
-		return p, err
-	}
-	before, err := r.number("before")
-	if err != nil {
-		return p, err
-	}
-	limit, err := r.limit()
+	t, before, limit, err := r.backwards()
 	if err != nil {
 		return p, err
 	}

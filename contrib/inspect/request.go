@@ -72,6 +72,18 @@ func (r *request) query() (q checkpoint.Query, err error) {
 	return q, err
 }
 
+// backwards returns the thread and the bounds of a list that runs newest first.
+func (r *request) backwards() (t *graph.StoredThread, before int64, limit int, err error) {
+	if t, err = r.thread(); err != nil {
+		return nil, 0, 0, err
+	}
+	if before, err = r.number("before"); err != nil {
+		return nil, 0, 0, err
+	}
+	limit, err = r.limit()
+	return t, before, limit, err
+}
+
 // text returns a parameter that could be a thread's ID, or part of one.
 func (r *request) text(name string) (string, error) {
 	s := r.URL.Query().Get(name)

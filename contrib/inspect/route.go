@@ -52,6 +52,7 @@ var endpoints = map[string]endpoint{
 	"checkpoint": get((*Handler).getCheckpoint),
 	"trail":      get((*Handler).getTrail),
 	"audit":      get((*Handler).getAudit),
+	"budget":     get((*Handler).getBudget),
 	"answer":     post((*Handler).postAnswer),
 	"resume":     post((*Handler).postResume),
 	"edit":       post((*Handler).postEdit),

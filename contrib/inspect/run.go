@@ -47,9 +47,6 @@ func (h *Handler) run(ctx context.Context, t *graph.Thread, answers []graph.Answ
 			accepted <- err
 		} else if err != nil && !paused && !errors.Is(err, graph.ErrStopped) && ctx.Err() == nil {
 			h.log.ErrorContext(ctx, "inspect: resumed run failed", "thread", t.ID(), "error", err)
-			if s, unread := t.Summary(ctx); unread == nil {
-				h.desk.failed(t.ID(), s.Updated, err)
-			}
 		}
 	})
 	if err != nil {

@@ -45,16 +45,13 @@ type threadView struct {
 	graph.Summary
 	Interrupts []question `json:"interrupts,omitzero"` // the first maxQuestions of them
 	Waiting    int        `json:"waiting"`             // how many there are
-	Problem    string     `json:"problem,omitzero"`    // why its run in this process failed, or why it cannot be read
+	Problem    string     `json:"problem,omitzero"`    // why it cannot be read
 }
 
 func (h *Handler) view(s graph.Summary) threadView {
 	v := threadView{Summary: s, Waiting: len(s.Interrupts)}
 	for _, in := range s.Interrupts[:min(len(s.Interrupts), maxQuestions)] {
 		v.Interrupts = append(v.Interrupts, h.question(s.ID, in))
-	}
-	if s.Status == checkpoint.Failed {
-		v.Problem = h.desk.failure(s.ID, s.Updated)
 	}
 	return v
 }

@@ -10,11 +10,11 @@ const settledCodes = ["already_answered", "expired", "not_pending"];
 export const announce = (what, result) => toast(result.resumed ? `${what}. The run goes on.` : `${what}, but ${result.note}.`);
 
 export function card(thread, question) {
-  const { call } = question;
+  const { call, attempts, doubt, number } = question.approval ?? {};
   const [body, notes, controls] = [h("div", { class: "cards" }), h("div", { class: "cards" }), h("div")];
   const problem = h("p", { class: "problem", role: "alert" });
   const el = h("article", { class: "card", tabindex: "-1", "data-id": question.id },
-    h("header", null, h("span", { class: "kind" }, call ? (call.unknown ? "Unknown outcome" : "Approval") : "Question"),
+    h("header", null, h("span", { class: "kind" }, call ? (attempts ? "Unknown outcome" : `Approval ${number}`) : "Question"),
       h("span", { class: "muted" }, nodePath(question), " · ", when(question.asked))),
     h("h3", null, call ? call.name : question.question), body, notes, problem, controls);
 
@@ -22,12 +22,12 @@ export function card(thread, question) {
   let held = false;
   let open = true;
 
-  async function send(what, answer) {
+  async function send(what, value) {
     [held, controls.inert] = [true, true];
     fill(problem);
     el.focus({ preventScroll: true });
     try {
-      const result = await post("answer", thread, { answers: [{ id: question.id, ...answer }] });
+      const result = await post("answer", thread, { answers: [{ id: question.id, value }] });
       announce(what, result);
       [held, open] = [false, false];
       fill(controls);
@@ -88,19 +88,19 @@ export function card(thread, question) {
   function decisions() {
     const edit = () => {
       const [field, read] = jsonEditor("Arguments to run it with", call.args ?? {});
-      unfold(field, "Run with these", "primary", () => send("Edited and accepted", { decision: "edit", args: read() }));
+      unfold(field, "Run with these", "primary", () => send("Edited and accepted", { action: "edit", args: read() }));
     };
     const reject = () => {
       const reason = h("input", { type: "text", placeholder: "Why not? The run is told." });
-      unfold(h("label", { class: "field" }, "Reason", reason), "Reject call", "danger", () => send("Rejected", { decision: "reject", reason: reason.value }));
+      unfold(h("label", { class: "field" }, "Reason", reason), "Reject call", "danger", () => send("Rejected", { action: "reject", reason: reason.value }));
     };
     return h("div", { class: "actions" },
-      button("accept", call.unknown ? "Run it again" : "Accept", () => send("Accepted", { decision: "accept" }), "primary", "check"),
-      button("edit", "Edit", edit, null, "pencil"), button("reject", "Reject", reject, "quiet-danger", "cross"));
+      button("accept", attempts ? "Run it again" : "Accept", () => send("Accepted", { action: "accept" }), "primary", "check"),
+      !attempts && button("edit", "Edit", edit, null, "pencil"), button("reject", "Reject", reject, "quiet-danger", "cross"));
   }
 
   function answers({ schema }) {
-    const answer = (value) => send("Answered", { value });
+    const answer = (value) => send("Answered", value);
     const choices = schema?.type === "boolean" ? [["Yes", true], ["No", false]] : schema?.enum?.map((v) => [v, v]);
     if (choices) return h("div", { class: "actions" }, choices.map(([label, v]) => button("choose", label, () => answer(v), v === true && "primary")));
     if (schema?.type === "string" && !schema.format) {
@@ -119,7 +119,7 @@ export function card(thread, question) {
   }
   let drawControls = onChange(offer);
 
-  fill(body, call?.unknown && h("p", { class: "note" }, "This call was started, and may have taken effect. Check before running it again.", call.cause && ` Cause: ${call.cause}`),
+  fill(body, attempts && h("p", { class: "note" }, "This call was started, and may have taken effect. Check before running it again.", doubt && ` ${sentence(doubt)}`),
     valueView(call ? call.args ?? {} : question.prompt, { whole: true }));
   const drawNotes = onChange((details, budget, deadline, refusal, lost) => fill(notes,
     details != null && valueView(details), budgetView(budget),
@@ -128,10 +128,10 @@ export function card(thread, question) {
     lost && h("p", { class: "problem" }, sentence(lost))));
 
   el.update = (q) => {
-    drawNotes(call ? null : q.details, q.budget, q.deadline, q.refusal, q.problem);
+    drawNotes(call ? null : q.details, q.approval?.budget, q.deadline, q.refusal, q.problem);
     if (!held) drawControls(q.queued_by, q.expired);
   };
   el.inUse = () => held;
-  el.acceptance = () => call && !call.unknown && open && !held && { id: question.id, decision: "accept" };
+  el.acceptance = () => call && !attempts && open && !held && { id: question.id, value: { action: "accept" } };
   return el;
 }

@@ -13,38 +13,36 @@ function reach(edges, from, without) {
   return seen;
 }
 
-// A subgraph's own steps are not in the history. These are the nodes that must
-// have run for it to have got to those that are pending.
-function certain({ nodes, edges }, pending) {
-  const possible = reach(edges, [START]);
-  const unavoidable = nodes.map((n) => n.name).filter((name) => {
-    const around = reach(edges, [START], name);
-    return pending.some((p) => p !== name && possible.has(p) && !around.has(p));
-  });
+// The steps of a finished subgraph are not kept. These nodes of it must have run.
+function certain({ nodes, edges }) {
+  const unavoidable = nodes.map((n) => n.name).filter((name) => !reach(edges, [START], name).has(END));
+  return [...reach(edges.filter(firesAlways(edges)), [START, END, ...unavoidable])];
+}
+
+// firesAlways tests for an edge that fires whenever its node has run.
+function firesAlways(edges) {
   const fallible = new Set(edges.filter((e) => e.kind === "error").map((e) => e.from));
-  const follow = reach(edges.filter((e) => e.kind === "plain" && !fallible.has(e.from)), [START, ...unavoidable]);
-  const ahead = reach(edges, pending);
-  return [...follow].filter((n) => unavoidable.includes(n) || !ahead.has(n));
+  return (e) => (e.kind === "plain" || e.kind === "join") && !fallible.has(e.from);
 }
 
 // marksOf marks the graph at a checkpoint. thread is given if that is its latest.
 export function marksOf(topology, trail, checkpoint, thread) {
   const nodes = new Map();
   const edges = new Set();
-  const pending = new Map(); // a subgraph's key, to the names of the tasks in it
+  const underWay = new Map(); // a subgraph's key, to the nodes in it that have run
   const running = thread && thread.status === "running" && thread.leased;
 
   const tasks = thread ? thread.tasks ?? [] : (checkpoint.next ?? []).map((node) => ({ node, status: "ready" }));
   const stops = ((thread && thread.breakpoints) || []).filter((b) => !b.after).map((b) => ({ ...b, status: "waiting", stop: true }));
-  for (const { path = [], node, status, stop } of [...tasks, ...stops]) {
+  for (const { path = [], node, status, stop, ran = [] } of [...tasks, ...stops]) {
     const mark = nodes.get(keyOf(...path, node)) ?? { status: "finished", tasks: 0, done: 0 };
-    const now = status === "ready" && running ? "running" : status;
+    // In a thread that runs, a task that has failed is being tried again.
+    const now = running && (status === "ready" || status === "failed") ? "running" : status;
     if (urgency.indexOf(now) > urgency.indexOf(mark.status)) mark.status = now;
     if (!stop) mark.tasks++;
     if (status === "finished") mark.done++;
     nodes.set(keyOf(...path, node), mark);
-    if (!pending.has(keyOf(...path))) pending.set(keyOf(...path), new Set());
-    pending.get(keyOf(...path)).add(node);
+    if (status !== "finished") underWay.set(keyOf(...path, node), new Set([...(underWay.get(keyOf(...path, node)) ?? []), ...ran]));
   }
 
   function visit(graph, path, ran, took) {
@@ -54,19 +52,21 @@ export function marksOf(topology, trail, checkpoint, thread) {
       if (!subgraph) continue;
       const inner = [...path, name];
       const finished = nodes.get(keyOf(...inner))?.status === "finished" && !graph.edges.some((e) => e.from === name && e.kind === "error");
-      const at = pending.get(keyOf(...inner)) ?? (finished && [END]);
-      if (!at) continue;
-      const sure = new Map([...certain(subgraph, [...at]), ...(finished ? [END] : [])].map((n) => [n, 1]));
+      const begun = tasks.some((t) => keyOf(...(t.path ?? [])) === keyOf(...inner));
+      const inside = begun ? underWay.get(keyOf(...inner)) : finished && certain(subgraph);
+      if (!inside) continue;
+      const sure = new Map([START, ...inside].map((n) => [n, 1]));
+      const always = firesAlways(subgraph.edges);
       const soleWay = (e) => nodes.has(keyOf(...inner, e.to)) && subgraph.edges.filter((other) => other.to === e.to).length === 1;
-      visit(subgraph, inner, sure, (e) => sure.has(e.from) && (e.kind === "plain" || e.kind === "join" || soleWay(e)));
+      visit(subgraph, inner, sure, (e) => sure.has(e.from) && (always(e) || soleWay(e)));
     }
   }
 
   const ran = new Map([[START, 1], ...trail.ran]);
   if (!checkpoint.next && (!thread || thread.status === "done")) ran.set(END, 1);
   const hopped = (e) => trail.hops.some((hop) => hop.from.includes(e.from) && hop.to.includes(e.to));
-  const fallible = new Set(topology.edges.filter((e) => e.kind === "error").map((e) => e.from));
-  visit(topology, [], ran, (e) => hopped(e) || ((e.kind === "plain" || e.kind === "join") && ran.has(e.from) && !fallible.has(e.from)));
+  const always = firesAlways(topology.edges);
+  visit(topology, [], ran, (e) => (always(e) ? ran.has(e.from) : hopped(e)));
   for (const name of (!thread && checkpoint.ran) || []) nodes.set(keyOf(name), { ...nodes.get(keyOf(name)), status: "finished", chosen: true });
   return { nodes, edges };
 }

@@ -31,12 +31,13 @@ function changeView(c, change) {
 }
 
 function recordView(r) {
-  const verdict = r.expired ? "expired" : { accept: "accepted", edit: "edited", reject: "rejected" }[r.decision] ?? "answered";
+  const { action, args, reason } = r.decision ?? {};
+  const verdict = r.expired ? "expired" : { accept: "accepted", edit: "edited", reject: "rejected" }[action] ?? "answered";
   const asked = r.call ? r.call.args ?? {} : r.prompt;
   return block(r.call?.name ?? r.question, h("span", { class: `pill ${verdict}` }, verdict),
     h("p", { class: "muted" }, r.by && `${r.by} · `, nodePath(r), " · ", when(r.at)),
-    r.decision === "edit" ? [removed(asked), added(r.args)] : valueView(asked),
-    r.reason && h("blockquote", null, r.reason), !r.call && !r.expired && added(r.value));
+    action === "edit" ? [removed(asked), added(args)] : valueView(asked),
+    reason && h("blockquote", null, reason), !r.call && !r.expired && added(r.value));
 }
 
 export function panel(id, choose) {

@@ -52,11 +52,12 @@ export function threadView(params, signal) {
       drawing.draw(shape);
     }
     const status = statusOf(thread);
-    const failed = (thread.tasks ?? []).filter((t) => t.error).slice(0, 5);
+    const failed = status === "failed" ? (thread.tasks ?? []).filter((t) => t.error).slice(0, 5) : [];
+    if (thread.error && !failed.length) failed.push({ error: thread.error });
     drawHeader(status, thread.graph, thread.step, thread.updated,
       shape.resumable && ["stopped", "failed", "crashed"].includes(status) && { id, checkpoint: thread.checkpoint });
     drawFailures(failed);
-    waiting.update(failed.length ? { ...thread, problem: null } : thread);
+    waiting.update(thread);
 
     const checkpoint = chosen || thread.checkpoint;
     const latest = checkpoint === thread.checkpoint;

@@ -1,0 +1,143 @@
+package inspect_test
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/chromedp/chromedp"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/contrib/inspect"
+)
+
+// A browser is a tab of headless Chromium on a handler that is mounted under a prefix.
+type browser struct {
+	t    testing.TB
+	ctx  context.Context
+	base string
+}
+
+func findChromium(t testing.TB) string {
+	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
+		if path, err := exec.LookPath(name); err == nil {
+			return path
+		}
+	}
+	if os.Getenv("CI") == "true" {
+		t.Fatal("chromium is not on PATH")
+	}
+	t.Skip("chromium is not on PATH")
+	return ""
+}
+
+func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option) browser {
+	t.Helper()
+	program := findChromium(t)
+	mux := http.NewServeMux()
+	mux.Handle("/admin/runs/", newHandler(t, store, func(*http.Request) (inspect.User, error) {
+		return inspect.User{Name: "reviewer"}, nil
+	}, options...))
+	server := httptest.NewServer(mux)
+	t.Cleanup(server.Close)
+
+	ctx, stop := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
+	})...)
+	t.Cleanup(stop)
+	ctx, closeTab := chromedp.NewContext(ctx)
+	check(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800)))
+
+	// An exception or a breach of the content security policy fails any test.
+	messages, done := chromedp.Console(ctx), make(chan struct{})
+	go func() {
+		defer close(done)
+		for m, err := range messages {
+			if err == nil && !strings.Contains(m.String(), "the server responded with a status of 4") {
+				t.Errorf("console: %s", m)
+			}
+		}
+	}()
+	t.Cleanup(func() {
+		closeTab()
+		<-done
+	})
+	return browser{t, ctx, server.URL + "/admin/runs/"}
+}
+
+func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
+	b.t.Helper()
+	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	defer cancel()
+	check(b.t, chromedp.Do(ctx, steps...))
+}
+
+// open loads the page afresh.
+func (b browser) open(hash string) {
+	b.t.Helper()
+	b.do(chromedp.Navigate("about:blank"), chromedp.Navigate(b.base+hash))
+}
+
+func eval[T any](b browser, format string, args ...any) T {
+	b.t.Helper()
+	v, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
+	check(b.t, err)
+	return v
+}
+
+// until waits for a JavaScript condition. It asks from outside, because the
+// page's policy forbids the eval that chromedp.Poll needs.
+func (b browser) until(format string, args ...any) {
+	b.t.Helper()
+	tick, limit := time.NewTicker(10*time.Millisecond), time.After(30*time.Second)
+	defer tick.Stop()
+	for !eval[bool](b, "Boolean("+format+")", args...) {
+		select {
+		case <-tick.C:
+		case <-limit:
+			b.t.Fatalf("never true: %s\nThe page says:\n%s", fmt.Sprintf(format, args...), eval[string](b, "document.body.innerText"))
+		}
+	}
+}
+
+// see waits for an element that matches selector and contains text.
+func (b browser) see(selector, text string) {
+	b.t.Helper()
+	b.until("[...document.querySelectorAll(%q)].some((el) => el.textContent.includes(%q))", selector, text)
+}
+
+func (b browser) count(selector string, n int) {
+	b.t.Helper()
+	b.until("document.querySelectorAll(%q).length === %d", selector, n)
+}
+
+func (b browser) marked(node, status string) {
+	b.t.Helper()
+	b.until("[...document.querySelectorAll('.node')].some((n) => n.dataset.node === %q && n.dataset.status === %q)", node, status)
+}
+
+func (b browser) click(selector string) {
+	b.t.Helper()
+	b.see(selector, "")
+	b.do(chromedp.Click(chromedp.CSS(selector)))
+}
+
+func (b browser) keys(keys string) {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(keys))
+}
+
+// write types over what is in the focused field.
+func (b browser) write(text string) {
+	b.t.Helper()
+	b.until("document.activeElement.select && !document.activeElement.select()")
+	b.keys(text)
+}

@@ -1,0 +1,110 @@
+package inspect_test
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/chromedp"
+
+	"github.com/superstep/superstep/contrib/inspect"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/state"
+)
+
+var screenshots = flag.String("screenshots", "", "a folder in which TestLayout saves a picture of each view")
+
+// look checks the view for faults of layout, and saves a picture of it if asked to.
+func (b browser) look(name string) {
+	b.t.Helper()
+	if eval[bool](b, `[document.documentElement, document.querySelector("main")].some((el) => el.scrollWidth > el.clientWidth)`) {
+		b.t.Errorf("%s: the page scrolls sideways", name)
+	}
+	overlaps := eval[[]string](b, `(() => {
+		const boxes = [...document.querySelectorAll(".node:not(.subgraph) > rect")].map((r) => [r.parentNode.dataset.node, r.getBoundingClientRect()]);
+		return boxes.flatMap(([m, a], i) => boxes.slice(0, i)
+			.filter(([, b]) => a.left < b.right && b.left < a.right && a.top < b.bottom && b.top < a.bottom).map(([n]) => m + " and " + n));
+	})()`)
+	if len(overlaps) > 0 {
+		b.t.Errorf("%s: nodes overlap: %q", name, overlaps)
+	}
+	if *screenshots != "" {
+		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
+		check(b.t, err)
+		check(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644))
+	}
+}
+
+func (b browser) screen(width, height int64, scheme string) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, height))
+	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
+		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
+	check(b.t, err)
+}
+
+func TestLayout(t *testing.T) {
+	store := openSQLite(t, "")
+	g := research(t, store, &searcher{queries: []string{
+		`{"query":"sodium-ion cell price per kWh","results":5}`, `{"query":"sodium-ion cycle life, grid trials","results":5}`}})
+	large := hundred(t, store, func(context.Context, state.Snapshot) (state.Update, error) {
+		return nil, errors.New("the feed answered 503 Service Unavailable")
+	})
+	simple := asking(t, store, graph.WithName("sign-off"))
+	pause(t, g, "research/sodium-ion", topic.Write("Is sodium-ion ready for grid storage?"))
+	pause(t, simple, "sign-off/2041")
+	requests := hitl.Requests(pause(t, g, "research/heat-pumps", topic.Write("Do heat pumps work in cold climates?")))
+	_, err := g.Thread("research/heat-pumps").Resume(t.Context(),
+		requests[0].Edit([]byte(`{"query":"heat pump field trials"}`), "reviewer", ""), requests[1].Reject("reviewer", "Off topic."))
+	check(t, err)
+	if _, err := large.Thread("nightly/ingest").Invoke(t.Context(), nil); err == nil {
+		t.Fatal("the large graph did not fail")
+	}
+
+	b := newBrowser(t, store, inspect.WithGraphs(g, large, simple))
+	backgrounds := map[string]bool{}
+	for _, s := range []struct {
+		name, scheme  string
+		width, height int64
+	}{{"light", "light", 1280, 800}, {"dark", "dark", 1280, 800}, {"phone", "light", 375, 1500}} {
+		look := func(view string) { b.look(fmt.Sprintf("%s-%s", view, s.name)) }
+		b.screen(s.width, s.height, s.scheme)
+		b.open("#threads")
+		b.count("tbody tr", 4)
+		b.see("#badge", "3")
+		look("threads")
+		backgrounds[eval[string](b, "getComputedStyle(document.body).backgroundColor")] = true
+
+		b.click("#to-inbox")
+		b.click("[data-act=edit]")
+		look("inbox")
+
+		b.open("#thread?id=research/sodium-ion")
+		b.marked("web", "waiting")
+		b.see(".panel", "supply risk")
+		b.see("#badge", "3")
+		look("research")
+
+		b.open("#thread?id=research/heat-pumps&checkpoint=6")
+		b.see(".panel", "much cheaper")
+		look("past")
+		b.click("[value=Decisions]")
+		b.see(".panel", "Off topic.")
+		look("decisions")
+
+		b.open("#thread?id=nightly/ingest")
+		b.marked("s5_0", "failed")
+		b.count(".node:not(.end)", 100)
+		b.see(".failure", "503")
+		look("hundred")
+		b.click("[data-act=fit]")
+		look("hundred-whole")
+	}
+	equal(t, "backgrounds in light and dark", len(backgrounds), 2)
+}
