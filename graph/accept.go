@@ -57,12 +57,17 @@ func (f *frame) checkWrites(update state.Update, own, other *channel.Layout) (st
 				update, copied = slices.Clone(update), true
 			}
 			var err error
-			if update[i], err = d.Restored(w); err != nil {
+			if update[i], err = restored(d, w); err != nil {
 				return nil, fault{err}
 			}
 		}
 	}
 	return update, nil
+}
+
+func restored(d *channel.Def, w state.Write) (_ state.Write, err error) {
+	defer catch(&err)
+	return d.Restored(w)
 }
 
 // route runs a task's routers on the state that it saw, plus its own writes.

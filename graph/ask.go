@@ -93,7 +93,9 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 		in.Deadline = now.Add(q.Timeout).UnixMicro()
 	}
 	return Reply{}, a.with(func(s *attemptState) error {
-		s.paused, s.pending = true, append(s.pending, in)
+		if s.paused = true; q.Key == "" || s.claimed[in.ID] == 1 || !slices.ContainsFunc(s.pending, func(other record.Interrupt) bool { return other.ID == in.ID }) {
+			s.pending = append(s.pending, in)
+		}
 		for ; scope != nil; scope = scope.outer {
 			scope.waiting = true
 		}

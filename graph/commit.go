@@ -74,7 +74,8 @@ func (f *frame) storeCheckpoint(kind record.Kind) (_ session.Ticket, err error) 
 
 // describeChanges puts in c the change from f.state to f.merged, and the whole of
 // f.merged if that is due.
-func (f *frame) describeChanges(c *record.Checkpoint) error {
+func (f *frame) describeChanges(c *record.Checkpoint) (err error) {
+	defer catch(&err)
 	t, defs := f.run.thread, f.prog.layout.Defs
 	for i := range f.merger.Written() {
 		edits, err := defs[i].Diff(f.state.Cell(i), f.merged.Cell(i))
@@ -138,7 +139,8 @@ func (f *frame) storeInnerStep(record.Kind) (_ session.Ticket, err error) {
 	return f.run.record(f, func(w *record.Work) []checkpoint.Op { return append(w.Clear(nil), w.AddStep(step)) }), nil
 }
 
-func encodeWrites(values []record.Value, writes state.Update) ([]record.Value, error) {
+func encodeWrites(values []record.Value, writes state.Update) (_ []record.Value, err error) {
+	defer catch(&err)
 	for _, w := range writes {
 		if d, replace := channel.Target(w); d != nil {
 			data, err := d.Encode(w)

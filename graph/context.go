@@ -104,8 +104,10 @@ func (a *attempt) stoppedBy(err error) error {
 	return a.with(func(s *attemptState) error {
 		if s.halted = errors.Is(err, ErrStopped); errors.Is(err, errPaused) {
 			s.paused, err = true, ErrWaiting
+		} else if errors.Is(err, ErrStepLimit) || errors.Is(err, ErrIncompleteJoin) {
+			err = Permanent(err)
 		}
-		return Permanent(err)
+		return err
 	})
 }
 

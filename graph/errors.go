@@ -119,10 +119,34 @@ func panicked(value any) error { return &PanicError{value, debug.Stack()} }
 type fault struct{ error }
 
 func (f fault) Unwrap() error { return f.error }
+func (fault) fatal() bool     { return true }
+
+// A pastFault ended its own run. To a node that started that run, it is an error
+// like any other.
+type pastFault struct{ error }
+
+func (f pastFault) Unwrap() error { return f.error }
+func (pastFault) fatal() bool     { return false }
 
 func isFault(err error) bool {
-	_, ok := errors.AsType[fault](err)
-	return ok
+	f, ok := errors.AsType[interface {
+		error
+		fatal() bool
+	}](err)
+	return ok && f.fatal()
+}
+
+// catch is deferred around the marshalers of users' types.
+func catch(err *error) {
+	if v := recover(); v != nil {
+		*err = panicked(v)
+	}
+}
+
+// wasStopped tells a graceful stop from a node's failure that has one inside it.
+func wasStopped(err error) bool {
+	_, failed := errors.AsType[*NodeError](err)
+	return !failed && errors.Is(err, ErrStopped)
 }
 
 // quoted lists names for a message, cutting a long list short.

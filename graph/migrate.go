@@ -31,11 +31,7 @@ func WithMigratedChannel[Old, New any](old string, current state.Channel[New], c
 	return migrate(migration{
 		old: old, to: channel.DefOf(current), from: codec.Analyze(reflect.TypeFor[Old]()).Schema,
 		convert: func(v record.Value) (_ state.Write, err error) {
-			defer func() {
-				if v := recover(); v != nil {
-					err = panicked(v)
-				}
-			}()
+			defer catch(&err)
 			var before Old
 			if err := json.Unmarshal(v.Data, &before); err != nil {
 				return nil, err
@@ -173,13 +169,18 @@ func (d *decoder) write(v record.Value, target *node) state.Write {
 	case stored != nil && !def.Type.Schema.Extends(stored):
 		d.refuse("channel %q is now %v, but was stored as %s; use graph.WithMigratedChannel", v.Channel, def.GoType, d.head.schemas[v.Schema])
 	default:
-		w, err := def.Decode(v.Data, v.Replace)
+		w, err := decode(def, v)
 		if err != nil {
 			d.refuse("%v; use graph.WithMigratedChannel", err)
 		}
 		return w
 	}
 	return nil
+}
+
+func decode(def *channel.Def, v record.Value) (_ state.Write, err error) {
+	defer catch(&err)
+	return def.Decode(v.Data, v.Replace)
 }
 
 // migration looks in this graph and those around it, which may share the channel.
@@ -210,7 +211,7 @@ func (d *decoder) convert(m *migration, v record.Value) state.Write {
 	}
 	w, err := m.convert(v)
 	if err == nil {
-		w, err = m.to.Restored(w)
+		w, err = restored(m.to, w)
 	}
 	if err != nil {
 		d.refuse("the migration of channel %q failed: %v", v.Channel, err)

@@ -74,6 +74,9 @@ func (g *Graph) execute(ctx context.Context, req *request) (state.Snapshot, erro
 			err = r.drive(ctx)
 		}
 	}
+	if err != nil && isFault(err) {
+		err = pastFault{err}
+	}
 	values := state.Snapshot(r.root.partial())
 	if r.root.listening {
 		r.end(ctx, values, err)
@@ -125,7 +128,7 @@ func (r *run) status(ctx context.Context, err error) checkpoint.Status {
 		return checkpoint.Done
 	case r.root.paused:
 		return checkpoint.Paused
-	case ctx.Err() != nil || errors.Is(err, ErrStopped):
+	case ctx.Err() != nil || wasStopped(err):
 		return checkpoint.Stopped
 	}
 	return checkpoint.Failed

@@ -52,7 +52,7 @@ func traceLevel(e Event) (slog.Level, string) {
 		return slog.LevelInfo, "run done"
 	case paused:
 		return slog.LevelInfo, "run paused"
-	case errors.Is(e.Err, ErrStopped) || errors.Is(e.Err, context.Canceled):
+	case wasStopped(e.Err) || errors.Is(e.Err, context.Canceled):
 		return slog.LevelInfo, "run stopped"
 	}
 	return slog.LevelError, "run failed"

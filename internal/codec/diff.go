@@ -64,7 +64,7 @@ func (d *differ) patch(a, b reflect.Value) bool {
 		return d.patchMap(a, b)
 	case d.Schema.Type == "array":
 		return d.patchSlice(a, b)
-	case kind == reflect.String:
+	case kind == reflect.String && d.Schema.Type == "string": // not a json.Number
 		rest, ok := strings.CutPrefix(b.String(), a.String())
 		if ok && rest != "" {
 			d.add(Edit{Op: Append}, reflect.ValueOf(rest))
@@ -74,7 +74,7 @@ func (d *differ) patch(a, b reflect.Value) bool {
 	return false
 }
 
-func same(a, b reflect.Value) bool {
+func (d *differ) same(a, b reflect.Value) bool {
 	switch a.Kind() {
 	case reflect.String, reflect.Int, reflect.Int64, reflect.Bool:
 		return a.Equal(b)
@@ -82,7 +82,8 @@ func same(a, b reflect.Value) bool {
 	if a.CanAddr() {
 		a, b = a.Addr(), b.Addr() // spares a copy of each
 	}
-	return reflect.DeepEqual(a.Interface(), b.Interface())
+	// DeepEqual takes -0 for 0.
+	return reflect.DeepEqual(a.Interface(), b.Interface()) && (!d.floats || compare(a, b, false) == nil)
 }
 
 // lookahead is the longest run of removed items that patchSlice notices.
@@ -96,7 +97,7 @@ func (d *differ) patchSlice(a, b reflect.Value) bool {
 	}
 	for ; i < a.Len() && j < b.Len(); i, j = i+1, j+1 {
 		skip, reach := 0, min(lookahead, a.Len()-i)
-		for skip < reach && !same(a.Index(i+skip), b.Index(j)) {
+		for skip < reach && !d.same(a.Index(i+skip), b.Index(j)) {
 			skip++
 		}
 		switch {
@@ -127,7 +128,7 @@ func (d *differ) patchMap(a, b reflect.Value) bool {
 		if old.IsValid() {
 			kept++
 		}
-		if !old.IsValid() || !same(old, item) {
+		if !old.IsValid() || !d.same(old, item) {
 			put.SetMapIndex(key, item)
 		}
 	}

@@ -19,6 +19,8 @@ type Type struct {
 	Schema *Schema
 	Text   []byte // Schema as JSON
 	Hash   uint64 // of Text
+
+	floats bool // a value may hold one
 }
 
 // Analyze inspects t.
@@ -95,9 +97,10 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
 		return &Schema{Type: "integer", Format: fmt.Sprint("uint", bits(t))}
 	case reflect.Float32, reflect.Float64:
+		a.floats = true
 		return &Schema{Type: "number"}
 	case reflect.Interface:
-		if a.Exact = false; t.NumMethod() > 0 {
+		if a.Exact, a.floats = false, true; t.NumMethod() > 0 {
 			return a.refuse(where, "is an interface; use a concrete type")
 		}
 		return &Schema{}
