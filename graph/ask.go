@@ -21,7 +21,7 @@ type Question struct {
 	Details json.RawMessage
 	// Schema, if set, is checked when an answer is given, which needs no graph.
 	// It may use these words of OpenAPI's schema language: type, format, nullable,
-	// enum, items, properties, required, and additionalProperties for a map.
+	// enum, items, maxItems, properties, required, and additionalProperties for a map.
 	Schema json.RawMessage
 	// Accept, if set, is a further check, made when the node takes the answer. If
 	// it fails, the answer is dropped and the question is pending again.

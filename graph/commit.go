@@ -169,7 +169,7 @@ func (f *frontier) encodeFrontier() (stored record.Frontier, err error) {
 	for i := range f.tasks {
 		t := &f.tasks[i]
 		if stored.Tasks[i], err = encodeTask(t.node, t.send > 0, t.args); err != nil {
-			return stored, err
+			return stored, fmt.Errorf("the routes of %s: %w", quoted(stored.Ran), err)
 		}
 		if t.extra != nil {
 			stored.Tasks[i].Fired = f.prog.names(t.extra.fired)

@@ -189,8 +189,9 @@ func (c *compiler) addLinks(b *Builder) {
 		n.gotos = c.targets(n, n.targets, "Targets")
 		if n.errorTarget != nil {
 			to, ok := c.target(n, *n.errorTarget, "OnError")
-			n.onError = to
-			c.link(n, to, ok, false)
+			if n.onError = to; !c.link(n, to, ok, false) {
+				n.errorTarget = nil
+			}
 		}
 	}
 	for i := range c.nodes {
@@ -313,7 +314,9 @@ func (c *compiler) hint(name string, excused *[]int32) string {
 	if c.hints++; c.hints > maxHints {
 		return "add that node"
 	}
-	if nearest, ok := suggest.Nearest(name, maps.Keys(c.index)); ok {
+	if strings.EqualFold(name, "start") {
+		*excused = append(*excused, startIndex)
+	} else if nearest, ok := suggest.Nearest(name, maps.Keys(c.index)); ok {
 		*excused = append(*excused, c.index[nearest])
 	}
 	return c.cure(name)

@@ -128,8 +128,9 @@ func WithRunMiddleware(m RunMiddleware) Option {
 // A run makes one such call at a time, and waits for it.
 func WithObserver(observe func(context.Context, Event)) Option {
 	return func(c *config) {
-		c.require(observe != nil, "an observer is nil")
-		c.observers = added(c.observers, observe)
+		if c.require(observe != nil, "an observer is nil"); observe != nil {
+			c.observers = added(c.observers, observe)
+		}
 	}
 }
 

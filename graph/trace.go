@@ -11,6 +11,9 @@ import (
 // and the end of the run at Info, and failures at Warn and Error. The writes
 // include their values, so send Debug output only where the state may go.
 func WithTrace(log *slog.Logger) Option {
+	if log == nil {
+		return func(c *config) { c.require(false, "the trace's logger is nil") }
+	}
 	return WithObserver(func(ctx context.Context, e Event) {
 		level, message := traceLevel(e)
 		if message == "" || !log.Enabled(ctx, level) {

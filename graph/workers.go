@@ -103,19 +103,22 @@ func (c *crew) fail(err error) {
 	})
 }
 
-// crewSize is the most workers that could be busy at once. Where nodes with
-// different limits mix, there is no bound, lest one node's queue hold up another.
+// crewSize is the most workers that could be busy at once. There is no bound if
+// a worker might wait while it holds no place, since it would hold up others: in
+// a back-off, inside a subgraph, or in the queue of one node among several.
 func (f *frame) crewSize() int {
 	size, first := len(f.tasks), f.tasks[0].node
-	if f.workers == 0 && first.concurrency == 0 {
-		return size
-	}
-	for i := range f.tasks {
-		if n := f.tasks[i].node; n != first && n.concurrency+first.concurrency > 0 {
+	shared, own := cmp.Or(f.workers, size), cmp.Or(first.concurrency, size)
+	for i := 0; i < size && min(shared, own) < size; i++ {
+		n := f.tasks[i].node
+		if n.retry.Attempts > 1 || n != first && n.concurrency+first.concurrency > 0 {
 			return size
 		}
+		if n.sub != nil {
+			shared = size
+		}
 	}
-	return min(cmp.Or(f.workers, size), cmp.Or(first.concurrency, size))
+	return min(shared, own)
 }
 
 // gate returns the run's semaphore for a graph or a node.

@@ -29,6 +29,9 @@ func Union[E comparable]() Reducer[[]E] {
 // Upsert replaces the item that has the same key, in its place, and appends an
 // item whose key is new.
 func Upsert[E any, K comparable](key func(E) K) Reducer[[]E] {
+	if key == nil {
+		return Reducer[[]E]{} // which Compile reports
+	}
 	return Keyed(func(item E) (K, Action) { return key(item), Put })
 }
 
@@ -44,6 +47,9 @@ const (
 
 // Keyed keeps a list in which classify gives each item's key and action.
 func Keyed[E any, K comparable](classify func(E) (K, Action)) Reducer[[]E] {
+	if classify == nil {
+		return Reducer[[]E]{} // which Compile reports
+	}
 	return Reducer[[]E]{Batch: func(old []E, memo any, next [][]E) ([]E, any) {
 		list, ok := memo.(*keyedList[E, K])
 		if !ok {

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"reflect"
+	"unicode/utf8"
 )
 
 // ErrLossy marks a type or value that JSON cannot restore.
@@ -67,6 +68,9 @@ func (t *Type) Encode(ptr any) ([]byte, error) {
 // Parse decodes JSON that a person or another program wrote. An unknown field
 // is an error, since it is most likely a typo.
 func Parse(data []byte, ptr any) error {
+	if !utf8.Valid(data) {
+		return errors.New("it is not valid UTF-8")
+	}
 	dec := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(ptr); err != nil {

@@ -19,6 +19,7 @@ type Schema struct {
 	Nullable   bool               `json:"nullable,omitzero"`
 	Enum       []string           `json:"enum,omitzero"`
 	Items      *Schema            `json:"items,omitzero"`
+	MaxItems   int                `json:"maxItems,omitzero"`
 	Values     *Schema            `json:"additionalProperties,omitzero"`
 	Properties map[string]*Schema `json:"properties,omitzero"`
 	Required   []string           `json:"required,omitzero"`
@@ -30,7 +31,8 @@ func (s *Schema) Extends(old *Schema) bool {
 	if s == nil || old == nil {
 		return s == old
 	}
-	if s.Type != old.Type || s.Type != "integer" && s.Format != old.Format || old.Nullable && !s.Nullable {
+	if s.Type != old.Type || s.Type != "integer" && s.Format != old.Format || old.Nullable && !s.Nullable ||
+		s.MaxItems > 0 && (old.MaxItems == 0 || old.MaxItems > s.MaxItems) {
 		return false
 	}
 	for name, field := range old.Properties {
@@ -78,6 +80,9 @@ func (s *Schema) check(data json.RawMessage, where string) error {
 	case "array":
 		var items []json.RawMessage
 		ok = ok && json.Unmarshal(data, &items) == nil
+		if s.MaxItems > 0 && len(items) > s.MaxItems {
+			return fmt.Errorf("%s must have at most %d items", where, s.MaxItems)
+		}
 		for i, item := range items {
 			if err := s.Items.check(item, fmt.Sprintf("item %d of %s", i, where)); err != nil {
 				return err

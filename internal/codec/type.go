@@ -113,7 +113,11 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 		if Opaque(t) && !marshals(t.Elem()) {
 			return &Schema{Type: "string", Format: "byte", Nullable: true}
 		}
-		return &Schema{Type: "array", Items: a.visit(t.Elem(), where+"[]"), Nullable: kind == reflect.Slice}
+		s := &Schema{Type: "array", Items: a.visit(t.Elem(), where+"[]"), Nullable: kind == reflect.Slice}
+		if kind == reflect.Array {
+			s.MaxItems = t.Len()
+		}
+		return s
 	case reflect.Map:
 		if key := a.visit(t.Key(), where+" key"); key.Nullable || key.Type != "string" && key.Type != "integer" && !implements[encoding.TextUnmarshaler](t.Key()) {
 			return a.refuse(where, "has keys that are not strings, integers or text")

@@ -81,7 +81,7 @@ func (s *Session) renew() {
 		return
 	}
 	began := time.Now()
-	ctx, cancel := context.WithTimeout(s.ctx, s.Lease.TTL*2/3)
+	ctx, cancel := context.WithTimeout(s.ctx, max(time.Until(s.renewed.Add(s.Lease.TTL)), s.Lease.TTL/6)) // the floor is for a process that woke late
 	defer cancel()
 	switch err := s.store.Commit(ctx, s.Lease, checkpoint.Batch{Renew: true}); {
 	case err == nil:
