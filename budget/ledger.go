@@ -115,7 +115,7 @@ func (l *Ledger) Refund(r *Receipt) error {
 	for unit := range r.Amounts {
 		nothing[unit] = 0
 	}
-	if err := l.settle(r, nothing); err != nil {
+	if err := l.Settle(r, nothing); err != nil {
 		return err
 	}
 	*r = Receipt{}
@@ -123,7 +123,7 @@ func (l *Ledger) Refund(r *Receipt) error {
 }
 
 // settle makes r hold actual, for the units that actual has.
-func (l *Ledger) settle(r *Receipt, actual Amounts) error {
+func (l *Ledger) Settle(r *Receipt, actual Amounts) error {
 	if err := cmp.Or(actual.check(), r.Amounts.check()); err != nil {
 		return err
 	}

@@ -66,7 +66,7 @@ func (r Reservation) Settle(ctx context.Context, actual Amounts) error {
 		if !ok {
 			return invalid("there is nothing to settle: the reservation failed, was refunded, or is another task's")
 		}
-		err := l.settle(&h.Receipt, actual)
+		err := l.Settle(&h.Receipt, actual)
 		r.entry().Put(tx, h)
 		return err
 	})

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -90,6 +91,11 @@ func (b *batch) restart(ctx context.Context, e *entry) (started bool, err error)
 
 // call runs Do inside the middleware.
 func (b *batch) call(ctx context.Context, e *entry) (value json.RawMessage, failure error) {
+	defer func() {
+		if v := recover(); v != nil {
+			failure = &graph.PanicError{Value: v, Stack: debug.Stack()}
+		}
+	}()
 	c := e.Call
 	c.Args = slices.Clone(c.Args)
 	var once sync.Once
@@ -124,18 +130,21 @@ const maxTimeouts = 3
 func (b *batch) conclude(ctx context.Context, e *entry, value json.RawMessage, failure error) error {
 	status, stop := Failed, error(nil)
 	_, lost := errors.AsType[unstorable](failure)
+	panicked, _ := errors.AsType[*graph.PanicError](failure)
 	switch {
 	case failure == nil:
 		status = Done
 	case errors.Is(failure, graph.ErrWaiting):
 		status, stop = Suspended, failure
-	case lost || ctx.Err() != nil || b.Fatal != nil && b.Fatal(failure):
+	case lost || panicked != nil || ctx.Err() != nil || b.Fatal != nil && b.Fatal(failure):
 		status, stop = Running, fmt.Errorf("call %q: %w", e.Name, failure)
 	case uncertain(failure) && (e.Attempts < maxTimeouts || !b.repeatable(e)):
 		status = Running // the next step repeats it, or asks a person
 	}
 	err := b.transact(ctx, func(k *book) error {
-		if status != Done && status != Suspended {
+		if panicked != nil {
+			e.Error = text(fmt.Sprint("panic: ", panicked.Value)) // the stack is for the run's error
+		} else if status != Done && status != Suspended {
 			e.Error = text(failure.Error())
 		}
 		if e.Value = value; status.Ended() {
@@ -151,7 +160,6 @@ func (b *batch) conclude(ctx context.Context, e *entry, value json.RawMessage, f
 // uncertain reports whether a call that returned err may still have had its effect.
 func uncertain(err error) bool {
 	var timeout interface{ Timeout() bool }
-	_, panicked := errors.AsType[*graph.PanicError](err)
-	return panicked || errors.Is(err, ErrUnknownOutcome) || errors.Is(err, context.Canceled) ||
+	return errors.Is(err, ErrUnknownOutcome) || errors.Is(err, context.Canceled) ||
 		errors.Is(err, context.DeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout()
 }

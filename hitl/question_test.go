@@ -1,0 +1,52 @@
+package hitl_test
+
+import (
+	"context"
+	"errors"
+	"math"
+	"testing"
+
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/state"
+)
+
+func TestQuestion(t *testing.T) {
+	type order struct{ Total int64 }
+	price, other := hitl.NewQuestion[order, float64]("price"), hitl.NewQuestion[order, float64]("other")
+	w, got := newWorld(t), 0.0
+	w.branch("n", func(ctx context.Context, _ state.Snapshot) (_ state.Update, err error) {
+		got, err = price.Ask(ctx, order{math.MaxInt64})
+		return nil, err
+	})
+	_, err := w.thread().Invoke(t.Context(), nil)
+	paused, ok := errors.AsType[*graph.Paused](err)
+	if !ok {
+		t.Fatalf("got %v, want a pause", err)
+	}
+	in := paused.Interrupts[0]
+	prompt, err := price.Prompt(in)
+	w.is(err, nil)
+	w.same("prompt", of[any]("price", order{math.MaxInt64}), of[any](price.Name(), prompt))
+	w.same("approvals", 0, len(hitl.Requests(paused.Interrupts)))
+	_, err = other.Prompt(in)
+	w.is(err, graph.ErrInvalid)
+	for _, bad := range of(other.Answer(in.ID, 1), price.Answer(in.ID, math.NaN()), graph.Answer{ID: in.ID, Value: []byte(`"1"`)}) {
+		w.is(w.stored().Answer(t.Context(), bad), graph.ErrBadAnswer)
+	}
+	w.finish(nil, price.Answer(in.ID, 2.5))
+	w.same("answer", 2.5, got)
+	audit, err := hitl.Audit(t.Context(), w.stored())
+	w.is(err, nil)
+	w.same("audit entries", 0, len(audit))
+}
+
+func TestQuestionMisuse(t *testing.T) {
+	w := newWorld(t)
+	_, err := hitl.Question[int, int]{}.Ask(t.Context(), 1)
+	w.is(err, graph.ErrInvalid)
+	_, err = hitl.NewQuestion[float64, int]("q").Ask(t.Context(), math.NaN())
+	w.is(err, graph.ErrUnstorable)
+	_, err = hitl.NewQuestion[int, func()]("q").Ask(t.Context(), 1)
+	w.is(err, graph.ErrUnstorable)
+}
