@@ -35,8 +35,11 @@ func pastLimits() map[string]excess {
 		"merge bomb":  {levels(25, "{a: 1}", "{<<: [*, *, *, *]}"), "aliases expand"},
 		"text bomb":   {levels(3, strings.Repeat("x", 1<<20), "[*, *, *, *]"), "aliases expand"},
 		"alias depth": {levels(100, "x", "[*]"), "64 levels"},
-		"flow depth":  {"a: " + strings.Repeat("[", 1<<20), "64 levels"},
-		"block depth": {"a:\n" + strings.Repeat("- ", 1<<20), "64 levels"},
+		"flow depth":  {"a: " + strings.Repeat("[", 1<<18), "64 levels"},
+		"block depth": {"a:\n" + strings.Repeat("- ", 1<<18), "64 levels"},
+		"flow values": {"a: {" + strings.Repeat("a,", 1<<20) + "}", "500000 separators"},
+		"list values": {"a:\n" + strings.Repeat("-\n", 1<<20), "500000 separators"},
+		"map values":  {strings.Repeat("a:\n", 1<<20), "500000 separators"},
 		"mixed depth": {"a:\n" + strings.Repeat("- ", 40) + strings.Repeat("[", 40) + strings.Repeat("]", 40), "64 levels"},
 		"size":        {base + strings.Repeat("#", yamlgraph.MaxFileSize-len(base)+1), "4 MiB"},
 	}

@@ -12,6 +12,7 @@ const (
 	// MaxFileSize is the most text in a file, in bytes of UTF-8 with LF line ends.
 	MaxFileSize = 4 << 20
 
+	maxSeparators  = 500_000   // see checkSeparators
 	maxDepth       = 64        // lists and maps inside each other, aliases followed
 	maxAliasValues = 1_000_000 // keys and values that aliases add
 	maxAliasText   = 32 << 20  // bytes of text that aliases add

@@ -24,6 +24,9 @@ func parse(c *collector) *yaml.Node {
 			fix("remove the %%TAG line")
 		return nil
 	}
+	if checkSeparators(c); c.failed() {
+		return nil
+	}
 	first, second, err := documents(withoutVersion(shown))
 	switch {
 	case err != nil:
@@ -42,6 +45,30 @@ func parse(c *collector) *yaml.Node {
 		return first.Content[0]
 	}
 	return nil
+}
+
+// checkSeparators bounds the number of values, which is what parsing costs,
+// before the parser sees any: each needs one of these marks. Those in text and
+// comments count too, as telling them apart would take the parser.
+func checkSeparators(c *collector) {
+	left, line := maxSeparators, 1
+	for i := range len(c.text) {
+		switch c.text[i] {
+		case '\n':
+			line++
+		case ',', ':', '[', '{', '?':
+			left--
+		case '-':
+			if i+1 == len(c.text) || c.text[i+1] <= ' ' {
+				left--
+			}
+		}
+		if left < 0 {
+			c.errorf(CodeYAMLParseError, position{line, 1}, "", "on this line the file passes the limit of %d separators: commas, colons, question marks, opening brackets and list dashes", maxSeparators).
+				fix("split the workflow, or share repeated parts with an anchor")
+			return
+		}
+	}
 }
 
 const startFix = "write a map with id, version, category, description, nodes, edges and finalize"
