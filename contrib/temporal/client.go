@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"time"
@@ -56,6 +57,43 @@ func New(conn client.Client, queue string, store checkpoint.Store, options ...Op
 		return nil, fmt.Errorf("%w: the number of attempts is %d; it must be from 1 to %d", graph.ErrInvalid, c.Attempts, math.MaxInt32)
 	}
 	return c, nil
+}
+
+// Resumer returns [Thread.Resume] for any thread of the graphs, which it tells
+// apart by name. Give it to inspect.WithResume.
+func (c *Client) Resumer(graphs ...*graph.Graph) func(ctx context.Context, thread string, answers ...graph.Answer) error {
+	named, fault := byName(graphs)
+	return func(ctx context.Context, thread string, answers ...graph.Answer) error {
+		if fault != nil {
+			return fault
+		}
+		s, err := graph.Stored(c.store, thread).Summary(ctx)
+		if err != nil {
+			return err
+		}
+		if named[s.Graph] == nil {
+			return fmt.Errorf("thread %q: %w: %q; give it to Resumer", thread, ErrUnknownGraph, s.Graph)
+		}
+		return c.Thread(named[s.Graph], thread).Resume(ctx, answers...)
+	}
+}
+
+func byName(graphs []*graph.Graph) (map[string]*graph.Graph, error) {
+	if len(graphs) == 0 {
+		return nil, fmt.Errorf("%w: give at least one graph", graph.ErrInvalid)
+	}
+	named := make(map[string]*graph.Graph, len(graphs))
+	for _, g := range graphs {
+		name, err := nameOf(g)
+		if err != nil {
+			return nil, err
+		}
+		if named[name] != nil {
+			return nil, fmt.Errorf("%w: two graphs are called %q", graph.ErrDuplicate, name)
+		}
+		named[name] = g
+	}
+	return named, nil
 }
 
 // nameOf returns the name by which a worker finds g.

@@ -8,8 +8,11 @@ import (
 
 	sdk "go.temporal.io/sdk/temporal"
 
+	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/state"
 )
 
 var (
@@ -18,11 +21,11 @@ var (
 	// ErrGaveUp means that no worker could take the run further: see [WithAttempts].
 	// [Thread.Resume] tries again.
 	ErrGaveUp = errors.New("workers gave up on the run")
-	// ErrUnknownGraph means that the workers have no graph of the thread's name.
-	ErrUnknownGraph = errors.New("worker has no such graph")
+	// ErrUnknownGraph means that a worker or [Client.Resumer] has no graph of the thread's name.
+	ErrUnknownGraph = errors.New("unknown graph")
 )
 
-var errNoReport = errors.New("the run failed, and Temporal has no record of why")
+var errFailed = errors.New("the run failed; the thread's summary says why")
 
 // The types of the activity's errors.
 const (
@@ -37,6 +40,7 @@ const maxMessage = 1000
 func kinds() map[string]error {
 	return map[string]error{
 		"conflict":        graph.ErrConflict,
+		"exhausted":       budget.ErrExhausted,
 		"format":          checkpoint.ErrFormat,
 		"graph_changed":   graph.ErrGraphChanged,
 		"incomplete_join": graph.ErrIncompleteJoin,
@@ -44,8 +48,10 @@ func kinds() map[string]error {
 		"lease_lost":      checkpoint.ErrLeaseLost,
 		"prompt_changed":  graph.ErrPromptChanged,
 		"step_limit":      graph.ErrStepLimit,
+		"unknown_channel": state.ErrUnknownChannel,
 		"unknown_graph":   ErrUnknownGraph,
 		"unknown_node":    graph.ErrUnknownNode,
+		"unknown_outcome": hitl.ErrUnknownOutcome,
 		"unstorable":      graph.ErrUnstorable,
 	}
 }
@@ -53,12 +59,10 @@ func kinds() map[string]error {
 // details travel with the activity's error.
 type details struct {
 	Kinds []string `json:"kinds,omitzero"`
-	Path  []string `json:"path,omitzero"`
-	Node  string   `json:"node,omitzero"`
 }
 
-// report makes the activity's error. A node's own words may hold users' data, so
-// they stay in the store.
+// report makes the activity's error. The words of a failure may hold users' data,
+// so they stay in the store.
 func report(err error, failed bool) error {
 	var d details
 	for name, kind := range kinds() {
@@ -69,14 +73,12 @@ func report(err error, failed bool) error {
 	slices.Sort(d.Kinds)
 	message := err.Error()
 	if e, ok := errors.AsType[*graph.NodeError](err); ok {
-		d.Path, d.Node = e.Path, e.Node
-		message = fmt.Sprintf("node %q did not finish; see the thread's summary", e.Node)
+		message = fmt.Sprintf("node %q was cut off", e.Node)
 	}
-	message = strings.ToValidUTF8(message[:min(len(message), maxMessage)], "\uFFFD")
 	if failed {
-		return sdk.NewNonRetryableApplicationError(message, failedType, nil, d)
+		return sdk.NewNonRetryableApplicationError(errFailed.Error(), failedType, nil, d)
 	}
-	return sdk.NewApplicationError(message, interruptedType, d)
+	return sdk.NewApplicationError(strings.ToValidUTF8(message[:min(len(message), maxMessage)], "\uFFFD"), interruptedType, d)
 }
 
 func threadFailed(err error) bool {
@@ -93,55 +95,48 @@ type remoteError struct {
 func (e *remoteError) Error() string   { return e.text }
 func (e *remoteError) Unwrap() []error { return e.kinds }
 
-// received undoes report, given how the workflow ended.
-func received(ended error) (*remoteError, details) {
-	var d details
-	e, ok := errors.AsType[*sdk.ApplicationError](ended)
-	if !ok || e.Details(&d) != nil {
-		return nil, details{}
-	}
-	remote, known := &remoteError{text: e.Message()}, kinds()
+func (d details) errors() (found []error) {
+	known := kinds()
 	for _, name := range d.Kinds {
 		if kind := known[name]; kind != nil {
-			remote.kinds = append(remote.kinds, kind)
+			found = append(found, kind)
 		}
 	}
-	return remote, d
+	return found
 }
 
 // explain returns the error of a thread that is neither done nor paused, and that
 // no worker will run. ended is the error of its last workflow execution.
 func explain(s graph.Summary, ended error) error {
-	remote, d := received(ended)
+	var d details
+	report, reported := errors.AsType[*sdk.ApplicationError](ended)
+	reported = reported && report.Details(&d) == nil
 	_, timedOut := errors.AsType[*sdk.TimeoutError](ended)
+	_, panicked := errors.AsType[*sdk.PanicError](ended)
 	switch {
 	case s.Status == checkpoint.Failed:
-		return failure(s, remote, d)
+		return failure(s, d)
 	case timedOut:
-		return fmt.Errorf("thread %q: %w: each one that took it died or fell silent, with %q next to run", s.ID, ErrGaveUp, s.Next[:min(len(s.Next), 10)])
-	case remote != nil && !threadFailed(ended):
-		return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, remote)
-	}
-	if _, panicked := errors.AsType[*sdk.PanicError](ended); panicked {
+		return fmt.Errorf("thread %q: %w: each one died or fell silent, with %q next to run", s.ID, ErrGaveUp, s.Next[:min(len(s.Next), 10)])
+	case panicked:
 		return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, ended)
+	case reported && !threadFailed(ended):
+		return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, &remoteError{report.Message(), d.errors()})
 	}
 	return fmt.Errorf("thread %q: %w; Resume it to go on", s.ID, graph.ErrStopped)
 }
 
-// failure joins what the store and Temporal know. The worker's report is missing
-// if the worker died first, or if Temporal has since dropped the history.
-func failure(s graph.Summary, remote *remoteError, d details) error {
-	if remote == nil {
-		remote = &remoteError{text: errNoReport.Error()}
-	}
-	reported := remote.text != errNoReport.Error()
+// failure rebuilds a run's error from the store. The details are empty if the
+// worker died before reporting, or if Temporal has since dropped the history.
+func failure(s graph.Summary, d details) error {
 	// Backwards, a subgraph's tasks come before the subgraph's own.
 	for _, t := range slices.Backward(s.Tasks) {
-		if t.Status == graph.TaskFailed && (!reported || t.Node == d.Node && slices.Equal(t.Path, d.Path)) {
-			return &graph.NodeError{Path: t.Path, Node: t.Node, Attempt: t.Attempts, Err: &remoteError{t.Error, remote.kinds}}
+		e := &graph.NodeError{Path: t.Path, Node: t.Node, Attempt: t.Attempts, Err: &remoteError{t.Error, d.errors()}}
+		if t.Status == graph.TaskFailed && e.Error() == s.Error {
+			return e
 		}
 	}
-	return fmt.Errorf("thread %q: %w", s.ID, remote)
+	return &remoteError{s.Error, d.errors()}
 }
 
 func isAny(err error, targets ...error) bool {

@@ -50,7 +50,7 @@ func (v *visit) conclude(ctx context.Context, err error, stopping bool) (outcome
 	paused, isPaused := errors.AsType[*graph.Paused](err)
 	switch {
 	case !v.admitted && v.found.Status == checkpoint.Failed:
-		return outcome{}, report(errNoReport, true)
+		return outcome{}, report(errFailed, true)
 	case !v.admitted && isAny(err, errAtRest, checkpoint.ErrNotFound):
 		return outcome{Due: v.due}, nil
 	case err == nil:

@@ -23,20 +23,11 @@ import (
 // When the worker stops, running nodes get options.WorkerStopTimeout to finish,
 // 30 seconds by default, and other workers go on from there.
 func (c *Client) NewWorker(options worker.Options, graphs ...*graph.Graph) (worker.Worker, error) {
-	if len(graphs) == 0 {
-		return nil, fmt.Errorf("%w: a worker needs at least one graph", graph.ErrInvalid)
+	named, err := byName(graphs)
+	if err != nil {
+		return nil, err
 	}
-	r := &runner{store: c.store, graphs: map[string]*graph.Graph{}}
-	for _, g := range graphs {
-		name, err := nameOf(g)
-		if err != nil {
-			return nil, err
-		}
-		if r.graphs[name] != nil {
-			return nil, fmt.Errorf("%w: two graphs are called %q", graph.ErrDuplicate, name)
-		}
-		r.graphs[name] = g
-	}
+	r := &runner{c.store, named}
 	options.WorkerStopTimeout = cmp.Or(options.WorkerStopTimeout, 30*time.Second)
 	// With the SDK's defaults one late heartbeat loses a run, and a dead worker is
 	// offered its workflows for 5 seconds.

@@ -1,0 +1,236 @@
+package temporal_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/worker"
+	"go.uber.org/goleak"
+
+	"github.com/superstep/superstep/checkpoint/postgres"
+	"github.com/superstep/superstep/contrib/temporal"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/pgtest"
+	"github.com/superstep/superstep/internal/temporaltest"
+	"github.com/superstep/superstep/reducer"
+	"github.com/superstep/superstep/state"
+)
+
+var (
+	sharedPostgres pgtest.Server
+	sharedTemporal temporaltest.Server
+)
+
+func TestMain(m *testing.M) {
+	if config := os.Getenv(workerVariable); config != "" {
+		if err := serve(config); err != nil {
+			fmt.Fprintln(os.Stderr, "worker:", err)
+			os.Exit(1)
+		}
+		return
+	}
+	goleak.VerifyTestMain(servers{m})
+}
+
+type servers struct{ *testing.M }
+
+func (s servers) Run() int {
+	defer sharedPostgres.Close()
+	defer sharedTemporal.Close()
+	return s.M.Run()
+}
+
+// A rig is a task queue and a database of one test's own.
+type rig struct {
+	testing.TB
+	*temporal.Client
+	ctx   context.Context // ends long after any test should have
+	conn  client.Client
+	store *postgres.Store
+
+	address, dsn, queue string
+}
+
+func newRig(tb testing.TB, options ...temporal.Option) *rig {
+	return rigOn(tb, &sharedTemporal, &sharedPostgres, options...)
+}
+
+func rigOn(tb testing.TB, ts *temporaltest.Server, ps *pgtest.Server, options ...temporal.Option) *rig {
+	tb.Helper()
+	r := &rig{TB: tb, conn: ts.Dial(tb), address: ts.Address(tb), dsn: ps.DSN(tb)}
+	r.queue = "queue-" + path.Base(strings.Split(r.dsn, "?")[0])
+	var cancel func()
+	r.ctx, cancel = context.WithTimeout(tb.Context(), 4*time.Minute)
+	tb.Cleanup(cancel)
+	var err error
+	r.store, err = postgres.Open(r.ctx, r.dsn)
+	r.ok(err)
+	tb.Cleanup(func() { r.store.Close() })
+	r.Client, err = temporal.New(r.conn, r.queue, r.store, options...)
+	r.ok(err)
+	return r
+}
+
+// work runs a worker in this process, until stop is called or the test ends.
+func (r *rig) work(options worker.Options, graphs ...*graph.Graph) (stop func()) {
+	r.Helper()
+	w, err := r.NewWorker(options, graphs...)
+	r.ok(err)
+	r.ok(w.Start())
+	stop = sync.OnceFunc(w.Stop)
+	r.Cleanup(stop)
+	return stop
+}
+
+func (r *rig) ok(err error) {
+	r.Helper()
+	if err != nil {
+		r.Fatal(err)
+	}
+}
+
+func (r *rig) is(err, want error) {
+	r.Helper()
+	if !errors.Is(err, want) {
+		r.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+func (r *rig) equal(got, want any) {
+	r.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		r.Fatalf("(-want +got):\n%s", diff)
+	}
+}
+
+func (r *rig) start(g *graph.Graph, id string, input ...state.Write) *temporal.Thread {
+	r.Helper()
+	t := r.Thread(g, id)
+	r.ok(t.Start(r.ctx, input))
+	return t
+}
+
+// finishes waits for the thread to be done, with that trail.
+func (r *rig) finishes(t *temporal.Thread, want ...string) state.Snapshot {
+	r.Helper()
+	out, err := t.Wait(r.ctx)
+	r.ok(err)
+	r.equal(trail.Get(out), want)
+	return out
+}
+
+func (r *rig) failure(t *temporal.Thread) error {
+	_, err := t.Wait(r.ctx)
+	return err
+}
+
+func (r *rig) pauses(t *temporal.Thread) *graph.Paused {
+	r.Helper()
+	err := r.failure(t)
+	paused, ok := errors.AsType[*graph.Paused](err)
+	if !ok {
+		r.Fatalf("got error %v, want a pause", err)
+	}
+	return paused
+}
+
+// reaches waits for a status of which the servers give no notice.
+func (r *rig) reaches(t *temporal.Thread, wanted func(temporal.Status) bool) {
+	r.Helper()
+	for tick := time.Tick(20 * time.Millisecond); ; <-tick {
+		s, err := t.Status(r.ctx)
+		if r.ok(err); wanted(s) {
+			return
+		}
+	}
+}
+
+func unscheduled(s temporal.Status) bool { return !s.Scheduled }
+
+func (r *rig) receive(c <-chan struct{}) {
+	r.Helper()
+	select {
+	case <-c:
+	case <-r.ctx.Done():
+		r.Fatal("the signal never came")
+	}
+}
+
+var (
+	trail   = state.Reduced("trail", reducer.Append[string]())
+	text    = state.Value[string]("text")
+	confirm = hitl.NewQuestion[string, string]("confirm")
+)
+
+func says(words ...string) state.Update { return state.Update{trail.Write(words)} }
+
+// mark is a node that adds its name to the trail.
+func mark(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+	task, _ := graph.Current(ctx)
+	return says(task.Node), nil
+}
+
+// ask is a node that adds its answer to the trail.
+func ask(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+	answer, err := confirm.Ask(ctx, "go on?")
+	return says(answer), err
+}
+
+// askWithin is ask with a deadline.
+func askWithin(d time.Duration) graph.NodeFunc {
+	return func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		reply, err := graph.Ask(ctx, graph.Question{Name: confirm.Name(), Prompt: []byte(`"go on?"`), Timeout: d})
+		if reply.Expired {
+			return says("expired"), err
+		}
+		return says("answered"), err
+	}
+}
+
+func answer(p *graph.Paused, value string) graph.Answer {
+	return confirm.Answer(p.Interrupts[0].ID, value)
+}
+
+// A latch is a node that waits to be opened.
+type latch struct{ entered, open chan struct{} }
+
+func newLatch() latch { return latch{make(chan struct{}, 100), make(chan struct{})} }
+
+func (l latch) node(ctx context.Context, s state.Snapshot) (state.Update, error) {
+	l.entered <- struct{}{}
+	select {
+	case <-l.open:
+		return mark(ctx, s)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// chain runs nodes called a, b, c and so on, one after another.
+func chain(name string, nodes ...graph.NodeFunc) *graph.Graph {
+	b, last := graph.New(trail, text), graph.Start
+	for i, node := range nodes {
+		next := string(rune('a' + i))
+		b.AddNode(next, node).AddEdge(last, next)
+		last = next
+	}
+	return compile(b.AddEdge(last, graph.End), graph.WithName(name))
+}
+
+func compile(b *graph.Builder, options ...graph.Option) *graph.Graph {
+	g, err := b.Compile(options...)
+	if err != nil {
+		panic(err)
+	}
+	return g
+}
