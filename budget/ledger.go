@@ -122,7 +122,7 @@ func (l *Ledger) Refund(r *Receipt) error {
 	return nil
 }
 
-// settle makes r hold actual, for the units that actual has.
+// Settle makes r hold actual, for the units that actual has.
 func (l *Ledger) Settle(r *Receipt, actual Amounts) error {
 	if err := cmp.Or(actual.check(), r.Amounts.check()); err != nil {
 		return err
