@@ -11,7 +11,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/superstep/superstep/checkpoint"
-	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/internal/session"
 )
@@ -69,7 +68,6 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 	pending, now := t.survey(), timeOf(time.Now().UnixMicro())
 	var replies []settlement
 	given := make([]*Reply, len(pending.interrupts))
-	schemas := map[string]*codec.Schema{}
 	settle := func(in *Interrupt) *Reply {
 		asked := pending.askers[in.ID]
 		r := &Reply{ID: in.ID, Run: t.run, Path: in.Path, Node: in.Node, Question: in.Question, Prompt: in.Prompt, Asked: in.Asked, At: now}
@@ -94,7 +92,7 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 			return nil, t.refuseAnswer(a.ID, earlier, value.Bytes())
 		}
 		in := &pending.interrupts[asked.index]
-		if err := checkAnswer(in, a.Question, value.Bytes(), schemas); err != nil {
+		if err := t.checkAnswer(in, a.Question, value.Bytes()); err != nil {
 			return nil, fmt.Errorf("interrupt %q: %w: %w", a.ID, ErrBadAnswer, err)
 		}
 		r := settle(in)
@@ -103,18 +101,13 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 	return replies, nil
 }
 
-// checkAnswer keeps the schemas that it has read, since many questions share one.
-func checkAnswer(in *Interrupt, question string, value []byte, schemas map[string]*codec.Schema) error {
+func (t *openThread) checkAnswer(in *Interrupt, question string, value []byte) error {
 	if question != "" && question != in.Question {
 		return fmt.Errorf("it is for question %q, but %q was asked", question, in.Question)
 	}
-	schema := schemas[string(in.Schema)]
-	if schema == nil && in.Schema != nil {
-		schema = new(codec.Schema)
-		if err := json.Unmarshal(in.Schema, schema); err != nil {
-			return fmt.Errorf("the question's schema cannot be read: %w", err)
-		}
-		schemas[string(in.Schema)] = schema
+	schema, err := t.cache.schema(in.Schema)
+	if err != nil {
+		return err
 	}
 	return schema.Check(value)
 }

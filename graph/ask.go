@@ -85,6 +85,11 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 			reply, in.Refusal = nil, "refused: "+err.Error()
 		}
 	}
+	if reply != nil || in.Refusal != "" {
+		r.mu.Lock()
+		put(&r.thread.taken, in.ID, r.thread.taken[in.ID] || reply != nil)
+		r.mu.Unlock()
+	}
 	if reply != nil {
 		return *reply, nil
 	}
@@ -104,14 +109,16 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 }
 
 func (a *attempt) checkQuestion(q *Question) error {
-	optional := func(data json.RawMessage) bool { return data == nil || json.Valid(data) }
 	switch {
 	case a.frame.run.thread == nil:
 		return fmt.Errorf("%w to hold question %q; %s", ErrNoThread, q.Name, threadCure)
 	case a.node.index == startIndex:
 		return fmt.Errorf("%w: only a node can ask question %q, not a run middleware", ErrInvalid, q.Name)
-	case !validName(q.Name) || !json.Valid(q.Prompt) || !optional(q.Details) || !optional(q.Schema):
-		return fmt.Errorf("%w: question %q needs a name, and its prompt, details and schema must be JSON", ErrInvalid, q.Name)
+	case !validName(q.Name) || !json.Valid(q.Prompt) || q.Details != nil && !json.Valid(q.Details):
+		return fmt.Errorf("%w: question %q needs a name, and its prompt and details must be JSON", ErrInvalid, q.Name)
+	}
+	if _, err := a.frame.run.thread.cache.schema(q.Schema); err != nil {
+		return fmt.Errorf("%w: question %q: %w", ErrInvalid, q.Name, err)
 	}
 	return nil
 }
@@ -141,12 +148,6 @@ func (f *frame) pause(t *task, a *attempt, s *attemptState) (err error) {
 		}
 		if err = carryQuestions(w, s); err != nil {
 			note.Error = err.Error()
-		}
-		for _, in := range s.pending {
-			if in.Refusal != "" {
-				delete(f.run.thread.replies, in.ID)
-				ops = append(ops, record.Delete(record.Only(record.Replies+in.ID)))
-			}
 		}
 		if w.Answered != nil {
 			ops = append(ops, w.ClearAnswered())

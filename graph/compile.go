@@ -25,7 +25,7 @@ func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	c.checkPaths()
 	c.checkWriters()
 
-	g := &Graph{prog: c.program, cache: &headCache{}, config: config{lease: defaultLease}}
+	g := &Graph{prog: c.program, cache: &cache{}, config: config{lease: defaultLease}}
 	WithOptions(options...)(&g.config)
 	c.faults = append(c.faults, g.checkOptions()...)
 	if len(g.checks) > 0 {

@@ -40,12 +40,13 @@ func (f *frame) siteFor(ctx context.Context) site {
 
 // attemptState is what a node has done through its context.
 type attemptState struct {
-	mu     sync.Mutex
-	ended  bool
-	paused bool
-	halted bool  // its subgraph was stopped
-	fault  error // fails the attempt, even if the node swallows it
-	once   map[string]bool
+	mu      sync.Mutex
+	ended   bool
+	paused  bool
+	halted  bool  // its subgraph was stopped
+	fault   error // fails the attempt, even if the node swallows it
+	once    map[string]bool
+	unlocks []func()
 	questions
 }
 
@@ -92,6 +93,9 @@ func (a *attempt) end() *attemptState {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.ended = true
+	for _, unlock := range s.unlocks {
+		unlock()
+	}
 	return s
 }
 
@@ -207,7 +211,7 @@ type keyLock struct {
 }
 
 // Lock waits until no other task of the run holds key, and then holds it until
-// unlock is called. Locks are not stored: a node must unlock before it returns.
+// unlock is called or the node returns. Locks are not stored.
 func Lock(ctx context.Context, key string) (unlock func(), err error) {
 	a, err := attemptIn(ctx, "graph.Lock")
 	if err != nil {
@@ -231,7 +235,12 @@ func Lock(ctx context.Context, key string) (unlock func(), err error) {
 	}
 	select {
 	case l.held <- struct{}{}:
-		return sync.OnceFunc(func() { <-l.held; leave() }), nil
+		unlock = sync.OnceFunc(func() { <-l.held; leave() })
+		if err := a.with(func(s *attemptState) error { s.unlocks = append(s.unlocks, unlock); return nil }); err != nil {
+			unlock()
+			return nil, err
+		}
+		return unlock, nil
 	case <-ctx.Done():
 		leave()
 		return nil, withCause(ctx, ctx.Err())

@@ -97,10 +97,14 @@ func (d *drawing) graph(t *Topology, prefix string, depth int) {
 }
 
 // visible spells out the characters that a reader could not see, or that could
-// act on a terminal.
+// act on a terminal. It cuts a very long name, which Graphviz would refuse.
 func visible(name string) string {
+	const longest = 1000
 	var b strings.Builder
-	for _, r := range name {
+	for i, r := range name {
+		if i >= longest {
+			return b.String() + "…"
+		}
 		if unicode.IsGraphic(r) {
 			b.WriteRune(r)
 		} else {

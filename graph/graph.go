@@ -17,7 +17,7 @@ import (
 // concurrent runs.
 type Graph struct {
 	prog  *program
-	cache *headCache
+	cache *cache
 	err   error // from options given to With
 	config
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
+	"reflect"
 	"sync"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -164,7 +165,7 @@ func (e Entry[T]) Put(tx *Tx, value T) {
 	if !tx.check(e.key) {
 		return
 	}
-	data, _, err := codec.RoundTrip(&value)
+	data, err := codec.Analyze(reflect.TypeFor[T]()).Encode(&value)
 	if err != nil {
 		tx.err = fault{fmt.Errorf("%q: %w", e.key.name, err)}
 		return

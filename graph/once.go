@@ -3,6 +3,9 @@ package graph
 import (
 	"context"
 	"fmt"
+	"reflect"
+
+	"github.com/superstep/superstep/internal/codec"
 )
 
 // A onceScope is a call of Once that is under way.
@@ -45,6 +48,9 @@ func Once[T any](ctx context.Context, key string, f func(context.Context) (T, er
 	a, err := attemptIn(ctx, "graph.Once")
 	if err != nil {
 		return zero, err
+	}
+	if err := codec.Analyze(reflect.TypeFor[T]()).Err; err != nil {
+		return zero, fault{fmt.Errorf("the result of Once %q: %w", key, err)}
 	}
 	paused := false
 	err = a.with(func(s *attemptState) error {

@@ -2,10 +2,8 @@ package graph
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"fmt"
-	"sync"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -56,11 +54,15 @@ type openThread struct {
 	store       checkpoint.Store
 	run, branch int64 // those of last, for tasks to read while it moves on
 
-	replies map[string]*Reply // those that this call has seen; guarded by run.mu
+	cache *cache
+
+	// By interrupt ID, and guarded by run.mu.
+	replies map[string]*Reply // those given to this call
+	taken   map[string]bool   // false if a task refused the answer, and none took it
 }
 
-// open takes the thread's lease and finds its head, in cache if that is not nil.
-func (s *StoredThread) open(ctx context.Context, create bool, cache *headCache, failed func(error)) (*openThread, error) {
+// open takes the thread's lease and finds its head, which may be in the cache.
+func (s *StoredThread) open(ctx context.Context, create bool, known *cache, failed func(error)) (*openThread, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
@@ -68,10 +70,10 @@ func (s *StoredThread) open(ctx context.Context, create bool, cache *headCache, 
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	t := &openThread{Session: held, store: s.store}
+	t := &openThread{Session: held, store: s.store, cache: known}
 	if held.Previous == "" {
 		t.head = &head{id: s.id, work: &record.Work{Key: record.Pending}}
-	} else if t.head = cache.take(held.Previous); t.head == nil {
+	} else if t.head = known.take(held.Previous); t.head == nil {
 		t.head, _, err = loadHead(ctx, s.store, s.id)
 	}
 	if err == nil && t.last == nil && !create {
@@ -136,49 +138,6 @@ func (t *openThread) append(c *record.Checkpoint, status checkpoint.Status, ops 
 		t.status, t.graph = status, t.Graph
 	}
 	return t.Queue(status, append(ops, op)...)
-}
-
-// A headCache spares a graph from loading a thread that it has just run. A head
-// is found by the lease that it was cached under, so if anyone else has held the
-// thread since, it is never found again.
-type headCache struct {
-	mu     sync.Mutex
-	heads  map[string]*list.Element
-	recent list.List
-	size   int
-}
-
-const cacheSize = 64 << 20
-
-// weight is about how many bytes h holds. The constant bounds their number.
-func (h *head) weight() int { return 64<<10 + 2*h.gauge.Chain + 512*len(h.last.Tasks) }
-
-func (c *headCache) take(owner string) *head {
-	if c == nil {
-		return nil
-	}
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if e := c.heads[owner]; e != nil {
-		return c.remove(e)
-	}
-	return nil
-}
-
-func (c *headCache) keep(h *head) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	put(&c.heads, h.owner, c.recent.PushFront(h))
-	for c.size += h.weight(); c.size > cacheSize && c.recent.Len() > 1; {
-		c.remove(c.recent.Back())
-	}
-}
-
-func (c *headCache) remove(e *list.Element) *head {
-	h := c.recent.Remove(e).(*head)
-	delete(c.heads, h.owner)
-	c.size -= h.weight()
-	return h
 }
 
 // check refuses a thread that no store could hold.

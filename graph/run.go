@@ -119,6 +119,11 @@ func (r *run) conclude(status checkpoint.Status, err error) {
 		}
 		return nil
 	})
+	for id, taken := range r.thread.taken {
+		if !taken { // every task that saw the answer refused it
+			r.queue(record.Delete(record.Only(record.Replies + id)))
+		}
+	}
 	r.thread.setStatus(status)
 }
 

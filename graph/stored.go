@@ -155,7 +155,7 @@ func checkpointOf(c *record.Checkpoint) Checkpoint {
 
 // change runs f with the thread open, and commits what f queued.
 func (s *StoredThread) change(ctx context.Context, f func(*openThread) error) error {
-	t, err := s.open(ctx, false, nil, func(error) {})
+	t, err := s.open(ctx, false, &cache{}, func(error) {})
 	if err != nil {
 		return err
 	}

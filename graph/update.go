@@ -97,7 +97,7 @@ func (f *frame) taskFor(n *node) (*task, error) {
 }
 
 func hasResult(w *record.Work) (found bool) {
-	eachWork(w, func(w *record.Work) { found = found || w.Result != nil || len(w.Steps) > 1 })
+	eachWork(w, func(w *record.Work) { found = found || w.Result != nil || len(w.Steps) > 1 || len(w.Entries) > 0 })
 	return found
 }
 

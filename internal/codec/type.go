@@ -9,6 +9,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -23,14 +24,20 @@ type Type struct {
 	floats bool // a value may hold one
 }
 
-// Analyze inspects t.
+var analyzed sync.Map // reflect.Type to *Type
+
+// Analyze inspects t. The result is shared, and must not be changed.
 func Analyze(t reflect.Type) *Type {
+	if known, ok := analyzed.Load(t); ok {
+		return known.(*Type)
+	}
 	a := analysis{Type: &Type{Exact: true}}
 	a.Schema = a.visit(t, t.String())
 	a.Text, _ = json.Marshal(a.Schema) // a Schema holds only plain data
 	h := fnv.New64a()
 	h.Write(a.Text)
 	a.Hash = h.Sum64()
+	analyzed.Store(t, a.Type)
 	return a.Type
 }
 
