@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -79,9 +80,11 @@ func must(t testing.TB, err error) {
 	}
 }
 
+var byChannel = cmp.Transformer("channels", func(s state.Snapshot) map[string]any { return maps.Collect(s.All()) })
+
 func same[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
+	if diff := cmp.Diff(want, got, byChannel); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -18,7 +18,6 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/state"
 )
 
 var kills = flag.Int("kills", 8, "how many runners TestKilledAtRandom kills on each database")
@@ -178,7 +177,7 @@ func TestEightProcessesRaceToAnswer(t *testing.T) {
 		replies, err := thread.Replies(t.Context())
 		must(t, err)
 		same(t, "winners and replies", []int{1, 1}, []int{len(acted), len(replies)})
-		same(t, "the state", state.NewSnapshot(trail.Write(acted)), got.Values)
+		same(t, "trail", acted, trail.Get(got.Values))
 		same(t, "the reply", acted[0], string(replies[0].Value))
 	})
 }
