@@ -14,6 +14,7 @@ const (
 // unchanged from a checkpoint.
 type Message struct {
 	// ID identifies the message in its conversation. Models neither set nor see it.
+	// An [Agent] gives one to each message that it adds.
 	ID   string `json:"id,omitzero"`
 	Role Role   `json:"role"`
 	// Text is what the user or the assistant said.

@@ -8,6 +8,8 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/superstep/superstep/state"
 )
 
 // ToolSpec is what a model is told about a tool.
@@ -33,13 +35,18 @@ func (s ToolSpec) check() error {
 // Tool is a func that a model may ask to have run. It is immutable, and as safe
 // for concurrent use as its func.
 type Tool struct {
-	spec       ToolSpec
-	unattended bool
+	spec ToolSpec
+	traits
 	// bind checks and decodes arguments, and returns the call that uses them.
-	bind func(arguments string) (boundCall, error)
+	bind     func(arguments string) (boundCall, error)
+	stateful bool // its calls have an apply
 }
 
-type boundCall func(context.Context) (string, error)
+type boundCall struct {
+	// run returns what is recorded: the text for the model, or else what apply takes.
+	run   func(context.Context, state.Snapshot) (string, error)
+	apply func(recorded string) (string, state.Update, error)
+}
 
 // NewTool makes a tool of a typed func. The schema is inferred from Args, a
 // struct or a map: a field is required unless it is tagged omitempty or
@@ -50,6 +57,11 @@ type boundCall func(context.Context) (string, error)
 // NewTool panics if name is empty or JSON Schema cannot describe Args, as with a
 // recursive type. For tools that are defined by data, use [NewRawTool].
 func NewTool[Args, Result any](name, description string, fn func(context.Context, Args) (Result, error)) *Tool {
+	spec, s := inferSpec[Args](name, description)
+	return &Tool{spec: spec, bind: binder(s, stateless(fn), resultText, nil)}
+}
+
+func inferSpec[Args any](name, description string) (ToolSpec, *schema) {
 	s, err := inferSchema[Args]()
 	if err != nil {
 		panic(fmt.Errorf("agent.NewTool: tool %q: %w", name, err))
@@ -58,7 +70,7 @@ func NewTool[Args, Result any](name, description string, fn func(context.Context
 	if err := spec.check(); err != nil {
 		panic(fmt.Errorf("agent.NewTool: %w", err))
 	}
-	return &Tool{spec: spec, bind: binder(s, fn)}
+	return spec, s
 }
 
 // NewRawTool makes a tool from a JSON Schema (draft 2020-12 or 07). The func
@@ -72,39 +84,37 @@ func NewRawTool(spec ToolSpec, fn func(ctx context.Context, arguments json.RawMe
 		return nil, fmt.Errorf("tool %q: %w", spec.Name, err)
 	}
 	spec.Schema = s.raw
-	return &Tool{spec: spec, bind: binder(s, fn)}, nil
+	return &Tool{spec: spec, bind: binder(s, stateless(fn), resultText, nil)}, nil
 }
 
-func binder[Args, Result any](s *schema, fn func(context.Context, Args) (Result, error)) func(string) (boundCall, error) {
+func stateless[Args, Result any](fn func(context.Context, Args) (Result, error)) func(context.Context, state.Snapshot, Args) (Result, error) {
+	return func(ctx context.Context, _ state.Snapshot, args Args) (Result, error) { return fn(ctx, args) }
+}
+
+func binder[Args, Result any](s *schema, fn func(context.Context, state.Snapshot, Args) (Result, error),
+	record func(Result) (string, error), apply func(Args, string) (string, state.Update, error),
+) func(string) (boundCall, error) {
 	return func(arguments string) (boundCall, error) {
 		var args Args
 		// Some models write nothing for a tool without parameters.
 		if err := s.decode(cmp.Or(strings.TrimSpace(arguments), "{}"), &args); err != nil {
-			return nil, err
+			return boundCall{}, err
 		}
-		return func(ctx context.Context) (string, error) {
-			result, err := fn(ctx, args)
-			if err != nil {
-				return "", err
-			}
-			return resultText(result)
+		return boundCall{
+			run: func(ctx context.Context, s state.Snapshot) (string, error) {
+				result, err := fn(ctx, s, args)
+				if err != nil {
+					return "", err
+				}
+				return record(result)
+			},
+			apply: func(recorded string) (string, state.Update, error) { return apply(args, recorded) },
 		}, nil
 	}
 }
 
 // Spec returns the tool's description for a [Request]. Its schema is read-only.
 func (t *Tool) Spec() ToolSpec { return t.spec }
-
-// Unattended returns a copy of t that is safe to run without approval.
-func (t *Tool) Unattended() *Tool {
-	safe := *t
-	safe.unattended = true
-	return &safe
-}
-
-// NeedsApproval reports whether a person must approve a model's calls to t. That
-// holds for every tool but an [Tool.Unattended] one. [Tool.Run] itself never asks.
-func (t *Tool) NeedsApproval() bool { return !t.unattended }
 
 // Validate reports, as [ErrInvalidArguments], why [Tool.Run] would refuse the
 // arguments. It does not run the tool.
@@ -114,25 +124,38 @@ func (t *Tool) Validate(arguments string) error {
 }
 
 // Run validates the arguments, runs the tool and returns its result as text for
-// the model. An error from the tool's func is returned as it is.
+// the model. An error from the tool's func is returned as it is. A tool from
+// [NewStateTool] sees an empty state here, and its writes are dropped.
 func (t *Tool) Run(ctx context.Context, arguments string) (string, error) {
 	call, err := t.prepare(arguments)
 	if err != nil {
 		return "", err
 	}
-	return call(ctx)
+	text, err := call.run(ctx, state.NewSnapshot())
+	if err == nil && t.stateful {
+		text, _, err = call.apply(text)
+	}
+	return text, err
+}
+
+func (t *Tool) apply(arguments, recorded string) (string, state.Update, error) {
+	call, err := t.prepare(arguments)
+	if err != nil {
+		return "", nil, err
+	}
+	return call.apply(recorded)
 }
 
 func (t *Tool) prepare(arguments string) (boundCall, error) {
 	call, err := t.bind(arguments)
 	if err != nil {
-		return nil, fmt.Errorf("%w for %s: %w", ErrInvalidArguments, t.spec.Name, err)
+		return call, fmt.Errorf("%w for %s: %w", ErrInvalidArguments, t.spec.Name, err)
 	}
 	return call, nil
 }
 
-func resultText(result any) (string, error) {
-	text, ok := result.(string)
+func resultText[Result any](result Result) (string, error) {
+	text, ok := any(result).(string)
 	if !ok {
 		var buf bytes.Buffer
 		enc := json.NewEncoder(&buf)
@@ -142,6 +165,5 @@ func resultText(result any) (string, error) {
 		}
 		text = strings.TrimSuffix(buf.String(), "\n")
 	}
-	// Providers take only UTF-8, and the history should hold what the model saw.
-	return strings.ToValidUTF8(text, "\uFFFD"), nil
+	return validText(text), nil
 }

@@ -19,15 +19,22 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/hitl"
 )
 
 var (
 	// ErrToolFailed marks a failure that the server reported. Its text is meant for the model.
 	ErrToolFailed = errors.New("the tool failed")
 	// ErrNoAnswer marks a request without a result, because the server died, broke
-	// down, timed out or could not be reached. A tool may or may not have run.
-	ErrNoAnswer = errors.New("no answer from the MCP server")
+	// down, timed out or could not be reached. A tool may or may not have run, so
+	// it wraps [hitl.ErrUnknownOutcome].
+	ErrNoAnswer error = noAnswerError{}
 )
+
+type noAnswerError struct{}
+
+func (noAnswerError) Error() string { return "no answer from the MCP server" }
+func (noAnswerError) Unwrap() error { return hitl.ErrUnknownOutcome }
 
 // Config describes a server. Set either Command or URL.
 type Config struct {
