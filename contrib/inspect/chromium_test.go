@@ -26,6 +26,9 @@ type browser struct {
 }
 
 func findChromium(t testing.TB) string {
+	if testing.Short() {
+		t.Skip("browser tests are not short")
+	}
 	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
 		if path, err := exec.LookPath(name); err == nil {
 			return path
@@ -103,7 +106,7 @@ func (b browser) until(format string, args ...any) {
 		select {
 		case <-tick.C:
 		case <-limit:
-			b.t.Fatalf("never true: %s\nThe page says:\n%s", fmt.Sprintf(format, args...), eval[string](b, "document.body.innerText"))
+			b.t.Fatalf("never true: %s\nThe page says: %.1500q", fmt.Sprintf(format, args...), eval[string](b, "document.body.innerText"))
 		}
 	}
 }
@@ -124,10 +127,26 @@ func (b browser) marked(node, status string) {
 	b.until("[...document.querySelectorAll('.node')].some((n) => n.dataset.node === %q && n.dataset.status === %q)", node, status)
 }
 
+// click uses the real pointer. If the live page moves the element away between
+// aiming and clicking, that click is swallowed and it aims again.
 func (b browser) click(selector string) {
 	b.t.Helper()
-	b.see(selector, "")
-	b.do(chromedp.Click(chromedp.CSS(selector)))
+	for range 20 {
+		b.until("document.querySelector(%q)?.checkVisibility()", selector)
+		at := eval[[2]float64](b, `((el) => {
+			window.hit = false;
+			window.onAim ??= (e) => (hit = aim.contains(e.target)) || (e.preventDefault(), e.stopPropagation());
+			window.aim = el;
+			addEventListener("click", onAim, { capture: true, once: true });
+			el.scrollIntoView({ block: "center" });
+			const box = el.getBoundingClientRect();
+			return [box.x + box.width / 2, box.y + box.height / 2];
+		})(document.querySelector(%q))`, selector)
+		if b.do(chromedp.MouseClickXY(at[0], at[1])); eval[bool](b, "hit") {
+			return
+		}
+	}
+	b.t.Fatalf("%s cannot be clicked", selector)
 }
 
 func (b browser) keys(keys string) {

@@ -191,6 +191,29 @@ func hundred(t testing.TB, store checkpoint.Store, middle graph.NodeFunc) *graph
 	return compile(t, b, store, graph.WithName("hundred"))
 }
 
+// assorted has what the other graphs lack: Sends, nested subgraphs, a strict join,
+// an error route and a long name. One of its calls ends with an unknown outcome.
+func assorted(t testing.TB, store checkpoint.Store) *graph.Graph {
+	refund := hitl.Gate[string]{Policy: func(hitl.Call) hitl.Verdict { return hitl.Allow },
+		Do: func(context.Context, hitl.Call) (string, error) { return "", hitl.ErrUnknownOutcome }}
+	inner := compile(t, graph.New().AddNode("charge", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		_, err := refund.Run(ctx, "refund", hitl.Call{Name: "pay.refund", Args: []byte(`{"order":{"id":2041,"lines":["a","b"]},"cents":1999}`)})
+		return nil, err
+	}).AddEdge(graph.Start, "charge").AddEdge("charge", graph.End), nil)
+	outer := compile(t, graph.New().AddNode("check", writes()).AddSubgraph("settle", inner).
+		AddEdge(graph.Start, "check").AddEdge("check", "settle").AddEdge("settle", graph.End), nil)
+	const long = "a node with a name that is far too long to fit in its box"
+	return compile(t, graph.New(score).
+		AddNode("load", writes(), graph.OnError("alert", func(error) state.Update { return nil })).
+		AddNode("alert", writes()).AddNode("each", writes()).AddSubgraph("billing", outer).AddNode(long, writes()).
+		AddEdge(graph.Start, "load").AddEdge("load", "billing").AddEdge("alert", graph.End).
+		AddFanOut("load", func(state.Snapshot) []graph.Route {
+			return []graph.Route{graph.Send("each", score.Write(1)), graph.Send("each", score.Write(2)), graph.Send("each", score.Write(3))}
+		}, "each").
+		AddJoin([]string{"each", "billing"}, long).
+		AddConditionalEdges(long, func(state.Snapshot) string { return graph.End }, graph.End, long, "load"), store, graph.WithName("assorted"))
+}
+
 // counting is a graph that takes the given number of steps, each of which appends a line.
 func counting(t testing.TB, store checkpoint.Store, steps int64, line string) *graph.Graph {
 	return compile(t, graph.New(score, evidence).

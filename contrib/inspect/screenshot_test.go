@@ -50,6 +50,7 @@ func (b browser) screen(width, height int64, scheme string) {
 }
 
 func TestLayout(t *testing.T) {
+	t.Parallel()
 	store := openSQLite(t, "")
 	g := research(t, store, &searcher{queries: []string{
 		`{"query":"sodium-ion cell price per kWh","results":5}`, `{"query":"sodium-ion cycle life, grid trials","results":5}`}})
@@ -58,6 +59,8 @@ func TestLayout(t *testing.T) {
 	})
 	simple := asking(t, store, graph.WithName("sign-off"))
 	pause(t, g, "research/sodium-ion", topic.Write("Is sodium-ion ready for grid storage?"))
+	mixed := assorted(t, store)
+	pause(t, mixed, "refunds/7")
 	pause(t, simple, "sign-off/2041")
 	requests := hitl.Requests(pause(t, g, "research/heat-pumps", topic.Write("Do heat pumps work in cold climates?")))
 	_, err := g.Thread("research/heat-pumps").Resume(t.Context(),
@@ -67,7 +70,7 @@ func TestLayout(t *testing.T) {
 		t.Fatal("the large graph did not fail")
 	}
 
-	b := newBrowser(t, store, inspect.WithGraphs(g, large, simple))
+	b := newBrowser(t, store, inspect.WithGraphs(g, large, simple, mixed))
 	backgrounds := map[string]bool{}
 	for _, s := range []struct {
 		name, scheme  string
@@ -76,8 +79,8 @@ func TestLayout(t *testing.T) {
 		look := func(view string) { b.look(fmt.Sprintf("%s-%s", view, s.name)) }
 		b.screen(s.width, s.height, s.scheme)
 		b.open("#threads")
-		b.count("tbody tr", 4)
-		b.see("#badge", "3")
+		b.count("tbody tr", 5)
+		b.see("#badge", "4")
 		look("threads")
 		backgrounds[eval[string](b, "getComputedStyle(document.body).backgroundColor")] = true
 
@@ -88,7 +91,7 @@ func TestLayout(t *testing.T) {
 		b.open("#thread?id=research/sodium-ion")
 		b.marked("web", "waiting")
 		b.see(".panel", "supply risk")
-		b.see("#badge", "3")
+		b.see("#badge", "4")
 		look("research")
 
 		b.open("#thread?id=research/heat-pumps&checkpoint=6")
@@ -97,6 +100,17 @@ func TestLayout(t *testing.T) {
 		b.click("[value=Decisions]")
 		b.see(".panel", "Off topic.")
 		look("decisions")
+		b.click("[value=State]")
+		b.click("[data-edit=evidence]")
+		look("dialog")
+
+		b.open("#thread?id=refunds/7")
+		b.marked("check", "finished")
+		b.marked("charge", "waiting")
+		b.see(`[data-node="each"]`, "3/3")
+		b.see(".card", "may have taken effect")
+		b.count("[data-act=edit]", 0)
+		look("assorted")
 
 		b.open("#thread?id=nightly/ingest")
 		b.marked("s5_0", "failed")

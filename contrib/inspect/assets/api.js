@@ -22,7 +22,14 @@ async function call(route, params, init) {
   return body;
 }
 
-export const get = (route, params = {}) => call(route, params);
+let changes = 0;
+
+// get reads again if a change overtook it, or an answered card would flash back.
+export async function get(route, params = {}) {
+  const before = changes;
+  const body = await call(route, params);
+  return before === changes ? body : get(route, params);
+}
 
 const wakers = new Set();
 
@@ -34,6 +41,7 @@ export async function post(route, thread, body) {
   try {
     return await call(route, { thread }, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
   } finally {
+    changes++;
     refresh();
   }
 }

@@ -17,6 +17,6 @@ export function budgetView(usage) {
     const bar = h("span");
     bar.style.width = `${cap > 0n && left > 0n ? Number((100n * left) / cap) : 0}%`;
     return h("div", { class: left * 5n <= cap && "low" }, h("dt", null, unit),
-      h("dd", null, h("b", null, left.toLocaleString("en")), ` of ${cap.toLocaleString("en")} left`, h("span", { class: "meter" }, bar)));
+      h("dd", null, h("b", null, left.toLocaleString("en")), h("span", { class: "cap" }, ` of ${cap.toLocaleString("en")}`), " left", h("span", { class: "meter" }, bar)));
   }));
 }

@@ -1,7 +1,7 @@
 // One approval or question, and the controls that answer it.
 import { post, refresh, session } from "./api.js";
 import { budgetView } from "./budget.js";
-import { fill, h, icon, onChange, sentence, toast, when } from "./dom.js";
+import { fill, h, icon, onChange, sentence, single, toast, when } from "./dom.js";
 import { example, jsonEditor, valueView } from "./value.js";
 import { nodePath, resumeButton } from "./waiting.js";
 
@@ -55,7 +55,7 @@ export function card(thread, question) {
     fill(controls, h("div", { class: "actions" }, button("dismiss", "Dismiss", leave)));
   }
 
-  const button = (act, label, onclick, style, shape) => h("button", { type: "button", class: style, "data-act": act, onclick }, shape && icon(shape), label);
+  const button = (act, label, onclick, style, shape) => h("button", { type: "button", class: style, "data-act": act, onclick: single(onclick) }, shape && icon(shape), label);
 
   function form(field, submitLabel, style, submit, cancel) {
     const onsubmit = (e) => {

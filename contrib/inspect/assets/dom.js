@@ -111,6 +111,10 @@ export function toast(text, kind = "") {
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
+// single ignores the second half of a double click, by which time another
+// call's Accept may be under the pointer.
+export const single = (onclick) => (e) => e.detail < 2 && onclick(e);
+
 // arrows moves between the buttons of a list by keyboard, and presses them.
 export function arrows(list, previous, next) {
   list.addEventListener("keydown", (e) => {

@@ -52,7 +52,10 @@ export function inboxView(_, signal) {
     if (after !== pages.after()) return;
     if (after && !page.threads.length) return pages.reset();
     if (!after) showCount(page);
-    sync(groups, page.threads, (t) => t.id, group);
+    // Newcomers go last, so that they move nothing under the pointer.
+    const shown = [...groups.children].map((el) => el.dataset.key);
+    const place = (t) => (shown.includes(t.id) ? shown.indexOf(t.id) : shown.length);
+    sync(groups, page.threads.sort((a, b) => place(a) - place(b)), (t) => t.id, group);
     pages.show(page);
     nothing.hidden = groups.children.length > 0;
   });

@@ -61,7 +61,7 @@ export function threadView(params, signal) {
 
     const checkpoint = chosen || thread.checkpoint;
     const latest = checkpoint === thread.checkpoint;
-    await steps.update(thread.checkpoint, checkpoint);
+    await steps.update(thread, checkpoint);
     if (shown?.id !== checkpoint) {
       const [next, more] = await Promise.all([get("checkpoint", { thread: id, checkpoint }), get("trail", { thread: id, checkpoint, since: shown?.id })]);
       [shown, trail] = [next, extend(trail, more)];

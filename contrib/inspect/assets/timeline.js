@@ -1,8 +1,8 @@
 // A thread's checkpoints, newest first, loaded a page at a time.
 import { get } from "./api.js";
-import { arrows, h, sentence, sync, toast } from "./dom.js";
+import { arrows, fill, h, onChange, sentence, statusOf, sync, toast } from "./dom.js";
 
-const names = (list) => (list.length > 4 ? `${list.slice(0, 3).join(", ")} and ${list.length - 3} more` : list.join(", "));
+const names = (list) => (list.length > 3 ? `${list.slice(0, 2).join(", ")} and ${list.length - 2} more` : list.join(", "));
 
 export function titleOf(c) {
   const ran = names(c.ran ?? []);
@@ -14,13 +14,14 @@ const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycl
 export function timeline(thread, choose) {
   let entries = [];
   let head, current, next, loading;
-  const list = h("ol");
+  const [list, now] = [h("ol"), h("div")];
   const older = h("button", { class: "link", "data-act": "older", hidden: true, onclick: loadOlder }, "Show older steps");
   const jump = h("input", { type: "number", min: 1, placeholder: "Go to #", "aria-label": "Go to a checkpoint by its number",
     onchange: () => jump.valueAsNumber >= 1 && choose(jump.valueAsNumber >= head ? 0 : Math.floor(jump.valueAsNumber)) });
-  const el = h("section", { class: "timeline", "aria-label": "Timeline" }, h("header", null, h("h2", null, "Timeline"), jump), h("div", { class: "scroll" }, list, older));
+  const el = h("section", { class: "timeline", "aria-label": "Timeline" }, h("header", null, h("h2", null, "Timeline"), jump), h("div", { class: "scroll" }, now, list, older));
   arrows(list, "ArrowUp", "ArrowDown");
-  new IntersectionObserver(([seen]) => seen.isIntersecting && loadOlder()).observe(older);
+  const watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && loadOlder());
+  watcher.observe(older);
 
   function item(c) {
     const button = h("button", { "data-checkpoint": c.id, onclick: () => choose(c.id === head ? 0 : c.id) },
@@ -53,13 +54,24 @@ export function timeline(thread, choose) {
       const page = await get("history", { thread, before });
       if (before === next) [entries, next] = [[...entries, ...page.checkpoints], page.next];
       draw();
+      watcher.unobserve(older); // to be told again if it is still in view
+      watcher.observe(older);
     } catch (err) {
       toast(sentence(err.message), "bad");
     }
     loading = false;
   }
 
-  async function update(latest, chosen) {
+  // The superstep that is under way has no checkpoint yet.
+  const drawNow = onChange((status, step, nodes) => {
+    now.className = `now ${status}`;
+    fill(now, nodes.length > 0 && [h("span", { class: "step" }, step),
+      h("span", { class: "what" }, h("strong", null, names(nodes)), h("small", null, status === "stopped" ? "next to run" : status))]);
+  });
+
+  async function update(summary, chosen) {
+    const latest = summary.checkpoint;
+    drawNow(statusOf(summary), summary.step + 1, [...new Set((summary.tasks ?? []).filter((t) => !t.path && t.status !== "held").map((t) => t.node))]);
     if (latest === head && chosen === current) return;
     if (latest !== head) {
       const page = await get("history", { thread, before: latest + 1 });

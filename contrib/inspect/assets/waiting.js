@@ -1,7 +1,7 @@
 // All that one thread waits for.
 import { post, session } from "./api.js";
 import { announce, card } from "./card.js";
-import { count, fill, h, icon, onChange, sentence, sync, toast } from "./dom.js";
+import { count, fill, h, icon, onChange, sentence, single, sync, toast } from "./dom.js";
 
 export const nodePath = (at) => [...(at.path ?? []), at.node].join(" › ");
 
@@ -12,7 +12,7 @@ export function resumeButton(thread, label) {
     await post("resume", thread.id, { head: thread.checkpoint }).then(() => toast("The run goes on."), (err) => toast(sentence(err.message), "bad"));
     button.disabled = false;
   };
-  return !session.user.read_only && h("button", { class: "primary", "data-act": "resume", onclick }, icon("play"), label);
+  return !session.user.read_only && h("button", { class: "primary", "data-act": "resume", onclick: single(onclick) }, icon("play"), label);
 }
 
 function breakpointCard(thread) {
@@ -36,7 +36,7 @@ export function waitingList() {
     thread.breakpoints && breakpointCard(thread),
     hidden > 0 && h("p", { class: "muted" }, `${count(hidden, "more question")} will appear as these are answered.`),
     calls > 1 && !session.user.read_only &&
-      h("div", { class: "actions" }, h("button", { "data-act": "accept-all", onclick: () => acceptAll(thread.id) }, icon("check"), `Accept all ${calls} calls`))));
+      h("div", { class: "actions" }, h("button", { "data-act": "accept-all", onclick: single(() => acceptAll(thread.id)) }, icon("check"), calls === 2 ? "Accept both calls" : `Accept all ${calls} calls`))));
 
   el.update = (t) => {
     const questions = t.interrupts ?? [];

@@ -1,0 +1,216 @@
+package inspect_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/contrib/inspect"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+)
+
+// slow starts thread "t" with two approvals, whose calls each take d.
+func slow(t *testing.T, d time.Duration) (client, checkpoint.Store, *searcher, []graph.Interrupt) {
+	store := checkpoint.NewMemory()
+	s := &searcher{queries: []string{`{"q":1}`, `{"q":2}`}, during: func(ctx context.Context) {
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+	}}
+	g := searching(t, store, s)
+	return newClient(t, store, inspect.WithGraphs(g)), store, s, pause(t, g, "t")
+}
+
+func TestRunOutlivesItsRequestAndKeepsItsValues(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		type key struct{}
+		var seen any
+		store, s := checkpoint.NewMemory(), &searcher{queries: []string{`{}`}, during: func(ctx context.Context) {
+			time.Sleep(time.Hour)
+			seen = ctx.Value(key{})
+		}}
+		g := searching(t, store, s)
+		c := newClient(t, store, inspect.WithGraphs(g))
+		ctx, cancel := context.WithCancel(context.WithValue(t.Context(), key{}, "tenant"))
+		equal(t, "status", c.do(c.request("answer?thread=t", answer(pause(t, g, "t")[0], accept)).WithContext(ctx)).Code, 200)
+		cancel()
+		equal(t, "status at once", summary(t, store, "t").Status, checkpoint.Running)
+		time.Sleep(2 * time.Hour)
+		equal(t, "status later", summary(t, store, "t").Status, checkpoint.Done)
+		equal(t, "value", seen, any("tenant"))
+	})
+}
+
+func TestDecisionWaitsForABrieflyBusyThread(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, s, asked := slow(t, time.Second)
+		c.expect("answer?thread=t", answer(asked[0], accept), 200, `"resumed":true`)
+		c.expect("answer?thread=t", answer(asked[1], accept), 200, `"resumed":true`)
+		time.Sleep(time.Minute)
+		equal(t, "calls", s.calls(), s.queries)
+	})
+}
+
+func TestDecisionIsQueuedForALongBusyThread(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, store, s, asked := slow(t, time.Minute)
+		other := c.as(inspect.User{Name: "other"})
+		c.expect("answer?thread=t", answer(asked[0], accept), 200)
+		other.expect("answer?thread=t", answer(asked[0], accept), 409, "already answered by approver")
+		c.expect("answer?thread=t", answer(asked[1], accept), 202, `"queued":true`)
+		c.expect("inbox", "", 200, `"queued_by":"approver"`)
+		other.expect("answer?thread=t", answer(asked[1], `{"action":"reject"}`), 409, "already answered by approver")
+		c.expect("fork?thread=t", `{"checkpoint":1}`, 409, "busy", "try again")
+		time.Sleep(3 * time.Minute)
+		equal(t, "calls", s.calls(), s.queries)
+		equal(t, "status", summary(t, store, "t").Status, checkpoint.Done)
+	})
+}
+
+func TestQueuedDecisionThatFailsIsShownAndCanBeMadeAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, _, _, asked := slow(t, time.Minute)
+		c.expect("answer?thread=t", answer(asked[0], accept), 200)
+		c.expect("answer?thread=t", answer(asked[1], `{"action":"perhaps"}`), 202)
+		time.Sleep(2 * time.Minute)
+		c.expect("inbox", "", 200, "the decision of approver was not recorded", "must be one of")
+		c.expect("answer?thread=t", answer(asked[1], accept), 200)
+		check(t, c.h.Close())
+	})
+}
+
+func TestCloseStopsRunsAndRecordsQueuedDecisions(t *testing.T) {
+	for took, want := range map[time.Duration]hitl.Status{4 * time.Second: hitl.Done, time.Hour: hitl.Running} {
+		synctest.Test(t, func(t *testing.T) {
+			c, store, _, asked := slow(t, took)
+			c.expect("answer?thread=t", answer(asked[0], accept), 200)
+			c.expect("answer?thread=t", answer(asked[1], accept), 202)
+			began := time.Now()
+			check(t, c.h.Close())
+			if d := time.Since(began); d > 6*time.Second {
+				t.Errorf("Close took %v", d)
+			}
+			thread := graph.Stored(store, "t")
+			equal(t, "leased", summary(t, store, "t").Leased, false)
+			audit, err := hitl.Audit(t.Context(), thread)
+			check(t, err)
+			equal(t, "decisions", len(audit), 2)
+			results, err := hitl.Results(t.Context(), thread, 0)
+			check(t, err)
+			equal(t, "the first call", results[0].Status, want)
+			equal(t, "attempts of the second", results[1].Attempts, 0)
+			c.expect("resume?thread=t", "{}", 503, "shutting down")
+			c.expect("thread?thread=t", "", 200)
+		})
+	}
+}
+
+func TestCloseNamesADecisionThatItCouldNotRecord(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		c, store, _, asked := slow(t, 0)
+		_, err := store.Acquire(t.Context(), checkpoint.Lease{Thread: "t", Owner: "elsewhere", TTL: time.Hour}, false)
+		check(t, err)
+		c.expect("answer?thread=t", answer(asked[0], accept), 202)
+		if err := c.h.Close(); !errors.Is(err, checkpoint.ErrBusy) || !strings.Contains(err.Error(), asked[0].ID) {
+			t.Errorf("Close returned %v", err)
+		}
+		equal(t, "pending", len(summary(t, store, "t").Interrupts), 2)
+	})
+}
+
+func TestOneOfManyRacingDecisionsWins(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := asking(t, store)
+		in := pause(t, g, "t")[0]
+		servers := []client{newClient(t, store, inspect.WithGraphs(g)), newClient(t, store, inspect.WithGraphs(g))}
+		bodies := make([]string, 8)
+		var wg sync.WaitGroup
+		for i := range bodies {
+			c := servers[i%2]
+			wg.Go(func() { bodies[i] = c.do(c.request("answer?thread=t", answer(in, fmt.Sprint(i < 4)))).Body.String() })
+		}
+		wg.Wait()
+		all := strings.Join(bodies, "")
+		equal(t, "winners and losers", []int{strings.Count(all, `"resumed":true`), strings.Count(all, "already_answered")}, []int{1, 7})
+	})
+}
+
+func TestExpiredApproval(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, s := checkpoint.NewMemory(), &searcher{queries: []string{`{}`}, timeout: time.Hour}
+		g := searching(t, store, s)
+		c, in := newClient(t, store, inspect.WithGraphs(g)), pause(t, g, "t")[0]
+		time.Sleep(2 * time.Hour)
+		c.expect("inbox", "", 200, `"expired":true`)
+		c.expect("answer?thread=t", answer(in, accept), 409, `"expired"`)
+		c.expect("resume?thread=t", "{}", 200)
+		synctest.Wait()
+		c.expect("answer?thread=t", answer(in, accept), 409, `"expired"`)
+		c.expect("audit?thread=t", "", 200, `"action":"expire"`)
+		equal(t, "calls", len(s.calls()), 0)
+	})
+}
+
+func TestWithResumeReplacesTheLocalRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := asking(t, store)
+		in := pause(t, g, "t")[0]
+		script := []func() error{
+			func() error { return errors.New("no worker is reachable") },
+			func() error { panic("a bug") },
+			func() error { return checkpoint.ErrBusy },
+		}
+		var delivered [][]graph.Answer
+		c := newClient(t, store, inspect.WithGraphs(g), inspect.WithResume(func(_ context.Context, id string, answers ...graph.Answer) error {
+			if len(script) > 0 {
+				next := script[0]
+				script = script[1:]
+				return next()
+			}
+			equal(t, "thread", id, "t")
+			delivered = append(delivered, answers)
+			return nil
+		}))
+		c.expect("answer?thread=t", answer(in, "true"), 500, "no worker is reachable")
+		c.expect("answer?thread=t", answer(in, "true"), 500, "a bug")
+		c.expect("answer?thread=t", answer(in, "true"), 200, `"resumed":true`)
+		c.expect("resume?thread=t", "{}", 200)
+		synctest.Wait()
+		equal(t, "delivered", delivered, [][]graph.Answer{{{ID: in.ID, Value: []byte("true"), By: "approver"}}, nil})
+		equal(t, "status", summary(t, store, "t").Status, checkpoint.Paused)
+	})
+}
+
+func TestGraphIsFoundPerThread(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := asking(t, store)
+		c := newClient(t, store, inspect.WithGraphFunc(func(_ context.Context, thread checkpoint.Thread) (*graph.Graph, error) {
+			if thread.ID == "known" {
+				return asking(t, nil), nil
+			}
+			return nil, fmt.Errorf("its source: %w", checkpoint.ErrNotFound)
+		}))
+		c.expect("answer?thread=known", answer(pause(t, g, "known")[0], "true"), 200, `"resumed":true`)
+		c.expect("answer?thread=other", answer(pause(t, g, "other")[0], "true"), 200, `"resumed":false`, "its source")
+		synctest.Wait()
+		equal(t, "known", summary(t, store, "known").Status, checkpoint.Done)
+		equal(t, "other", summary(t, store, "other").Status, checkpoint.Stopped)
+		c.expect("graph?thread=other", "", 200, "its source", `"resumable":false`)
+		c.expect("checkpoint?thread=other", "", 200, "a draft")
+		c.expect("audit?thread=other", "", 200, `"by":"approver"`)
+		c.expect("resume?thread=other", "{}", 409, "no_graph")
+		c.expect("edit?thread=other", `{"update":{"score":1}}`, 409, "no_graph")
+		c.expect("fork?thread=other", `{"checkpoint":1}`, 200)
+	})
+}
