@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/client"
@@ -51,6 +52,8 @@ func New(conn client.Client, queue string, store checkpoint.Store, options ...Op
 	switch {
 	case conn == nil || store == nil || queue == "":
 		return nil, fmt.Errorf("%w: temporal.New needs a connection, the name of a task queue and a store", graph.ErrInvalid)
+	case strings.ContainsFunc(queue, func(r rune) bool { return r < ' ' || r > '~' }):
+		return nil, fmt.Errorf("%w: the task queue is called %q; Temporal needs a name in printable ASCII", graph.ErrInvalid, queue)
 	case c.Heartbeat < time.Second:
 		return nil, fmt.Errorf("%w: the heartbeat timeout is %v; it must be at least 1s", graph.ErrInvalid, c.Heartbeat)
 	case c.Attempts < 1 || c.Attempts > math.MaxInt32:

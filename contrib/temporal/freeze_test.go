@@ -6,13 +6,16 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 )
 
 func TestPitfallFrozenWorkerCannotCommitWhenItWakes(t *testing.T) {
 	t.Parallel()
-	f, g := newRig(t).fleet(), probe{}.signed()
+	// Each poll that the frozen worker left open swallows an attempt, so keep them short.
+	f, g := newRig(t, temporal.WithHeartbeatTimeout(3*time.Second)).fleet(), probe{}.signed()
 	frozen := f.add()
 	f.setTrap("t", "b")
 	thread := f.start(g, "t")

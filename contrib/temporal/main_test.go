@@ -2,11 +2,10 @@ package temporal_test
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
-	"path"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -67,8 +66,7 @@ func newRig(tb testing.TB, options ...temporal.Option) *rig {
 
 func rigOn(tb testing.TB, ts *temporaltest.Server, ps *pgtest.Server, options ...temporal.Option) *rig {
 	tb.Helper()
-	r := &rig{TB: tb, conn: ts.Dial(tb), address: ts.Address(tb), dsn: ps.DSN(tb)}
-	r.queue = "queue-" + path.Base(strings.Split(r.dsn, "?")[0])
+	r := &rig{TB: tb, conn: ts.Dial(tb), address: ts.Address(tb), dsn: ps.DSN(tb), queue: rand.Text()}
 	var cancel func()
 	r.ctx, cancel = context.WithTimeout(tb.Context(), 4*time.Minute)
 	tb.Cleanup(cancel)

@@ -82,13 +82,16 @@ func TestReplay(t *testing.T) {
 	changed := func(ctx workflow.Context, _ map[string]any) error {
 		return workflow.ExecuteChildWorkflow(ctx, "other").Get(ctx, nil)
 	}
-	for _, name := range []string{"done-1", "failed-1", "cancelled-1", "handover-1", "expired-1", "expired-2", "answered-2", "unwatched-2"} {
-		file := filepath.Join("testdata", name+".json")
+	files, err := filepath.Glob(filepath.Join("testdata", "*.json"))
+	if err != nil || len(files) < 10 {
+		t.Fatalf("found %d histories: %v", len(files), err)
+	}
+	for _, file := range files {
 		if err := replay(temporal.Drive, file); err != nil {
-			t.Errorf("%s: a running workflow would break; use workflow.GetVersion: %v", name, err)
+			t.Errorf("%s: a running workflow would break; use workflow.GetVersion: %v", file, err)
 		}
 		if replay(changed, file) == nil {
-			t.Errorf("%s replays on other code, so it guards nothing", name)
+			t.Errorf("%s replays on other code, so it guards nothing", file)
 		}
 	}
 }

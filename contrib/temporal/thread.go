@@ -2,6 +2,7 @@ package temporal
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net/url"
@@ -35,7 +36,17 @@ func (c *Client) Thread(g *graph.Graph, id string) *Thread {
 	return &Thread{c, g, id, name, err}
 }
 
-func (t *Thread) workflowID() string { return "superstep/" + url.PathEscape(t.c.queue) + "/" + t.id }
+// workflowID is escaped because the SDK sends it in a header, which takes only
+// ASCII. A long one is cut to fit the narrowest of Temporal's databases.
+func (t *Thread) workflowID() string {
+	const most = 255
+	id := "superstep/" + url.PathEscape(t.c.queue) + "/" + url.PathEscape(t.id)
+	if len(id) <= most {
+		return id
+	}
+	sum := fmt.Sprintf("/%x", sha256.Sum256([]byte(id)))
+	return id[:most-len(sum)] + sum
+}
 
 // Start stores the input of a new thread, and has a worker run it. It does not
 // wait for the run: see [Thread.Wait]. If the thread exists it fails with
@@ -63,13 +74,15 @@ func (t *Thread) StartAfter(ctx context.Context, run int64, input state.Update) 
 		store: gatedStore{t.c.store, follows},
 		apply: func(local *graph.Thread) (state.Snapshot, error) { return local.Invoke(ctx, input) },
 		whileBusy: func() error {
+			var busy error
+			if run != 0 { // otherwise another Start is under way, and may yet fail
+				busy = t.refuseIfRunning(ctx)
+			}
+			// This is asked second, so that it sees the run that made the thread busy.
 			if err := follows(ctx); err != nil {
 				return fmt.Errorf("thread %q: %w", t.id, err)
 			}
-			if run == 0 {
-				return nil // another Start is under way, and may yet fail
-			}
-			return t.refuseIfRunning(ctx)
+			return busy
 		},
 	})
 }

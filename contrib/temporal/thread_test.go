@@ -1,0 +1,246 @@
+package temporal_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/contrib/temporal"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+)
+
+func TestPausedThreadHoldsNoWorker(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t), asking()
+	first := r.start(g, "first")
+	status, err := first.Status(r.ctx)
+	r.ok(err)
+	r.equal([]any{status.Status, status.Scheduled, status.Next}, []any{checkpoint.Stopped, true, []string{"a"}})
+
+	r.work(worker.Options{MaxConcurrentActivityExecutionSize: 1}, g)
+	question := r.pauses(first)
+	r.pauses(r.start(g, "second"))
+	r.reaches(first, unscheduled)
+
+	r.is(first.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
+	r.is(first.Resume(r.ctx, graph.Answer{ID: question.Interrupts[0].ID, Value: []byte("1")}), graph.ErrBadAnswer)
+	r.ok(first.Resume(r.ctx, answer(question, "yes")))
+	r.is(first.Resume(r.ctx, answer(question, "yes")), graph.ErrAnswered)
+	r.is(first.Resume(r.ctx, answer(question, "no")), graph.ErrAnswerConflict)
+	r.finishes(first, "a", "yes")
+	r.ended(first, "done")
+	r.ok(first.Resume(r.ctx))
+	r.ok(first.Cancel(r.ctx))
+	r.finishes(first, "a", "yes")
+}
+
+// race calls f from several goroutines. One must win, and the rest get refusal.
+func (r *rig) race(refusal error, f func() error) {
+	r.Helper()
+	errs := make([]error, 8)
+	var group sync.WaitGroup
+	for i := range errs {
+		group.Go(func() { errs[i] = f() })
+	}
+	group.Wait()
+	won := 0
+	for _, err := range errs {
+		if err == nil {
+			won++
+		} else {
+			r.is(err, refusal)
+		}
+	}
+	r.equal(won, 1)
+}
+
+func TestStartingOrAnsweringTwiceIsRefused(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t), asking()
+	r.work(worker.Options{}, g)
+	thread := r.Thread(g, "t")
+	r.race(temporal.ErrStarted, func() error { return thread.Start(r.ctx, says("one")) })
+	question := r.pauses(thread)
+	status, err := thread.Status(r.ctx)
+	r.ok(err)
+	r.is(thread.StartAfter(r.ctx, status.Run, says("early")), graph.ErrUnfinished)
+	r.race(graph.ErrAnswered, func() error { return thread.Resume(r.ctx, answer(question, "yes")) })
+	r.finishes(thread, "one", "a", "yes")
+
+	r.is(thread.Start(r.ctx, says("late")), temporal.ErrStarted)
+	r.race(temporal.ErrStarted, func() error { return thread.StartAfter(r.ctx, status.Run, says("two")) })
+	r.ok(thread.Resume(r.ctx, answer(r.pauses(thread), "again")))
+	r.finishes(thread, "one", "a", "yes", "two", "a", "again")
+}
+
+func TestAnswerWhileTheThreadRuns(t *testing.T) {
+	t.Parallel()
+	r, slow := newRig(t), newLatch()
+	g := compile(graph.New(trail).AddNode("ask", ask).AddNode("slow", slow.node).
+		AddEdge(graph.Start, "ask").AddEdge(graph.Start, "slow").AddEdge("ask", graph.End).AddEdge("slow", graph.End), graph.WithName("g"))
+	r.work(worker.Options{Identity: "only"}, g)
+	thread := r.start(g, "t")
+	var status temporal.Status
+	r.reaches(thread, func(s temporal.Status) bool { status = s; return len(s.Interrupts) > 0 })
+	r.equal([]any{status.Status, status.Scheduled, status.Attempt, status.Worker}, []any{checkpoint.Running, true, 1, "only"})
+	yes := confirm.Answer(status.Interrupts[0].ID, "yes")
+
+	r.is(thread.Start(r.ctx, nil), temporal.ErrStarted)
+	r.is(thread.StartAfter(r.ctx, status.Run, nil), checkpoint.ErrBusy)
+	r.is(thread.Resume(r.ctx), checkpoint.ErrBusy)
+	r.is(thread.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
+	brief, cancel := context.WithTimeout(r.ctx, time.Second)
+	defer cancel()
+	r.is(thread.Resume(brief, yes), checkpoint.ErrBusy)
+	_, err := thread.Wait(brief)
+	r.is(err, context.DeadlineExceeded)
+
+	refused := make(chan struct{})
+	watched := r.clientOn(hookedStore{Store: r.store, acquired: func(err error) {
+		if errors.Is(err, checkpoint.ErrBusy) {
+			select {
+			case <-refused:
+			default:
+				close(refused)
+				close(slow.open)
+			}
+		}
+	}})
+	r.ok(watched.Thread(g, "t").Resume(r.ctx, yes))
+	r.receive(refused)
+	r.finishes(thread, "yes", "slow")
+}
+
+func TestCancelStopsTheRunAndResumeGoesOn(t *testing.T) {
+	t.Parallel()
+	r, slow := newRig(t), newLatch()
+	g := chain("g", mark, slow.node)
+	early := r.start(g, "early")
+	r.ok(early.Cancel(r.ctx))
+	undone := r.start(chain("quick", mark), "undone")
+	r.ok(undone.Cancel(r.ctx))
+	r.ok(undone.Resume(r.ctx))
+	r.work(worker.Options{}, g, chain("quick", mark))
+	out, err := early.Wait(r.ctx)
+	r.is(err, graph.ErrStopped)
+	r.equal(len(trail.Get(out)), 0)
+	r.finishes(undone, "a")
+
+	thread, outside := r.start(g, "t"), r.start(g, "outside")
+	r.receive(slow.entered)
+	r.receive(slow.entered)
+	r.ok(thread.Cancel(r.ctx))
+	r.ok(r.conn.CancelWorkflow(r.ctx, outside.WorkflowID(), "")) // as from Temporal's own tools
+	for _, cancelled := range []*temporal.Thread{thread, outside} {
+		out, err = cancelled.Wait(r.ctx)
+		r.is(err, graph.ErrStopped)
+		r.equal(trail.Get(out), []string{"a"})
+	}
+	r.ended(thread, "cancelled")
+	close(slow.open)
+	for _, cancelled := range []*temporal.Thread{thread, outside, early} {
+		r.ok(cancelled.Resume(r.ctx))
+		r.finishes(cancelled, "a", "b")
+	}
+}
+
+func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
+	t.Parallel()
+	r, soon, late := newRig(t), chain("soon", mark, askWithin(7*time.Second), mark), chain("late", askWithin(3*365*24*time.Hour))
+	r.work(worker.Options{}, soon, late)
+	expired, answered, unwatched := r.start(soon, "expired"), r.start(late, "answered"), r.start(late, "unwatched")
+	for _, thread := range []*temporal.Thread{answered, unwatched} {
+		r.reaches(thread, func(s temporal.Status) bool {
+			all := r.histories(thread)
+			return s.Scheduled && count(all[len(all)-1], enums.EVENT_TYPE_TIMER_STARTED) == 1
+		})
+	}
+	r.ok(answered.Resume(r.ctx, answer(r.pauses(answered), "yes")))
+	r.finishes(answered, "answered")
+	r.equal(count(r.ended(answered, "answered")[1], enums.EVENT_TYPE_TIMER_CANCELED), 1)
+
+	r.ok(unwatched.Cancel(r.ctx))
+	r.ended(unwatched, "unwatched")
+	r.pauses(unwatched)
+
+	all := r.ended(expired, "expired")
+	r.finishes(expired, "a", "expired", "c")
+	r.equal(count(all[0], enums.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW), 1)
+	r.equal(count(all[1], enums.EVENT_TYPE_TIMER_FIRED), 1)
+}
+
+func TestStateOfTenMiBStaysOutOfTheHistory(t *testing.T) {
+	t.Parallel()
+	r, big := newRig(t), strings.Repeat("secret..", 10<<20/8)
+	g := chain("g", ask, func(_ context.Context, s state.Snapshot) (state.Update, error) {
+		return state.Update{text.Write(strings.ToUpper(text.Get(s)))}, nil
+	})
+	r.work(worker.Options{}, g)
+	thread := r.start(g, "t", text.Write(big))
+	question := r.pauses(thread)
+	r.reaches(thread, unscheduled)
+	all := r.histories(thread)
+	r.ok(thread.Resume(r.ctx, answer(question, big[:3<<20])))
+	out, err := thread.Wait(r.ctx)
+	if r.ok(err); text.Get(out) != strings.ToUpper(big) || trail.Get(out)[0] != big[:3<<20] {
+		t.Error("the state did not come back whole")
+	}
+	r.reaches(thread, unscheduled)
+	for _, h := range append(all, r.histories(thread)...) {
+		if h.Size() > 10_000 || strings.Contains(strings.ToLower(h.String()), "secret") {
+			t.Errorf("a history of %d bytes holds more than references", h.Size())
+		}
+	}
+}
+
+func TestMisuseIsRefusedByName(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t), idle(1)
+	for _, option := range []temporal.Option{temporal.WithAttempts(0), temporal.WithHeartbeatTimeout(time.Millisecond)} {
+		_, err := temporal.New(r.conn, "q", r.store, option)
+		r.is(err, graph.ErrInvalid)
+	}
+	for _, queue := range []string{"", "注文"} {
+		_, err := temporal.New(r.conn, queue, r.store)
+		r.is(err, graph.ErrInvalid)
+	}
+	for _, graphs := range [][]*graph.Graph{nil, {nil}, {chain("", mark)}} {
+		_, err := r.NewWorker(worker.Options{}, graphs...)
+		r.is(err, graph.ErrInvalid)
+		r.is(r.Resumer(graphs...)(r.ctx, "t"), graph.ErrInvalid)
+	}
+	_, err := r.NewWorker(worker.Options{}, g, g)
+	r.is(err, graph.ErrDuplicate)
+	r.is(r.Thread(chain("", mark), "t").Start(r.ctx, nil), graph.ErrInvalid)
+	r.is(r.Thread(g, "").Start(r.ctx, nil), graph.ErrInvalid)
+
+	missing := r.Thread(g, "missing")
+	r.is(missing.Start(r.ctx, state.Update{state.Value[int]("stray").Write(1)}), state.ErrUnknownChannel)
+	_, err = missing.Status(r.ctx)
+	for _, err := range []error{err, r.failure(missing), missing.Resume(r.ctx), missing.Cancel(r.ctx), missing.StartAfter(r.ctx, 1, nil)} {
+		r.is(err, checkpoint.ErrNotFound)
+	}
+	r.start(g, "t")
+	r.is(r.Resumer(asking())(r.ctx, "t"), temporal.ErrUnknownGraph)
+}
+
+func TestAnyThreadIDHasAWorkflowOfItsOwn(t *testing.T) {
+	t.Parallel()
+	r, g, long := newRig(t), idle(1), strings.Repeat("注", checkpoint.MaxThreadID/3)
+	var threads []*temporal.Thread
+	for _, id := range []string{"a/b", "a%2Fb", " a\n", "注文", long + "1", long + "2"} {
+		threads = append(threads, r.start(g, id))
+	}
+	r.work(worker.Options{}, g)
+	for _, thread := range threads {
+		r.finishes(thread, "a")
+	}
+}

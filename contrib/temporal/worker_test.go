@@ -1,0 +1,176 @@
+package temporal_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/activity"
+	"go.temporal.io/sdk/worker"
+
+	"github.com/superstep/superstep/budget"
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/contrib/temporal"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+)
+
+func TestStoppingWorkerHandsOverAtAStepBoundary(t *testing.T) {
+	t.Parallel()
+	r, entered := newRig(t, temporal.WithAttempts(1)), make(chan struct{})
+	signed := func(by string) *graph.Graph {
+		return chain("g", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+			close(entered) // a second attempt would panic
+			<-activity.GetWorkerStopChannel(ctx)
+			return says(by), ctx.Err()
+		}, func(context.Context, state.Snapshot) (state.Update, error) { return says(by), nil })
+	}
+	stop := r.work(worker.Options{}, signed("old"))
+	thread := r.start(signed(""), "t")
+	r.receive(entered)
+	stop()
+	status, err := thread.Status(r.ctx)
+	r.ok(err)
+	r.equal([]any{status.Status, status.Leased, status.Scheduled, status.Next}, []any{checkpoint.Stopped, false, true, []string{"b"}})
+	r.work(worker.Options{}, signed("new"))
+	r.finishes(thread, "old", "new")
+	r.equal(count(r.ended(thread, "handover")[0], enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED), 2)
+}
+
+func TestNodeThatOutlastsTheStopTimeoutRunsElsewhere(t *testing.T) {
+	t.Parallel()
+	r, slow := newRig(t), newLatch()
+	g := chain("g", mark, slow.node)
+	stop := r.work(worker.Options{WorkerStopTimeout: 50 * time.Millisecond}, g)
+	thread := r.start(g, "t")
+	r.receive(slow.entered)
+	stop()
+	r.work(worker.Options{}, g)
+	r.receive(slow.entered)
+	close(slow.open)
+	r.finishes(thread, "a", "b")
+}
+
+func TestFailureOfANodeIsNotRetriedByTemporal(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	var calls atomic.Int32
+	inner := compile(graph.New(trail).AddNode("flaky", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		if calls.Add(1) <= 2 {
+			return nil, errors.New("secret trouble")
+		}
+		return mark(ctx, s)
+	}, graph.Retry(graph.RetryPolicy{Attempts: 2, Delay: time.Millisecond})).AddEdge(graph.Start, "flaky").AddEdge("flaky", graph.End))
+	g := compile(graph.New(trail).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End), graph.WithName("g"))
+	r.work(worker.Options{}, g)
+	thread := r.start(g, "t")
+	check := func() {
+		t.Helper()
+		err := r.failure(thread)
+		e, ok := errors.AsType[*graph.NodeError](err)
+		if !ok {
+			t.Fatalf("got %v, want a node's error", err)
+		}
+		r.equal([]any{e.Path, e.Node, e.Attempt, e.Err.Error(), calls.Load()}, []any{[]string{"sub"}, "flaky", 2, "secret trouble", int32(2)})
+	}
+	check()
+	if strings.Contains(r.ended(thread, "failed")[0].String(), "secret") {
+		t.Error("the node's words are in the history")
+	}
+	r.deliverAgain(g, "t")
+	check()
+	r.ok(thread.Resume(r.ctx))
+	r.finishes(thread, "flaky")
+}
+
+func TestErrorsKeepTheirKind(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, temporal.WithAttempts(2))
+	long := chain("long", mark, mark).With(graph.WithStepLimit(1))
+	costly := chain("costly", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		_, err := budget.Spend(ctx, budget.Amounts{budget.Calls: 2})
+		return nil, err
+	}).With(budget.WithCaps(budget.Amounts{budget.Calls: 1}))
+	renamed := compile(graph.New(trail).AddNode("z", mark).AddEdge(graph.Start, "z").AddEdge("z", graph.End), graph.WithName("changed"))
+	r.work(worker.Options{}, long, costly, renamed, idle(1).With(graph.WithStepLimit(0)))
+	for _, c := range []struct {
+		g    *graph.Graph
+		want []error
+	}{
+		{long, []error{graph.ErrStepLimit}},
+		{costly, []error{budget.ErrExhausted}},
+		{chain("changed", mark), []error{temporal.ErrGaveUp, graph.ErrGraphChanged}},
+		{chain("absent", mark), []error{temporal.ErrGaveUp, temporal.ErrUnknownGraph}},
+		{idle(1), []error{temporal.ErrGaveUp, graph.ErrInvalid}},
+	} {
+		err := r.failure(r.start(c.g, c.g.Topology().Name))
+		for _, want := range c.want {
+			r.is(err, want)
+		}
+	}
+}
+
+func TestSecondDeliveryPassesNoBreakpoint(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t), chain("g", mark, mark).With(graph.WithPauseBefore("b"))
+	r.work(worker.Options{}, g)
+	thread := r.start(g, "t")
+	r.equal(r.pauses(thread).Breakpoints, []graph.Breakpoint{{Node: "b"}})
+	r.deliverAgain(g, "t")
+	r.equal(r.pauses(thread).Breakpoints, []graph.Breakpoint{{Node: "b"}})
+	r.ok(g.With(graph.WithCheckpointer(r.store)).Thread("t").Edit(r.ctx, says("edited")))
+	r.ok(thread.Resume(r.ctx))
+	r.finishes(thread, "a", "edited", "b")
+}
+
+func TestWorkerRunsTheGraphThatTheThreadWasStoredWith(t *testing.T) {
+	t.Parallel()
+	r, g, other := newRig(t), chain("g", mark), chain("other", ask)
+	thread := r.start(g, "t")
+	r.is(r.clientOn(dying(r.store, 0)).Thread(other.With(graph.WithLease(time.Second)), "t").Resume(r.ctx), errDead)
+	r.work(worker.Options{}, g, other)
+	r.finishes(thread, "a")
+}
+
+func TestOutageOfTheStoreCostsNoAttempts(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t, temporal.WithAttempts(1)), idle(1)
+	var refusals atomic.Int32
+	outage := *r
+	outage.Client = r.clientOn(hookedStore{Store: r.store, acquire: func() error {
+		if refusals.Add(1) <= 5 {
+			return errDead
+		}
+		return nil
+	}})
+	outage.work(worker.Options{}, g)
+	r.finishes(r.start(g, "t"), "a")
+}
+
+func TestOnlyLossesInARowCount(t *testing.T) {
+	t.Parallel()
+	r := newRig(t, temporal.WithAttempts(2))
+	var broken atomic.Bool
+	var calls atomic.Int32
+	// Each node's first result is lost with the store, and so is that of every later call of node d.
+	node := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		broken.Store(calls.Add(1)%2 == 1 || len(trail.Get(s)) == 3)
+		return mark(ctx, s)
+	}
+	g := chain("g", node, node, node, node)
+	flaky := *r
+	flaky.Client = r.clientOn(hookedStore{Store: r.store, commit: func(b checkpoint.Batch) error {
+		if len(b.Ops) > 0 && broken.Swap(false) {
+			return errDead
+		}
+		return nil
+	}})
+	flaky.work(worker.Options{}, g)
+	out, err := r.start(g, "t").Wait(r.ctx)
+	r.is(err, temporal.ErrGaveUp)
+	r.equal([]any{trail.Get(out), calls.Load()}, []any{[]string{"a", "b", "c"}, int32(8)})
+}
