@@ -58,6 +58,7 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	b.marked("files", "finished")
 	b.count(".card", 3)
 	b.see(".card .budget", "3 of 6 left")
+	b.see(".card .budget", "17 of 20 left") // the node's cap is tighter than the run's
 
 	asked := summary(t, store, "r/1").Interrupts
 	b.click(on(asked[0], "edit"))
@@ -65,6 +66,11 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	b.click(on(asked[0], "submit"))
 	b.see(".card .problem", "not valid JSON")
 	b.click(".card textarea")
+	b.write(`{"q": "", "kept": true}`)
+	b.click(on(asked[0], "submit"))
+	b.see(".card .problem", "the query is empty")
+	b.click(on(asked[0], "edit"))
+	b.until(`document.activeElement.value.includes("kept")`)
 	b.write(`{"q": "edited", "id": 9007199254740993}`)
 	b.click(on(asked[0], "submit"))
 	b.count(".card", 2)
@@ -87,7 +93,8 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	b.click("[value=Decisions]")
 	b.see(".panel", "9007199254740993")
 	b.click("[value=Budget]")
-	b.see(".panel", "4 of 6 left")
+	b.see(".panel > div > .budget", "28 of 30 left")
+	b.see(".panel .channel", "18 of 20 left")
 
 	// Checkpoint 4 follows "write". With a higher score, the loop is not taken.
 	b.click(`[data-checkpoint="4"]`)
@@ -260,6 +267,9 @@ func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
 	b.until(`(document.querySelector(".timeline .scroll").scrollTop = 1e6) && document.querySelectorAll(".timeline li").length === 121`)
 	b.click("[value=State]")
 	b.see(".panel", "Show more (70 others)")
+	b.click(".timeline input")
+	b.keys("8" + kb.Enter)
+	b.see(".panel h2", "Step 7")
 
 	b.open("#thread?id=t00")
 	b.click("[data-act=choose]")

@@ -96,8 +96,7 @@ func eval[T any](b browser, format string, args ...any) T {
 	return v
 }
 
-// until waits for a JavaScript condition. It asks from outside, because the
-// page's policy forbids the eval that chromedp.Poll needs.
+// until waits for a JavaScript condition, and shows the page's text if it never holds.
 func (b browser) until(format string, args ...any) {
 	b.t.Helper()
 	tick, limit := time.NewTicker(10*time.Millisecond), time.After(30*time.Second)

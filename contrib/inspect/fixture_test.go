@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -109,7 +110,7 @@ func (s *searcher) calls() []string {
 }
 
 func (s *searcher) node(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-	gate := hitl.Gate[string]{Timeout: s.timeout, Do: func(ctx context.Context, c hitl.Call) (string, error) {
+	gate := hitl.Gate[string]{Timeout: s.timeout, Validate: noEmptyQuery, Do: func(ctx context.Context, c hitl.Call) (string, error) {
 		if s.during != nil {
 			s.during(ctx)
 		}
@@ -130,6 +131,13 @@ func (s *searcher) node(ctx context.Context, _ state.Snapshot) (state.Update, er
 	return state.Update{evidence.Write(found)}, err
 }
 
+func noEmptyQuery(c hitl.Call) error {
+	if strings.Contains(string(c.Args), `"q":""`) {
+		return errors.New("the query is empty")
+	}
+	return nil
+}
+
 // searching is a graph of the searcher alone.
 func searching(t testing.TB, store checkpoint.Store, s *searcher) *graph.Graph {
 	return compile(t, graph.New(evidence).AddNode("web", s.node).AddEdge(graph.Start, "web").AddEdge("web", graph.End), store,
@@ -147,7 +155,7 @@ func research(t testing.TB, store checkpoint.Store, s *searcher) *graph.Graph {
 			_, err := budget.Spend(ctx, budget.Amounts{budget.Tokens: 12400})
 			return state.Update{brief.Write("Compare cost per kWh, cycle life and supply risk.")}, err
 		}).
-		AddNode("web", s.node).
+		AddNode("web", s.node, budget.Caps(budget.Amounts{budget.Calls: 20})).
 		AddSubgraph("files", files).
 		AddNode("sceptic", writes(evidence.Write([]string{"objection: lithium prices may fall faster"}))).
 		AddNode("write", writes(brief.Write("Sodium-ion suits grid storage, where weight matters little."))).

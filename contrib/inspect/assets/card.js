@@ -7,6 +7,9 @@ import { nodePath, resumeButton } from "./waiting.js";
 
 const settledCodes = ["already_answered", "expired", "not_pending"];
 
+// A node may refuse an answer after its card has gone. What was typed comes back with it.
+const drafts = new Map();
+
 export const announce = (what, result) => toast(result.resumed ? `${what}. The run goes on.` : `${what}, but ${result.note}.`);
 
 export function card(thread, question) {
@@ -24,6 +27,7 @@ export function card(thread, question) {
 
   async function send(what, value) {
     [held, controls.inert] = [true, true];
+    drafts.set(question.id, value);
     fill(problem);
     el.focus({ preventScroll: true });
     try {
@@ -87,8 +91,8 @@ export function card(thread, question) {
 
   function decisions() {
     const edit = () => {
-      const [field, read] = jsonEditor("Arguments to run it with", call.args ?? {});
-      unfold(field, "Run with these", "primary", () => send("Edited and accepted", { action: "edit", args: read() }));
+      const [field, read] = jsonEditor("Arguments to run it with", drafts.get(question.id)?.args ?? call.args ?? {});
+      unfold(field, "Run with these", "primary", () => send("Edit sent", { action: "edit", args: read() }));
     };
     const reject = () => {
       const reason = h("input", { type: "text", placeholder: "Why not? The run is told." });
@@ -105,9 +109,10 @@ export function card(thread, question) {
     if (choices) return h("div", { class: "actions" }, choices.map(([label, v]) => button("choose", label, () => answer(v), v === true && "primary")));
     if (schema?.type === "string" && !schema.format) {
       const text = h("textarea", { rows: 2 });
+      text.value = drafts.get(question.id) ?? "";
       return form(h("label", { class: "field" }, "Your answer", text), "Send answer", "primary", () => answer(text.value));
     }
-    const [field, read] = jsonEditor(`Your answer, as JSON${schema?.type ? ` (${schema.type})` : ""}`, example(schema));
+    const [field, read] = jsonEditor(`Your answer, as JSON${schema?.type ? ` (${schema.type})` : ""}`, drafts.get(question.id) ?? example(schema));
     return form(field, "Send answer", "primary", () => answer(read()));
   }
 

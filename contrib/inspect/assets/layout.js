@@ -72,7 +72,7 @@ export function layout(topology, across, nested) {
 
   // Everything below is in terms of a graph that runs downwards: u across it, v along it.
   const g = new dagre.graphlib.Graph({ multigraph: true });
-  g.setGraph({ nodesep: across ? 16 : 26, edgesep: 18, ranksep: nested ? 30 : 44, marginx: back.size ? 24 : 4, marginy: 4, ranker: boxes.length > 300 ? "tight-tree" : "network-simplex" });
+  g.setGraph({ nodesep: across ? 16 : 26, edgesep: 18, ranksep: nested ? 30 : across ? 80 : 44, marginx: back.size ? 24 : 4, marginy: 4, ranker: boxes.length > 300 ? "tight-tree" : "network-simplex" });
   for (const b of boxes) {
     [b.du, b.dv] = across ? [b.height / 2, b.width / 2] : [b.width / 2, b.height / 2];
     g.setNode(ids.get(b.name), { width: 2 * b.du + (loops.has(b.name) ? 48 : 0), height: 2 * b.dv });

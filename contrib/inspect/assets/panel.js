@@ -1,6 +1,6 @@
 // The chosen checkpoint's changes and state, and the thread's record and budget.
 import { get, post, refresh, session } from "./api.js";
-import { budgetView } from "./budget.js";
+import { accountView } from "./budget.js";
 import { arrows, count, dialog, fill, h, icon, toast, when } from "./dom.js";
 import { titleOf } from "./timeline.js";
 import { isTree, jsonEditor, valueView } from "./value.js";
@@ -38,6 +38,12 @@ function recordView(r) {
     h("p", { class: "muted" }, r.by && `${r.by} · `, nodePath(r), " · ", when(r.at)),
     action === "edit" ? [removed(asked), added(args)] : valueView(asked),
     reason && h("blockquote", null, reason), !r.call && !r.expired && added(r.value));
+}
+
+function accountsView(usage) {
+  const [run, ...nodes] = usage.accounts;
+  return [accountView(run) || nothing("This run has counted nothing against a budget."),
+    nodes.map((a) => block(a.path.join(" › "), h("span", { class: "muted" }, "node"), accountView(a)))];
 }
 
 export function panel(id, choose) {
@@ -102,7 +108,7 @@ export function panel(id, choose) {
     Changes: (c) => c.changes?.map((change) => changeView(c, change)) ?? nothing("The state did not change here."),
     State: stateView,
     Decisions: auditView,
-    Budget: async (c) => budgetView(await get("budget", { thread: id, run: c.run })) || nothing("This run has counted nothing against a budget."),
+    Budget: async (c) => accountsView(await get("budget", { thread: id, run: c.run })),
   };
 
   async function update(t, c, topology) {

@@ -34,6 +34,7 @@ export function timeline(thread, choose) {
   function draw() {
     sync(list, entries, (c) => c.id, item);
     older.hidden = !next;
+    el.style.setProperty("--disc", `${Math.max(26, 12 + 7 * String(head).length)}px`);
     jump.hidden = head <= 50;
     const stop = entries.some((c) => c.id === current) ? current : head;
     let ancestor = head;
