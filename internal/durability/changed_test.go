@@ -135,7 +135,7 @@ func TestPitfallDeploys(t *testing.T) {
 				var ran []string
 				store := checkpoint.NewMemory()
 				_, err := version1().build(t, depth, store, &ran).Invoke(t.Context(), nil)
-				asked, before := wantPause(t, err).Interrupts, dump(t, store, t.Name())
+				asked, before := wantPause(t, err), dump(t, store, t.Name())
 				next := func() *graph.Thread { return c.next.build(t, depth, store, &ran) }
 				ran = nil
 				out, err := next().Resume(t.Context(), answerTo(asked[0]))
@@ -145,7 +145,7 @@ func TestPitfallDeploys(t *testing.T) {
 					next, c.want = func() *graph.Thread { return version1().build(t, depth, store, &ran) }, plain
 					out, err = finish(t.Context(), next, 0)
 				} else if name != "node dropped" {
-					same(t, "the question left", asked[1:], wantPause(t, err).Interrupts)
+					same(t, "the question left", asked[1:], wantPause(t, err))
 					out, err = finish(t.Context(), next, 0)
 				}
 				must(t, err)

@@ -117,7 +117,7 @@ func TestCancellingAtEveryPieceOfWork(t *testing.T) {
 func TestPitfallStoreErrorIsNotAnEmptyThread(t *testing.T) {
 	store := checkpoint.NewMemory()
 	_, err := quiet().thread(t, store, "t").Invoke(t.Context(), state.Update{rounds.Write(1)})
-	answer, before := answerTo(wantPause(t, err).Interrupts[0]), dump(t, store, "t")
+	answer, before := answerTo(wantPause(t, err)[0]), dump(t, store, "t")
 	for _, n := range []int{1, 2} { // the head, and then the state
 		for _, invoke := range []bool{false, true} {
 			reads := 0

@@ -16,11 +16,11 @@ import (
 )
 
 // answerSome runs a job of two rounds, and gives that many answers.
-func answerSome(t testing.TB, thread *graph.Thread, answers int) *graph.Paused {
+func answerSome(t testing.TB, thread *graph.Thread, answers int) []graph.Interrupt {
 	t.Helper()
 	_, err := thread.Invoke(context.Background(), state.Update{rounds.Write(2)})
 	for range answers {
-		_, err = thread.Resume(context.Background(), answerTo(wantPause(t, err).Interrupts[0]))
+		_, err = thread.Resume(context.Background(), answerTo(wantPause(t, err)[0]))
 	}
 	return wantPause(t, err)
 }

@@ -91,7 +91,7 @@ func (f *fixture) check(t *testing.T, store checkpoint.Store) {
 		answers = append(answers, answerTo(in))
 	}
 	if _, err := thread.Resume(t.Context(), answers...); err != nil {
-		for _, in := range wantPause(t, err).Interrupts {
+		for _, in := range wantPause(t, err) {
 			if slices.ContainsFunc(f.Reading.Interrupts, func(old graph.Interrupt) bool { return string(old.Prompt) == string(in.Prompt) }) {
 				t.Errorf("%s: the answer to %s did not reach it", f.ID, in.Prompt)
 			}
@@ -142,7 +142,7 @@ var fixtureThreads = map[string]func(*testing.T, *graph.Thread){
 		must(t, err)
 	},
 	"half answered": func(t *testing.T, thread *graph.Thread) {
-		answer := answerTo(answerSome(t, thread, 1).Interrupts[1])
+		answer := answerTo(answerSome(t, thread, 1)[1])
 		answer.By = "reviewer"
 		must(t, thread.Answer(t.Context(), answer))
 	},

@@ -113,3 +113,26 @@ func TestStaleRunnerCannotCommit(t *testing.T) {
 		})
 	}
 }
+
+// One connection of a pool can go silent while the others renew the lease.
+func TestCancelledRunGivesUpOnACommitThatHangs(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		began := time.Now()
+		_, err := compile(t, oneNode(writes()), &tap{Store: checkpoint.NewMemory(), around: func(ctx context.Context, c call) error {
+			if len(c.batch.Ops) == 0 {
+				return c.do()
+			}
+			select {
+			case <-ctx.Done():
+				return ctx.Err()
+			case <-time.After(time.Hour):
+				return errStore
+			}
+		}}).Thread("t").Invoke(ctx, nil)
+		if err == nil || time.Since(began) > 2*time.Minute {
+			t.Errorf("it returned %v after %v", err, time.Since(began))
+		}
+	})
+}

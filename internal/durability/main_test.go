@@ -101,13 +101,13 @@ func wantError(t testing.TB, err, kind error, words ...string) {
 	}
 }
 
-func wantPause(t testing.TB, err error) *graph.Paused {
+func wantPause(t testing.TB, err error) []graph.Interrupt {
 	t.Helper()
 	paused, ok := errors.AsType[*graph.Paused](err)
 	if !ok {
 		t.Fatalf("got error %v, want a pause", err)
 	}
-	return paused
+	return paused.Interrupts
 }
 
 func compile(t testing.TB, b *graph.Builder, store checkpoint.Store, options ...graph.Option) *graph.Graph {

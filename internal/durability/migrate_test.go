@@ -70,10 +70,10 @@ func TestMigrationThatKeepsNameAndTypeIsRefused(t *testing.T) {
 func TestDroppedTaskTakesItsQuestionWithIt(t *testing.T) {
 	store := checkpoint.NewMemory()
 	_, err := compile(t, chain(chain(graph.New().AddNode("gone", asking).AddNode("kept", asking), "gone"), "kept"), store).Thread("t").Invoke(t.Context(), nil)
-	asked := wantPause(t, err).Interrupts
+	asked := wantPause(t, err)
 	thread := compile(t, chain(graph.New().AddNode("kept", asking), "kept"), store, graph.WithRenamedNode("gone", graph.End)).Thread("t")
 	_, err = thread.Resume(t.Context())
-	same(t, "questions", asked[1:], wantPause(t, err).Interrupts)
+	same(t, "questions", asked[1:], wantPause(t, err))
 }
 
 func TestChangedSubgraphNode(t *testing.T) {
@@ -83,7 +83,7 @@ func TestChangedSubgraphNode(t *testing.T) {
 		return compile(t, chain(graph.New(trail).AddSubgraph(name, inner), name), store, options...).Thread("t")
 	}
 	_, err := as("work").Invoke(t.Context(), nil)
-	answer := answerTo(wantPause(t, err).Interrupts[0])
+	answer := answerTo(wantPause(t, err)[0])
 	_, err = compile(t, oneNode(writes()), store).Thread("t").Resume(t.Context())
 	wantError(t, err, graph.ErrGraphChanged, `"work"`, "subgraph")
 	_, err = as("task").Resume(t.Context())
@@ -123,7 +123,7 @@ func TestOnceRecordOfAnotherTypeIsRefused(t *testing.T) {
 	)
 	store := checkpoint.NewMemory()
 	_, err := compile(t, oneNode(onceThenAsk(before{"a"})), store).Thread("t").Invoke(t.Context(), nil)
-	answer := answerTo(wantPause(t, err).Interrupts[0])
+	answer := answerTo(wantPause(t, err)[0])
 	_, err = compile(t, oneNode(onceThenAsk(after{"a"})), store).Thread("t").Resume(t.Context(), answer)
 	wantError(t, err, graph.ErrGraphChanged, `"book"`)
 }

@@ -1,6 +1,7 @@
 package durability
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"testing"
@@ -66,10 +67,10 @@ func TestPitfallSecurityListingAndDeleting(t *testing.T) {
 
 func TestReadingAndAnsweringWithNoGraph(t *testing.T) {
 	onStores(t, func(t *testing.T, store checkpoint.Store) {
-		paused, stored := answerSome(t, quiet().thread(t, store, "t"), 3), graph.Stored(store, "t")
+		asked, stored := answerSome(t, quiet().thread(t, store, "t"), 3), graph.Stored(store, "t")
 		summary, err := stored.Summary(t.Context())
 		must(t, err)
-		same(t, "interrupts", paused.Interrupts, summary.Interrupts)
+		same(t, "interrupts", asked, summary.Interrupts)
 		in := []string{"review"}
 		same(t, "tasks", []graph.TaskSummary{
 			{Node: "review", Status: graph.TaskWaiting, Ran: []string{"write"}},
@@ -206,4 +207,26 @@ func TestPruneKeepsTheJournalOfARunThatAForkWentBackTo(t *testing.T) {
 	out, err := finish(t.Context(), always(thread), 1)
 	must(t, err)
 	same(t, "spent on both branches", 2, spent.Get(out))
+}
+
+func TestReadingTheLatestStateWhileItIsPruned(t *testing.T) {
+	for name, read := range map[string]func(context.Context, *graph.Thread) error{
+		"State":  func(ctx context.Context, thread *graph.Thread) error { _, err := thread.State(ctx); return err },
+		"Values": func(ctx context.Context, thread *graph.Thread) error { _, err := thread.Values(ctx, 0); return err },
+	} {
+		t.Run(name, func(t *testing.T) {
+			store, reads := checkpoint.NewMemory(), 0
+			writer := quiet().thread(t, store, "t")
+			answerSome(t, writer, 0)
+			must(t, read(t.Context(), quiet().thread(t, &tap{Store: store, around: func(ctx context.Context, c call) error {
+				if reads++; reads == 2 { // between the head and its values
+					_, err := finish(ctx, always(writer), 2)
+					must(t, err)
+					_, err = writer.Prune(ctx, graph.Retention{Count: 1})
+					must(t, err)
+				}
+				return c.do()
+			}}, "t")))
+		})
+	}
 }

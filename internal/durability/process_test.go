@@ -150,7 +150,7 @@ func TestEightProcessesRaceToAnswer(t *testing.T) {
 	onDatabases(t, func(t *testing.T, place string) {
 		thread := compile(t, oneNode(act), open(t, place)).Thread("t")
 		_, err := thread.Invoke(t.Context(), nil)
-		id := wantPause(t, err).Interrupts[0].ID
+		id := wantPause(t, err)[0].ID
 		var racers []*child
 		for i := range 8 {
 			racers = append(racers, spawn(t, "answer", place, id, strconv.Itoa(i)))

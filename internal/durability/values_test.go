@@ -56,7 +56,7 @@ func roundTrip[T any](t *testing.T, store checkpoint.Store, name string, value T
 			wantError(t, err, want, `"first"`)
 			return
 		}
-		in := wantPause(t, err).Interrupts[0]
+		in := wantPause(t, err)[0]
 		seen["prompt"], err = question.Prompt(in)
 		must(t, err)
 		_, err = compile(t, b, store).Thread(name).Resume(t.Context(), question.Answer(in.ID, value))
