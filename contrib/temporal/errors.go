@@ -109,21 +109,21 @@ func (d details) errors() (found []error) {
 // no worker will run. ended is the error of its last workflow execution.
 func explain(s graph.Summary, ended error) error {
 	var d details
-	report, reported := errors.AsType[*sdk.ApplicationError](ended)
-	reported = reported && report.Details(&d) == nil
+	app, reported := errors.AsType[*sdk.ApplicationError](ended)
+	reported = reported && app.Details(&d) == nil
 	_, timedOut := errors.AsType[*sdk.TimeoutError](ended)
-	_, panicked := errors.AsType[*sdk.PanicError](ended)
+	lost, gaveUp := errors.AsType[*sdk.ActivityError](ended)
 	switch {
 	case s.Status == checkpoint.Failed:
 		return failure(s, d)
+	case !gaveUp || threadFailed(ended):
+		return fmt.Errorf("thread %q: %w; Resume it to go on", s.ID, graph.ErrStopped)
 	case timedOut:
 		return fmt.Errorf("thread %q: %w: each one died or fell silent, with %q next to run", s.ID, ErrGaveUp, s.Next[:min(len(s.Next), 10)])
-	case panicked:
-		return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, ended)
-	case reported && !threadFailed(ended):
-		return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, &remoteError{report.Message(), d.errors()})
+	case reported:
+		return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, &remoteError{app.Message(), d.errors()})
 	}
-	return fmt.Errorf("thread %q: %w; Resume it to go on", s.ID, graph.ErrStopped)
+	return fmt.Errorf("thread %q: %w: %w", s.ID, ErrGaveUp, lost.Unwrap())
 }
 
 // failure rebuilds a run's error from the store. The details are empty if the

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -79,7 +80,7 @@ func approving(out state.Snapshot, err error, resume func(graph.Answer) (state.S
 }
 
 // runOrder runs a thread on the workers and in this process, and compares them.
-func runOrder(ctx context.Context, c *temporal.Client, g *graph.Graph, id string) error {
+func runOrder(ctx context.Context, c *temporal.Client, g *graph.Graph, id string, waits *waitLog) error {
 	input := state.Update{text.Write(id)}
 	local := g.With(graph.WithCheckpointer(checkpoint.NewMemory())).Thread(id)
 	want, err := local.Invoke(ctx, input)
@@ -90,12 +91,12 @@ func runOrder(ctx context.Context, c *temporal.Client, g *graph.Graph, id string
 	if err := t.Start(ctx, input); err != nil {
 		return err
 	}
-	got, err := t.Wait(ctx)
+	got, err := waits.wait(ctx, t)
 	got, err = approving(got, err, func(a graph.Answer) (state.Snapshot, error) {
 		if err := t.Resume(ctx, a); err != nil {
 			return got, err
 		}
-		return t.Wait(ctx)
+		return waits.wait(ctx, t)
 	})
 	if diff := cmp.Diff(want, got); err == nil && diff != "" {
 		return fmt.Errorf("thread %s (-local +workers):\n%s", id, diff)
@@ -110,7 +111,7 @@ func TestRunsSurviveKilledWorkers(t *testing.T) {
 		f.add()
 	}
 	const runs, perKill = 200, 50
-	killed := map[int]time.Time{}
+	killed, waits := map[int]time.Time{}, &waitLog{}
 	// Each kill has one run at a chosen point, and finds the others where they are.
 	for wave, node := range []string{"left", "middle", "pay", "report"} {
 		id := func(i int) string { return fmt.Sprintf("order-%03d", wave*perKill+i) }
@@ -121,7 +122,7 @@ func TestRunsSurviveKilledWorkers(t *testing.T) {
 			group.Go(func() error {
 				slots <- struct{}{}
 				defer func() { <-slots }()
-				return runOrder(f.ctx, f.Client, g, id(i))
+				return runOrder(f.ctx, f.Client, g, id(i), waits)
 			})
 		}
 		victim := f.trapped(id(perKill / 3))
@@ -154,18 +155,46 @@ func TestRunsSurviveKilledWorkers(t *testing.T) {
 		}
 	}
 
-	stranded, longest, last := 0, time.Duration(0), map[string]note{}
+	stranded, last := 0, map[string]note{}
 	for _, n := range notes {
 		before := last[n.Thread]
-		if at, ok := killed[before.Worker]; ok && n.Thread != "" && n.Worker != before.Worker && before.What != "paused" {
-			stranded, longest = stranded+1, max(longest, n.at.Sub(at))
+		if _, ok := killed[before.Worker]; ok && n.Thread != "" && n.Worker != before.Worker && before.What != "paused" {
+			stranded++
 		}
 		last[n.Thread] = n
 	}
-	t.Logf("%d runs lost their worker, and went on within %v", stranded, longest.Round(time.Millisecond))
+	// This covers runs that lost a workflow task too, which no node can see.
+	longest := waits.longestAfter(killed)
+	t.Logf("%d runs lost their worker; all that were under way came to rest within %v of the kill", stranded, longest.Round(time.Millisecond))
 	if stranded < len(killed) || longest > 15*time.Second {
 		t.Errorf("want at least %d, within 15s", len(killed))
 	}
+}
+
+// A waitLog holds when each Wait began and ended.
+type waitLog struct {
+	mu    sync.Mutex
+	spans [][2]time.Time
+}
+
+func (l *waitLog) wait(ctx context.Context, t *temporal.Thread) (state.Snapshot, error) {
+	began := time.Now()
+	out, err := t.Wait(ctx)
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.spans = append(l.spans, [2]time.Time{began, time.Now()})
+	return out, err
+}
+
+func (l *waitLog) longestAfter(kills map[int]time.Time) (longest time.Duration) {
+	for _, at := range kills {
+		for _, span := range l.spans {
+			if span[0].Before(at) {
+				longest = max(longest, span[1].Sub(at))
+			}
+		}
+	}
+	return longest
 }
 
 func TestNodeThatKillsItsWorkerIsNotTriedForEver(t *testing.T) {

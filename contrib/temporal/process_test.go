@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/exec"
@@ -38,7 +39,6 @@ type workerConfig struct {
 type note struct {
 	Worker             int
 	What, Thread, Node string
-	at                 time.Time
 }
 
 // A probe is how a worker's graphs talk to the test. The zero value is silent.
@@ -50,7 +50,7 @@ type probe struct {
 func (p probe) note(what, thread, node string) {
 	if p.traps != "" {
 		line, _ := json.Marshal(note{Worker: os.Getpid(), What: what, Thread: thread, Node: node})
-		os.Stdout.Write(append(line, '\n')) //nolint:errcheck // if the test has gone, so will this process
+		fmt.Printf("%s\n", line)
 	}
 }
 
@@ -162,7 +162,7 @@ func (r *rig) fleet() *fleet {
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for lines := bufio.NewScanner(read); lines.Scan(); {
-			n := note{at: time.Now()}
+			var n note
 			if err := json.Unmarshal(lines.Bytes(), &n); err != nil {
 				r.Errorf("a worker said %q", lines.Text())
 			}

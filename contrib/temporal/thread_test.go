@@ -27,7 +27,7 @@ func TestPausedThreadHoldsNoWorker(t *testing.T) {
 
 	r.work(worker.Options{MaxConcurrentActivityExecutionSize: 1}, g)
 	question := r.pauses(first)
-	r.pauses(r.start(g, "second"))
+	r.equal(r.pauses(r.start(g, "second")).Thread, "second")
 	r.reaches(first, unscheduled)
 
 	r.is(first.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
@@ -169,7 +169,7 @@ func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
 
 	r.ok(unwatched.Cancel(r.ctx))
 	r.ended(unwatched, "unwatched")
-	r.pauses(unwatched)
+	r.equal(len(r.pauses(unwatched).Interrupts), 1)
 
 	all := r.ended(expired, "expired")
 	r.finishes(expired, "a", "expired", "c")

@@ -49,16 +49,19 @@ type execution struct {
 }
 
 func (t *Thread) describe(ctx context.Context) (execution, error) {
-	d, err := t.c.conn.DescribeWorkflowExecution(ctx, t.workflowID(), "")
+	d, err := t.c.conn.DescribeWorkflow(ctx, t.workflowID(), "")
 	if notFound(err) {
 		return execution{}, nil
 	} else if err != nil {
 		return execution{}, &temporalError{t.id, err}
 	}
-	info := d.GetWorkflowExecutionInfo()
-	e := execution{id: info.GetExecution().GetRunId(), open: info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING ||
-		info.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW}
-	for _, a := range d.GetPendingActivities() {
+	info := d.RawResponse.GetWorkflowExecutionInfo()
+	e := execution{id: info.GetExecution().GetRunId()}
+	switch info.GetStatus() {
+	case enums.WORKFLOW_EXECUTION_STATUS_RUNNING, enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW: // it has just gone on
+		e.open = true
+	}
+	for _, a := range d.RawResponse.GetPendingActivities() {
 		e.attempt, e.worker = int(a.GetAttempt()), a.GetLastWorkerIdentity()
 	}
 	return e, nil
