@@ -1,10 +1,29 @@
 package yamlgraph
 
-// Host names what the program that runs a workflow supplies. A name in a file
-// can refer to nothing else.
+import (
+	"context"
+	"maps"
+	"os"
+	"slices"
+
+	"github.com/superstep/superstep/agent"
+)
+
+// Host is what the program that runs a workflow supplies. A name in a file can
+// refer to nothing else.
 type Host struct {
-	Tools []string
-	Funcs []string
+	// Model serves every llm and judge node. To give nodes different models,
+	// choose by graph.Current inside an [agent.ModelFunc].
+	Model agent.Model
+	// Tools are offered to the nodes that do not exclude them. Unless one is
+	// called file.write, that tool is built in, and saves artifacts.
+	Tools []*agent.Tool
+	// Funcs are the code of func nodes, by name.
+	Funcs map[string]Func
+	// Artifacts opens the folder for the artifacts of the run that the context
+	// belongs to, and the workflow closes it. Nothing is written outside that
+	// folder. If it is nil, artifacts are kept only in [Run.Files].
+	Artifacts func(context.Context) (*os.Root, error)
 	// AllowUnknownFields lets a file with unknown fields run. It is off by
 	// default, because such a field may be a misspelt safeguard.
 	AllowUnknownFields bool
@@ -25,7 +44,11 @@ func (w *Workflow) CheckHost(host Host) Report {
 			c.report.Warnings = append(c.report.Warnings, f)
 		}
 	}
-	tools, funcs := setOf(host.Tools), setOf(host.Funcs)
+	var toolNames []string
+	for _, tool := range host.tools() {
+		toolNames = append(toolNames, tool.Spec().Name)
+	}
+	tools, funcNames := setOf(toolNames), slices.Collect(maps.Keys(host.Funcs))
 	nodes := w.root.get("nodes").all()
 	// Errors first: findings of one code share a cap, and a warning must never
 	// take the place of an error.
@@ -34,13 +57,13 @@ func (w *Workflow) CheckHost(host Host) Report {
 		if name == nil {
 			name = node.get("id")
 		}
-		if Kind(node.get("kind").text) == KindFunc && !funcs[name.text] {
+		if Kind(node.get("kind").text) == KindFunc && host.Funcs[name.text] == nil {
 			c.errorf(CodeMissingFunc, name.valueAt, id, "%s runs the func %s, which this program has not registered", quoted(id), quoted(name.text)).
-				fix("%sregister Go code under that name in the program that runs the workflow", c.guess(name.text, host.Funcs))
+				fix("%sregister Go code under that name in the program that runs the workflow", c.guess(name.text, funcNames))
 		}
 		if tool := node.get("runner", "force_tool"); tool != nil && !tools[tool.text] {
 			c.errorf(CodeMissingTool, tool.valueAt, id, "%s must propose the tool %s, which is not available", quoted(id), quoted(tool.text)).
-				fix("%ssupply a tool with that name", c.guess(tool.text, host.Tools))
+				fix("%ssupply a tool with that name", c.guess(tool.text, toolNames))
 		}
 	}
 	for _, node := range nodes {
@@ -48,11 +71,23 @@ func (w *Workflow) CheckHost(host Host) Report {
 		for _, budget := range budgetsOf(node) {
 			if budget.integer > 0 && budget.key != forced && !tools[budget.key] {
 				c.warnf(CodeMissingTool, budget.keyAt, id, "%s has a budget for the tool %s, which is not available", quoted(id), quoted(budget.key)).
-					fix("%ssupply a tool with that name, or remove the budget", c.guess(budget.key, host.Tools))
+					fix("%ssupply a tool with that name, or remove the budget", c.guess(budget.key, toolNames))
 			}
 		}
 	}
 	return c.finish()
+}
+
+func (h Host) suppliesWrite() bool {
+	return slices.ContainsFunc(h.Tools, func(t *agent.Tool) bool { return t.Spec().Name == fileWrite })
+}
+
+// tools returns the host's tools and the built-in one.
+func (h Host) tools() []*agent.Tool {
+	if h.suppliesWrite() {
+		return h.Tools
+	}
+	return append(slices.Clip(h.Tools), h.writeTool())
 }
 
 func setOf(names []string) map[string]bool {

@@ -33,6 +33,10 @@ func Load(name string, source []byte) (*Workflow, error) {
 		return nil, err
 	}
 	w.Source, w.Report, w.text = bytes.Clone(source), report, c.text
+	w.slots = make(map[string]slot, len(w.State))
+	for _, key := range w.State {
+		w.slots[key.Name] = newSlot(key)
+	}
 	return w, nil
 }
 

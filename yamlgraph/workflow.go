@@ -34,14 +34,14 @@ type Workflow struct {
 	// Artifact is the run's result file, as a clean relative path with slashes.
 	Artifact string
 
-	// Source holds the file's exact bytes. Store them with a run: loading them
-	// again gives the same workflow, whatever has happened to the file since.
+	// Source holds the file's exact bytes.
 	Source []byte
 	// Report holds the file's name and its warnings.
 	Report Report
 
-	text string // Source as UTF-8, for quoting lines
-	root *value // where each field stands
+	text  string          // Source as UTF-8, for quoting lines
+	root  *value          // where each field stands
+	slots map[string]slot // the channel of each state key
 }
 
 // Defaults are the limits of a whole run. An int that is not set is [Unlimited].

@@ -1,0 +1,134 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/superstep/superstep/cmd/superstep/internal/rehearsal"
+	"github.com/superstep/superstep/cmd/superstep/internal/runs"
+	"github.com/superstep/superstep/cmd/superstep/internal/settings"
+	"github.com/superstep/superstep/cmd/superstep/internal/tools"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/yamlgraph"
+)
+
+// hostFlags choose a run's model and tools.
+type hostFlags struct {
+	settings.Profile
+	settingsFile string
+	quiet        bool
+	maxTurns     uint16
+}
+
+func (f *hostFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.Model, "model", "", "the `model`: rehearsal, openai:NAME, anthropic:NAME, ollama:NAME, or NAME with --base-url")
+	flags.StringVar(&f.BaseURL, "base-url", "", "the `URL` of the model's server; its key is $SUPERSTEP_API_KEY")
+	flags.StringVar(&f.SearchURL, "search-url", "", "the `URL` of a SearXNG server, for web.search")
+	flags.StringVar(&f.SearchTool, "search-tool", "", "the `name` of an MCP tool to use as web.search")
+	flags.StringVar(&f.Files, "files", "", "a `folder` that the model may search and read without asking")
+	flags.StringVar(&f.settingsFile, "settings", "", "the settings `file` (default "+settings.FileName+" in --dir)")
+	flags.Uint16Var(&f.maxTurns, "max-turns", 0, "the most `replies` in one visit of a node (default 25 more than max_total_tool_calls)")
+	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
+	cmd.MarkFlagsMutuallyExclusive("search-url", "search-tool")
+	must(cmd.MarkFlagDirname("files"))
+	must(cmd.RegisterFlagCompletionFunc("model", cobra.FixedCompletions(
+		[]string{settings.Rehearsal, "openai:", "anthropic:", "ollama:"}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace)))
+}
+
+// readSettings reads the file at path, or else the usual one if there is one.
+func (a *app) readSettings(path string) (settings.File, error) {
+	file, err := settings.Read(cmp.Or(path, filepath.Join(a.dir, settings.FileName)))
+	if path == "" && errors.Is(err, fs.ErrNotExist) {
+		err = nil
+	}
+	return file, err
+}
+
+// choose returns the model and tools of a run with these labels.
+func (a *app) choose(f *hostFlags, labels map[string]string) (settings.Choice, error) {
+	file, err := a.readSettings(cmp.Or(f.settingsFile, labels[settings.LabelSettings]))
+	if err != nil {
+		return settings.Choice{}, usageError{err}
+	}
+	choice, err := file.Choose(labels[settings.LabelProfile], labels, f.Profile)
+	if err != nil {
+		return choice, usageError{err}
+	}
+	return choice, nil
+}
+
+// connect reaches a real model and tools. A rehearsal needs none, and gets an
+// empty connection.
+func (a *app) connect(ctx context.Context, choice settings.Choice) (*settings.Connection, error) {
+	if choice.Model == settings.Rehearsal {
+		return &settings.Connection{}, nil
+	}
+	conn, err := choice.Connect(ctx, runs.Private(a.dir)...)
+	if errors.Is(err, settings.ErrNoModel) {
+		return nil, usageError{err}
+	} else if err != nil {
+		return nil, err
+	}
+	for _, warning := range conn.Warnings {
+		a.warn(warning)
+	}
+	return conn, nil
+}
+
+func (a *app) disconnect(conn *settings.Connection) {
+	if err := conn.Close(); err != nil {
+		a.warn(err)
+	}
+}
+
+// hostFor returns what w runs with, or says what it lacks.
+func hostFor(w *yamlgraph.Workflow, conn *settings.Connection, allowUnknown bool) (yamlgraph.Host, yamlgraph.Report, error) {
+	host := yamlgraph.Host{Model: conn.Model, Tools: conn.Tools}
+	if conn.Model == nil {
+		host = rehearsal.Host(w)
+	}
+	host.AllowUnknownFields = allowUnknown
+	report := w.CheckHost(host)
+	for _, findings := range [][]yamlgraph.Finding{report.Errors, report.Warnings} {
+		for i, f := range findings {
+			findings[i].Fix += advice(w, f, len(report.Errors) > 0)
+		}
+	}
+	return host, report, report.Err()
+}
+
+// advice says how this program supplies what a finding asks for.
+func advice(w *yamlgraph.Workflow, f yamlgraph.Finding, refused bool) string {
+	switch {
+	case f.Code == yamlgraph.CodeUnknownField && refused:
+		return "; to run the file as it is, add --allow-unknown-fields"
+	case f.Code == yamlgraph.CodeMissingFunc:
+		return "; this command has no funcs, but --model rehearsal stands in for them"
+	case f.Code == yamlgraph.CodeMissingTool && slices.Contains(w.Tools(), tools.WebSearch):
+		return ": for web.search give --search-url or --search-tool, and for others add an MCP server to the settings"
+	case f.Code == yamlgraph.CodeMissingTool:
+		return ": add an MCP server to the settings"
+	}
+	return ""
+}
+
+// compile makes w's graph, keeping its runs, artifacts and events in home.
+func (a *app) compile(w *yamlgraph.Workflow, host yamlgraph.Host, home *runs.Home, show func(yamlgraph.Event)) (*graph.Graph, error) {
+	var once sync.Once
+	host.Artifacts = home.Artifacts
+	return w.Compile(host, graph.WithCheckpointer(home.Store), w.WithEvents(func(e yamlgraph.Event) {
+		if err := home.Log(e); err != nil {
+			once.Do(func() { a.warn(fmt.Errorf("the run goes on, but its log is incomplete: %w", err)) })
+		}
+		show(e)
+	}))
+}

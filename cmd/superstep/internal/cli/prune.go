@@ -1,0 +1,109 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/superstep/superstep/cmd/superstep/internal/runs"
+)
+
+type pruneFlags struct {
+	runFilter
+	olderThan       string
+	folders, dryRun bool
+}
+
+func (a *app) runsPruneCommand() *cobra.Command {
+	var f pruneFlags
+	cmd := &cobra.Command{
+		Use: "prune [RUN...]", Short: "Delete old runs from the store", ValidArgsFunction: a.completeRun,
+		Long: "Delete the named runs from the store, or with --older-than those that ended that long ago.\n\n" +
+			"A paused or failed run can still be resumed, so it goes only if it is named, or --status picks it.\nArtifacts and logs stay, unless --folders is given.",
+		Example: "  superstep runs prune --older-than 30d --dry-run",
+	}
+	f.register(cmd)
+	cmd.Flags().StringVar(&f.olderThan, "older-than", "", "the least `age` of the last change, such as 30d or 12h; 0 for any")
+	cmd.Flags().BoolVar(&f.folders, "folders", false, "also delete each run's folder, with its artifacts")
+	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only list what would be deleted")
+	return a.leaf(a.formatted(cmd), func(ctx context.Context, ids []string) error {
+		if len(ids) == 0 && f.olderThan == "" {
+			return usagef("name the runs to delete, or give --older-than, as in --older-than 30d")
+		}
+		age, err := parseAge(f.olderThan)
+		if err != nil {
+			return err
+		}
+		return a.withHome(ctx, false, func(home *runs.Home) error { return a.prune(ctx, home, ids, age, f) })
+	})
+}
+
+func parseAge(text string) (time.Duration, error) {
+	if text == "" {
+		return 0, nil
+	}
+	if number, ok := strings.CutSuffix(text, "d"); ok {
+		if days, err := strconv.ParseUint(number, 10, 16); err == nil {
+			return time.Duration(days) * 24 * time.Hour, nil
+		}
+	}
+	if age, err := time.ParseDuration(text); err == nil && age >= 0 {
+		return age, nil
+	}
+	return 0, usagef("--older-than takes an age such as 30d, 12h or 90m, not %q", text)
+}
+
+// candidates returns the named runs, or else those that the flags may delete.
+func (f pruneFlags) candidates(ctx context.Context, home *runs.Home, ids []string) (found []*runs.Run, unreadable error) {
+	for _, id := range ids {
+		r, err := home.Get(ctx, id)
+		if err != nil {
+			return nil, err
+		}
+		found = append(found, r)
+	}
+	if len(ids) > 0 {
+		return found, nil
+	}
+	for r, err := range home.All(ctx) {
+		if unreadable = errors.Join(unreadable, err); err == nil && (r.Status.Ended() || f.status != "") {
+			found = append(found, r)
+		}
+	}
+	return found, unreadable
+}
+
+func (a *app) prune(ctx context.Context, home *runs.Home, ids []string, age time.Duration, f pruneFlags) error {
+	found, failures := f.candidates(ctx, home, ids)
+	pruned := []headline{}
+	for _, r := range found {
+		if !f.admits(r) || age > 0 && time.Since(r.Updated) < age {
+			continue
+		}
+		if !f.dryRun {
+			if err := r.Thread.Delete(ctx); err != nil {
+				failures = errors.Join(failures, explainBusy(r.ID, err))
+				continue
+			}
+			if f.folders {
+				failures = errors.Join(failures, home.RemoveFolder(r.ID))
+			}
+		}
+		pruned = append(pruned, headlineOf(r))
+	}
+	return errors.Join(failures, a.print(pruned, func(p printer) {
+		switch p.headlines(pruned); {
+		case len(pruned) == 0:
+		case f.dryRun:
+			p.linef("Would delete %s.", plural(len(pruned), "run"))
+		case f.folders:
+			p.linef("Deleted %s, folders included.", plural(len(pruned), "run"))
+		default:
+			p.linef("Deleted %s from the store. Artifacts and logs are kept.", plural(len(pruned), "run"))
+		}
+	}))
+}

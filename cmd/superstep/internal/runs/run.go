@@ -1,0 +1,109 @@
+package runs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/yamlgraph"
+)
+
+// A Status says how a run stands.
+type Status string
+
+// A run that was stopped, or whose process died, counts as paused: resume goes on from there.
+const (
+	Running   Status = "running"
+	Paused    Status = "paused"
+	Completed Status = "completed"
+	Rejected  Status = "rejected"
+	Failed    Status = "failed"
+)
+
+// Ended reports whether a run with this status has nothing left to resume.
+func (s Status) Ended() bool { return s == Completed || s == Rejected }
+
+// A Run is a run as it is stored.
+type Run struct {
+	yamlgraph.Run
+	ID       string
+	Workflow string
+	Status   Status
+	Updated  time.Time
+	Summary  graph.Summary
+	// Open are the calls that wait for a person, by number.
+	Open []hitl.Request
+	// ResultPath is the result file of a completed run.
+	ResultPath string
+	Thread     *graph.StoredThread
+}
+
+// Get reads a run.
+func (h *Home) Get(ctx context.Context, id string) (*Run, error) {
+	r := &Run{ID: id, Thread: graph.Stored(h.Store, id)}
+	var err error
+	if r.Summary, err = r.Thread.Summary(ctx); err == nil {
+		r.Run, err = yamlgraph.StoredRun(ctx, r.Thread)
+	}
+	if errors.Is(err, checkpoint.ErrNotFound) {
+		return nil, fmt.Errorf("run %q was %w; \"superstep runs list\" shows the runs, given the same --dir or --postgres", id, checkpoint.ErrNotFound)
+	} else if err != nil {
+		return nil, fmt.Errorf("run %q: %w", id, err)
+	}
+	r.Workflow, r.Updated, r.Status = r.Summary.Graph, r.Summary.Updated, statusOf(r.Summary.Thread)
+	r.Open = hitl.Requests(r.Summary.Interrupts)
+	slices.SortFunc(r.Open, func(a, b hitl.Request) int { return cmp.Compare(a.Number, b.Number) })
+	if r.Status == Completed && r.RejectedAt != "" {
+		r.Status = Rejected
+	} else if r.Status == Completed {
+		r.ResultPath = filepath.Join(h.Folder(id), artifactsDir, filepath.FromSlash(r.Result))
+	}
+	return r, nil
+}
+
+func statusOf(t checkpoint.Thread) Status {
+	switch {
+	case t.Status == checkpoint.Done:
+		return Completed
+	case t.Status == checkpoint.Failed:
+		return Failed
+	case t.Status == checkpoint.Running && t.Leased:
+		return Running
+	}
+	return Paused
+}
+
+// Load returns the workflow as it was when the run began.
+func (r *Run) Load() (*yamlgraph.Workflow, error) {
+	return yamlgraph.Load(r.Origin.File, []byte(r.Origin.Source))
+}
+
+// All visits the runs, the last changed first, and goes on after one that cannot
+// be read. It passes over the threads of other programs that share the store.
+func (h *Home) All(ctx context.Context) iter.Seq2[*Run, error] {
+	return func(yield func(*Run, error) bool) {
+		threads, err := h.Store.List(ctx, checkpoint.Query{})
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		slices.SortStableFunc(threads, func(a, b checkpoint.Thread) int { return b.Updated.Compare(a.Updated) })
+		for _, t := range threads {
+			r, err := h.Get(ctx, t.ID)
+			if errors.Is(err, yamlgraph.ErrNoWorkflow) || errors.Is(err, checkpoint.ErrNotFound) {
+				continue
+			}
+			if !yield(r, err) || ctx.Err() != nil {
+				return
+			}
+		}
+	}
+}

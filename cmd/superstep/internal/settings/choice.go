@@ -1,0 +1,103 @@
+package settings
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/url"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// A Choice is the model and tools of one run.
+type Choice struct {
+	Profile
+	name    string
+	file    File
+	workDir string // what the file tools see if no folder is named
+}
+
+// The labels under which a run remembers its choice.
+const (
+	LabelModel    = "model"
+	LabelProfile  = "profile"
+	LabelSettings = "settings"
+)
+
+// Choose lays these over each other, the last on top: the file's top level, the
+// environment, the named profile, what a run remembers, and the flags.
+func (f File) Choose(profile string, remembered map[string]string, flags Profile) (Choice, error) {
+	named, ok := f.Profiles[profile]
+	if !ok && profile != "" {
+		if len(f.Profiles) == 0 {
+			return Choice{}, fmt.Errorf("there is no profile %q: add it under profiles in %s, or leave the name out", profile, f.path)
+		}
+		return Choice{}, fmt.Errorf("there is no profile %q: %s has %s", profile, f.path, strings.Join(slices.Sorted(maps.Keys(f.Profiles)), ", "))
+	}
+	c := Choice{Profile: f.Profile, name: profile, file: f}
+	c.overlay(Profile{Model: os.Getenv("SUPERSTEP_MODEL"), SearchURL: os.Getenv("SEARXNG_URL")})
+	c.overlay(named)
+	c.overlay(Profile{
+		Model: remembered[LabelModel], BaseURL: remembered["base_url"],
+		SearchURL: remembered["search_url"], SearchTool: remembered["search_tool"], Files: remembered["files"],
+	})
+	c.overlay(flags)
+	if was := remembered[LabelModel]; was != "" && (was == Rehearsal) != (c.Model == Rehearsal) {
+		return Choice{}, fmt.Errorf("the run began with the model %s, and a rehearsal and a real run cannot turn into each other; start a new run", was)
+	}
+	var err error
+	if c.workDir, err = filepath.Abs(remembered["work_dir"]); err == nil && c.Files != "" {
+		c.Files, err = filepath.Abs(c.Files)
+	}
+	return c, err
+}
+
+// overlay takes what top sets. An address, a key and extra fields belong to one
+// provider, and a key to one address, so they never carry over to another.
+func (p *Profile) overlay(top Profile) {
+	if top.Model != "" {
+		if old, next := providerOf(p.Model), providerOf(top.Model); p.Model != "" && old != next {
+			p.BaseURL, p.APIKeyEnv, p.Extra = "", "", nil
+		}
+		p.Model = top.Model
+	}
+	if top.BaseURL != "" && !sameURL(top.BaseURL, p.address()) {
+		p.BaseURL, p.APIKeyEnv = top.BaseURL, ""
+	}
+	if top.SearchURL != "" || top.SearchTool != "" {
+		p.SearchURL, p.SearchTool = top.SearchURL, top.SearchTool
+	}
+	p.APIKeyEnv, p.Files = cmp.Or(top.APIKeyEnv, p.APIKeyEnv), cmp.Or(top.Files, p.Files)
+	if top.Extra != nil {
+		p.Extra = top.Extra
+	}
+	if top.MCP != nil {
+		p.MCP = top.MCP
+	}
+}
+
+// Labels returns what a run is to remember. An address that may hold a secret is
+// left out, and has to be given again.
+func (c Choice) Labels() map[string]string {
+	labels := map[string]string{LabelModel: c.Model}
+	if c.Model == Rehearsal {
+		return labels
+	}
+	maps.Copy(labels, map[string]string{
+		LabelProfile: c.name, "base_url": public(c.address()), "search_url": public(c.SearchURL),
+		"search_tool": c.SearchTool, "files": c.Files, "work_dir": c.workDir,
+	})
+	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
+	return labels
+}
+
+func public(address string) string {
+	if u, err := url.Parse(address); err != nil || u.User != nil || u.RawQuery != "" {
+		return ""
+	}
+	return address
+}
+
+func sameURL(a, b string) bool { return strings.TrimRight(a, "/") == strings.TrimRight(b, "/") }

@@ -1,0 +1,182 @@
+package yamlgraph
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/state"
+)
+
+// WithEvents is an option for the workflow's graph that has listen called with
+// each event of a run, one at a time. Events are a log and not the record: a
+// crash may lose or repeat the last few.
+func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
+	send := func(thread string, e Event) {
+		e.Time, e.Run = time.Now().UTC(), thread
+		listen(e)
+	}
+	return graph.WithOptions(
+		graph.WithRunMiddleware(func(ctx context.Context, next func(context.Context) error) error {
+			first, err := claim(ctx, "yamlgraph/started", 0)
+			if err != nil {
+				return err
+			}
+			task, _ := graph.Current(ctx)
+			if first {
+				send(task.Thread, Event{Name: EventRunStart})
+			} else {
+				send(task.Thread, Event{Name: EventRunResume})
+			}
+			return next(ctx)
+		}),
+		graph.WithObserver(func(_ context.Context, from graph.Event) {
+			for _, e := range w.translate(from) {
+				e.Node = cmp.Or(e.Node, from.Node)
+				send(from.Thread, e)
+			}
+		}),
+	)
+}
+
+// claim reports whether this is the first to bring that mark to a journal entry.
+func claim(ctx context.Context, key string, mark int) (first bool, err error) {
+	entry := graph.RunEntry[int](key)
+	err = graph.Journal(ctx, func(tx *graph.Tx) error {
+		if old, ok := entry.Get(tx); !ok || old != mark {
+			entry.Put(tx, mark)
+			first = true
+		}
+		return nil
+	})
+	return first, err
+}
+
+// announceGroup has the first branch to start say so, before any says more.
+func announceGroup(ctx context.Context, n Node) error {
+	if n.Group == "" {
+		return nil
+	}
+	key := "yamlgraph/group/" + n.Group
+	unlock, err := graph.Lock(ctx, key)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	task, _ := graph.Current(ctx)
+	first, err := claim(ctx, key, task.Step)
+	if first && err == nil {
+		graph.Emit(ctx, Event{Name: EventParallelStart, Group: n.Group})
+	}
+	return err
+}
+
+// announceVisit says that a node starts, unless it is going on after a pause.
+func announceVisit(ctx context.Context, visit int) {
+	if task, _ := graph.Current(ctx); task.Attempt == 1 {
+		graph.Emit(ctx, Event{Name: EventNodeStart, Visit: visit})
+	}
+}
+
+func (w *Workflow) translate(from graph.Event) []Event {
+	switch from.Kind {
+	case graph.Custom:
+		switch data := from.Data.(type) {
+		case Event:
+			return []Event{data}
+		case hitl.Event:
+			return callEvents(data)
+		}
+	case graph.TaskEnd:
+		if outputs, ok := outputsChannel.Written(from.Update); ok {
+			return []Event{{Name: EventNodeComplete, Visit: outputs[0].Visit}}
+		}
+		if from.Err != nil && !errors.Is(from.Err, context.Canceled) {
+			return []Event{{Name: EventNodeError, Error: from.Err.Error()}}
+		}
+	case graph.StepEnd:
+		var events []Event
+		for _, g := range w.Groups {
+			if slices.Contains(from.Nodes, g.Branches[0]) && rejectedChannel.Get(from.Values) == "" {
+				events = append(events, Event{Name: EventParallelJoin, Group: g.ID, Node: g.Join})
+			}
+		}
+		return events
+	case graph.RunEnd:
+		return endEvents(from.Values, from.Err)
+	}
+	return nil
+}
+
+func callEvents(from hitl.Event) []Event {
+	r := from.Record
+	e := Event{Tool: r.Name, Item: r.Number, Args: r.Args}
+	switch {
+	case from.Kind == hitl.CallAsked:
+		e.Name, e.Reason = EventApprovalRequest, r.Error
+	case from.Kind == hitl.CallDecided:
+		e.Name, e.By, e.Reason = EventApprovalReject, r.By, r.Reason
+		switch r.Action {
+		case hitl.Accept:
+			e.Name = EventApprovalAccept
+		case hitl.Edit:
+			e.Name, e.Original = EventApprovalEdit, r.Original
+		}
+	case from.Kind == hitl.CallStarted:
+		e.Name = EventToolCall
+	case from.Kind == hitl.CallDeduped:
+		e = Event{Name: EventToolDedupe, Tool: r.Name, Query: searchQuery(r.Call), Reason: "already_executed_in_run", Skipped: true}
+	case from.Kind != hitl.CallEnded || r.DuplicateOf != "" || r.Status == hitl.Rejected:
+		return nil
+	case r.Attempts > 0:
+		e.Name, e.Args, e.Status, e.Error = EventToolResult, nil, string(r.Status), r.Error
+	default:
+		e.Name, e.Status, e.Reason = EventToolRefused, string(r.Status), r.Error
+	}
+	return []Event{e}
+}
+
+func endEvents(s state.Snapshot, err error) []Event {
+	if paused, ok := errors.AsType[*graph.Paused](err); ok {
+		var events []Event
+		for _, b := range paused.Breakpoints {
+			e := Event{Name: EventInterruptBefore, Node: b.Node}
+			if b.After {
+				e.Name = EventInterruptAfter
+			}
+			events = append(events, e)
+		}
+		if len(paused.Interrupts) > 0 {
+			return append(events, Event{Name: EventRunPause, Reason: "approval"})
+		}
+		return append(events, Event{Name: EventRunPause, Reason: "interrupt"})
+	}
+	switch {
+	case errors.Is(err, graph.ErrStopped), errors.Is(err, context.Canceled):
+		return []Event{{Name: EventRunPause, Reason: "stopped"}}
+	case neverBegan(err):
+		return nil
+	case err != nil:
+		return []Event{{Name: EventRunEnd, Status: "failed", Error: err.Error()}}
+	case rejectedChannel.Get(s) != "":
+		return []Event{{Name: EventRunEnd, Status: "rejected", Node: rejectedChannel.Get(s)}}
+	}
+	return []Event{{Name: EventRunEnd, Status: "completed", Artifact: resultChannel.Get(s), LimitReached: limitChannel.Get(s)}}
+}
+
+// neverBegan reports whether the thread refused the call, and so is unchanged.
+func neverBegan(err error) bool {
+	if _, ran := errors.AsType[*graph.NodeError](err); ran {
+		return false
+	}
+	refusals := []error{
+		checkpoint.ErrBusy, checkpoint.ErrNotFound, graph.ErrUnfinished, graph.ErrGraphChanged,
+		graph.ErrUnknownInterrupt, graph.ErrBadAnswer, graph.ErrAnswered, graph.ErrExpired,
+	}
+	return slices.ContainsFunc(refusals, func(refusal error) bool { return errors.Is(err, refusal) })
+}
