@@ -1,0 +1,81 @@
+package state_test
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/superstep/superstep/reducer"
+	"github.com/superstep/superstep/state"
+)
+
+func ExampleValue() {
+	type Order struct {
+		Item  string
+		Count int
+	}
+	order := state.Value[Order]("order")
+	s := state.NewSnapshot(order.Write(Order{"tea", 2}))
+	fmt.Println(order.Get(s).Count)
+	// Output: 2
+}
+
+func ExampleReduced() {
+	total := state.Reduced("total", reducer.Sum[int]())
+	fmt.Println(total.Get(state.NewSnapshot(total.Write(2), total.Write(3))))
+	// Output: 5
+}
+
+func ExampleChannel_Replace() {
+	log := state.Reduced("log", reducer.Append[string]())
+	fmt.Println(state.NewSnapshot(log.Write([]string{"old"}), log.Replace(nil), log.Write([]string{"new"})))
+	// Output: {log=["new"]}
+}
+
+// A node is a plain func, so a test can call it and read its update.
+func ExampleChannel_Written() {
+	count, done := state.Value[int]("count"), state.Value[bool]("done")
+	countDown := func(s state.Snapshot) state.Update { return state.Update{count.Write(count.Get(s) - 1)} }
+
+	update := countDown(state.NewSnapshot(count.Write(1)))
+	fmt.Println(count.Written(update))
+	fmt.Println(done.Written(update))
+	// Output:
+	// 0 true
+	// false false
+}
+
+func ExampleSnapshot_Apply() {
+	total := state.Reduced("total", reducer.Sum[int]())
+	before := state.NewSnapshot(total.Write(1))
+	after := before.Apply(state.Update{total.Write(2)})
+	fmt.Println(before, after)
+	// Output: {total=1} {total=3}
+}
+
+func ExampleSnapshot_All() {
+	city, days := state.Value[string]("city"), state.Value[int]("days")
+	for name, value := range state.NewSnapshot(city.Write("Oslo"), days.Write(3)).All() {
+		fmt.Println(name, value)
+	}
+	// Output:
+	// city Oslo
+	// days 3
+}
+
+func ExampleSnapshot_MarshalJSON() {
+	city, days := state.Value[string]("city"), state.Value[int]("days")
+	data, err := json.Marshal(state.NewSnapshot(city.Write("Oslo"), days.Write(3)))
+	fmt.Println(string(data), err)
+	// Output: {"city":"Oslo","days":3} <nil>
+}
+
+func ExampleUpdate() {
+	total := state.Reduced("total", reducer.Sum[int]())
+	update := state.Update{total.Replace(0), total.Write(2)}
+	data, err := json.Marshal(update)
+	fmt.Println(update)
+	fmt.Println(string(data), err)
+	// Output:
+	// [total:=0 total=2]
+	// [{"channel":"total","value":0,"replace":true},{"channel":"total","value":2}] <nil>
+}
