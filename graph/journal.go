@@ -84,7 +84,7 @@ func Journal(ctx context.Context, f func(*Tx) error) error {
 	return r.wait(ticket)
 }
 
-func (tx *Tx) run(f func(*Tx) error) (session.Ticket, error) {
+func (tx *Tx) run(f func(*Tx) error) (ticket session.Ticket, _ error) {
 	tx.journal.mu.Lock()
 	defer tx.journal.mu.Unlock()
 	err := f(tx)
@@ -94,6 +94,12 @@ func (tx *Tx) run(f func(*Tx) error) (session.Ticket, error) {
 	if tx.err = fmt.Errorf("%w: the transaction has ended", ErrInvalid); err != nil {
 		return 0, err
 	}
+	// The attempt cannot end meanwhile, so no entry lands after its step has committed.
+	err = tx.attempt.with(func(*attemptState) error { ticket = tx.apply(); return nil })
+	return ticket, err
+}
+
+func (tx *Tx) apply() session.Ticket {
 	r := tx.attempt.frame.run
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -105,7 +111,7 @@ func (tx *Tx) run(f func(*Tx) error) (session.Ticket, error) {
 			ops = append(ops, record.PutBlob(journalKey(r.thread.run, key.name), value))
 		}
 	}
-	return r.queue(ops...), nil
+	return r.queue(ops...)
 }
 
 func journalKey(run int64, key string) string { return record.Numbered(record.Journals, run) + key }
@@ -153,7 +159,7 @@ func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
 	if data == nil {
 		return value, false
 	}
-	if err := json.Unmarshal(data, &value); err != nil && tx.err == nil {
+	if err := codec.Parse(data, &value); err != nil && tx.err == nil {
 		tx.err = fault{fmt.Errorf("%w: %q was recorded as another type: %w", ErrGraphChanged, e.key.name, err)}
 	}
 	return value, tx.err == nil

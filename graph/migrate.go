@@ -29,7 +29,7 @@ func WithRemovedChannel(name string) Option { return migrate(migration{old: name
 // It converts the channel's value, and any writes to it that are not yet merged.
 func WithMigratedChannel[Old, New any](old string, current state.Channel[New], convert func(Old) (New, error)) Option {
 	return migrate(migration{
-		old: old, to: channel.DefOf(current), from: codec.Analyze(reflect.TypeFor[Old]()).Schema,
+		old: old, to: channel.DefOf(current), from: codec.Analyze(reflect.TypeFor[Old]()),
 		convert: func(v record.Value) (_ state.Write, err error) {
 			defer catch(&err)
 			var before Old
@@ -48,7 +48,7 @@ func WithMigratedChannel[Old, New any](old string, current state.Channel[New], c
 type migration struct {
 	node         bool
 	old, current string
-	from         *codec.Schema
+	from         *codec.Type
 	to           *channel.Def
 	convert      func(record.Value) (state.Write, error) // nil drops the channel
 }
@@ -63,6 +63,8 @@ func (m migration) check(p *program) error {
 		return fmt.Errorf("%w: node %q is renamed, but the graph still has a node of that name", ErrInvalid, m.old)
 	case m.convert != nil && (m.to == nil || !slices.Contains(p.allChannels(), m.to)):
 		return fmt.Errorf("%w: the one that %q is migrated to; pass it to graph.New", state.ErrUnknownChannel, m.old)
+	case m.convert != nil && slices.ContainsFunc(p.allChannels(), func(d *channel.Def) bool { return d.Name == m.old && d.Type.Hash == m.from.Hash }):
+		return fmt.Errorf("%w: the migration of channel %q could not tell old values from new; give the channel a new name", ErrInvalid, m.old)
 	case !m.node && m.convert == nil && p.channels[m.old] != nil:
 		return fmt.Errorf("%w: channel %q is removed, but the graph still has it", ErrInvalid, m.old)
 	}
@@ -74,8 +76,9 @@ func (m migration) check(p *program) error {
 type decoder struct {
 	*frame
 	head     *head
-	checked  bool // subgraphs under way have been checked already
-	stale    bool // some value was stored under another name or type
+	checked  bool           // subgraphs under way have been checked already
+	stale    bool           // some value was stored under another name or type
+	dropped  []*record.Work // of tasks whose nodes have been removed
 	refusals []string
 	damage   error
 }
@@ -93,6 +96,7 @@ func (d *decoder) refuse(format string, args ...any) {
 }
 
 func (d *decoder) adopt(inner *decoder) {
+	d.dropped = append(d.dropped, inner.dropped...)
 	for _, text := range inner.refusals {
 		if !slices.Contains(d.refusals, text) {
 			d.refusals = append(d.refusals, text)
@@ -198,7 +202,7 @@ func (d *decoder) migration(name string, stored *codec.Schema, target *node) *mi
 		switch {
 		case m.node || m.old != name:
 		case m.convert == nil && d.prog.channel(name, target) == nil,
-			m.convert != nil && m.from.Extends(stored) && d.prog.channel(m.to.Name, target) == m.to:
+			m.convert != nil && m.from.Schema.Extends(stored) && d.prog.channel(m.to.Name, target) == m.to:
 			return &all[i]
 		}
 	}

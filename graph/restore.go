@@ -36,10 +36,14 @@ func (f *frame) restore(ctx context.Context, store checkpoint.Store, h *head) er
 
 // restoreTasks sets the root frame's tasks to the head's, and checks that every
 // subgraph under way can be restored too, so that a refusal comes before any node runs.
-func (f *frame) restoreTasks(h *head) error {
+// It returns ops that end the tasks which a migration has dropped.
+func (f *frame) restoreTasks(h *head) (ops []checkpoint.Op, _ error) {
 	d := f.decoder(h)
 	f.decodeFrontier(d, &h.last.Frontier, h.work)
-	return d.err()
+	for _, w := range d.dropped {
+		ops = append(ops, w.SetResult(&record.Result{Caught: true})) // so no edge of it ever fires
+	}
+	return ops, d.err()
 }
 
 // enter starts a subgraph's frame, or takes it to where it had got.
@@ -87,6 +91,9 @@ func (f *frame) decodeFrontier(d *decoder, stored *record.Frontier, w *record.Wo
 		}
 		n := d.node(st.Node)
 		if n == nil {
+			if ids != nil && w.Tasks[ids[i]] != nil {
+				d.dropped = append(d.dropped, w.Tasks[ids[i]])
+			}
 			continue
 		}
 		if n.name != st.Node { // its work is still filed under the old name
@@ -226,10 +233,11 @@ func (r *run) resume(answers []Answer) error {
 	}
 	// On a refusal the ops are never queued, and the head that they changed is dropped.
 	ops := t.reply(replies)
-	if err := r.root.restoreTasks(t.head); err != nil || t.last.Finished() {
+	drops, err := r.root.restoreTasks(t.head)
+	if err != nil || t.last.Finished() {
 		return err
 	}
-	t.Queue("", append(ops, r.root.newSchemas()...)...)
+	t.Queue("", slices.Concat(ops, drops, r.root.newSchemas())...)
 	t.passBreakpoints()
 	t.setStatus(checkpoint.Running)
 	return t.Wait(t.Queue(""))

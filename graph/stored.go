@@ -117,17 +117,20 @@ func (s *StoredThread) History(ctx context.Context, before int64) iter.Seq2[Chec
 			yield(Checkpoint{}, err)
 			return
 		}
-		r, empty := record.Under(record.Checkpoints), before <= 0
+		r, newer := record.Under(record.Checkpoints), int64(0)
 		if r.Reverse = true; before > 0 {
 			r.To = record.Numbered(record.Checkpoints, before)
 		}
 		err := session.Scan(ctx, s.store, s.id, r, func(rec checkpoint.Record) (bool, error) {
 			c, err := record.DecodeCheckpoint(rec)
-			empty = false
+			if err == nil && newer > 0 && c.ID != newer-1 {
+				err = fmt.Errorf("%w: checkpoint %d is missing", checkpoint.ErrFormat, newer-1)
+			}
+			newer = c.ID
 			return err == nil && yield(checkpointOf(c), nil), err
 		})
-		if err == nil && empty {
-			err = checkpoint.ErrNotFound
+		if err == nil && newer == 0 && before <= 0 {
+			_, err = s.checkpoint(ctx, 0) // says whether it never had one, or has lost them
 		}
 		if err != nil {
 			yield(Checkpoint{}, s.fail(err))

@@ -31,7 +31,8 @@ func (t *Thread) Update(ctx context.Context, as string, update state.Update) err
 		if len(n.gotos.names) > 0 && !slices.ContainsFunc(update, isRoute) {
 			return fmt.Errorf("%w: node %q routes itself, so put a graph.Goto or graph.Send in the update", ErrInvalid, as)
 		}
-		if err := f.restoreTasks(f.run.thread.head); err != nil {
+		drops, err := f.restoreTasks(f.run.thread.head)
+		if err != nil {
 			return err
 		}
 		own, err := f.taskFor(n)
@@ -44,6 +45,7 @@ func (t *Thread) Update(ctx context.Context, as string, update state.Update) err
 		if !slices.ContainsFunc(f.tasks, func(t task) bool { return !t.done }) {
 			return f.commitUpdate(own)
 		}
+		f.run.queue(slices.Concat(drops, f.newSchemas())...)
 		if err := f.storeResult(own, f.attemptOf(own)); err != nil {
 			return err
 		}

@@ -35,7 +35,8 @@ func (s Snapshot) All() iter.Seq2[string, any] {
 }
 
 // Equal reports whether every channel reads the same in both, counting one that
-// a snapshot lacks as zero. go-cmp uses it.
+// a snapshot lacks as zero. go-cmp uses it; for a large state, a diff of
+// maps.Collect(s.All()) is easier to read.
 func (s Snapshot) Equal(other Snapshot) bool { return reflect.DeepEqual(s.nonzero(), other.nonzero()) }
 
 func (s Snapshot) nonzero() map[string]any {

@@ -16,15 +16,11 @@ type Head struct {
 	Schemas []checkpoint.Record
 }
 
-func latest() checkpoint.Range {
-	r := record.Under(record.Checkpoints)
-	r.Reverse, r.Limit = true, 1
-	return r
-}
-
 // LoadHead reads a head as of one moment. It needs no lease.
 func LoadHead(ctx context.Context, store checkpoint.Store, thread string) (*Head, error) {
-	info, found, err := store.Read(ctx, thread, latest(), record.Under(record.Pending), record.Under(record.Schemas))
+	latest := record.Under(record.Checkpoints)
+	latest.Reverse, latest.Limit = true, 1
+	info, found, err := store.Read(ctx, thread, latest, record.Under(record.Pending), record.Under(record.Schemas))
 	if err != nil {
 		return nil, err
 	}
@@ -36,17 +32,60 @@ func LoadHead(ctx context.Context, store checkpoint.Store, thread string) (*Head
 	} else if info.Status != "" {
 		return nil, fmt.Errorf("%w: its checkpoints are missing", checkpoint.ErrFormat)
 	}
-	h.Work, err = record.DecodeWork(found[1])
-	return h, err
+	if h.Work, err = record.DecodeWork(found[1]); err != nil {
+		return nil, err
+	}
+	if h.Last != nil && !h.whole() {
+		return nil, fmt.Errorf("%w: a record after checkpoint %d is missing", checkpoint.ErrFormat, h.Last.ID)
+	}
+	return h, nil
+}
+
+// whole looks for signs that the latest records have been lost, since going on
+// from an earlier step would repeat finished work.
+func (h *Head) whole() bool {
+	switch h.Thread.Status {
+	case checkpoint.Done:
+		return h.Last.Finished()
+	case checkpoint.Paused:
+		if h.Work.Tasks == nil && h.Work.Breaks == nil {
+			return false
+		}
+	}
+	return belongs(h.Work, &h.Last.Frontier, h.Last.Visit)
+}
+
+// belongs reports whether all the work in w is that of tasks in the frontier.
+func belongs(w *record.Work, f *record.Frontier, visit int64) bool {
+	if len(w.Tasks) == 0 {
+		return true
+	}
+	known := 0
+	for _, id := range f.IDs(visit) {
+		t := w.Tasks[id]
+		if t == nil {
+			continue
+		}
+		known++
+		if n := len(t.Steps); n == 0 && len(t.Tasks) > 0 || n > 0 && !belongs(t, &t.Steps[n-1].Frontier, int64(n)) {
+			return false
+		}
+	}
+	return known == len(w.Tasks)
 }
 
 // LoadCheckpoint reads one checkpoint, or the latest if id is 0.
 func LoadCheckpoint(ctx context.Context, store checkpoint.Store, thread string, id int64) (*record.Checkpoint, error) {
-	r := record.Only(record.Numbered(record.Checkpoints, id))
 	if id == 0 {
-		r = latest()
+		h, err := LoadHead(ctx, store, thread)
+		if err != nil {
+			return nil, err
+		} else if h.Last == nil {
+			return nil, checkpoint.ErrNotFound
+		}
+		return h.Last, nil
 	}
-	_, found, err := store.Read(ctx, thread, r)
+	_, found, err := store.Read(ctx, thread, record.Only(record.Numbered(record.Checkpoints, id)))
 	if err != nil {
 		return nil, err
 	}
