@@ -30,6 +30,12 @@ func (l *loop) callsNeeded(ctx context.Context) (int, error) {
 	}
 	err := budget.Transact(ctx, func(_ *graph.Tx, ledger *budget.Ledger) error {
 		left := ledger.Usage().Left
+		// A priced call can miss a cap that the count of calls does not show.
+		if e := l.overCap; owed && e != nil {
+			if n, capped := left[e.Unit]; capped && n < e.Wanted {
+				return fmt.Errorf("%q must run: %w", l.ForceTool, e)
+			}
+		}
 		fit := func(unit string) int {
 			if n, capped := left[unit]; capped {
 				return int(min(n, int64(need)))

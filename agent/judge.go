@@ -40,7 +40,9 @@ const (
 	verdictSchema = `{"type":"object","properties":{"reason":{"type":"string"},"suggestions":{"type":"array","items":{"type":"string"}},` +
 		`"score":{"type":"number","minimum":0,"maximum":1},"route":{"type":"string","enum":%s}},` +
 		`"required":["reason","suggestions","score","route"],"additionalProperties":false}`
-	leastVerdictSchema = `{"type":"object","properties":{"score":{"type":"number"},"route":{"type":"string"}},"required":["score","route"]}`
+	leastVerdictSchema = `{"type":"object","properties":{"score":{"type":"number"},"route":{"type":"string"}},"required":["score","route"],` +
+		// To encoding/json, "Route" would be a second route.
+		`"propertyNames":{"anyOf":[{"enum":["score","route"]},{"not":{"pattern":"(?i)^(score|route)$"}}]}}`
 )
 
 // Run returns the verdict on work, which should say what the task was as well. A

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/state"
@@ -30,6 +31,8 @@ type loop struct {
 	strikes  int  // replies in a row that were sent back
 	proposed bool // a reply's calls have gone to the gate
 	ran      bool // one of them has succeeded
+
+	overCap *budget.ExhaustedError // what refused a call of the last round, if anything did
 }
 
 func (a Agent) run(ctx context.Context, key string, s state.Snapshot, history []Message, f format) (Result, error) {
@@ -86,7 +89,10 @@ func (l *loop) step(ctx context.Context) (done bool, err error) {
 		return false, err
 	}
 	l.add(t.Message, ToolMessage(answers...))
-	l.proposed = true
+	l.proposed, l.overCap = true, nil
+	for _, c := range calls {
+		l.overCap = cmp.Or(l.overCap, c.Exhausted)
+	}
 	if l.MustRun && !l.ran {
 		return false, rejection(calls)
 	}

@@ -5,79 +5,12 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"math"
-	"math/big"
-	"slices"
 	"sort"
+	"strconv"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 )
-
-// A Price is what a model charges for a million tokens, in the unit of
-// [budget.Cost]. If that is a millionth of a dollar, $3 is 3_000_000. The cost of
-// each call is rounded up.
-type Price struct {
-	Input, Output int64
-	// CachedInput is for input that was read from a cache. Zero stands for Input.
-	CachedInput int64
-}
-
-func (p *Price) amounts(u Usage) budget.Amounts {
-	amounts := budget.Amounts{budget.Tokens: 0}
-	for _, tokens := range []int{u.InputTokens, u.OutputTokens} {
-		amounts[budget.Tokens] += min(int64(tokens), math.MaxInt64/2)
-	}
-	if p == nil {
-		return amounts
-	}
-	const million = 1_000_000
-	cost := big.NewInt(million - 1)
-	add := func(tokens int, price int64) {
-		cost.Add(cost, new(big.Int).Mul(big.NewInt(int64(tokens)), big.NewInt(price)))
-	}
-	add(u.InputTokens-u.CachedTokens, p.Input)
-	add(u.CachedTokens, cmp.Or(p.CachedInput, p.Input))
-	add(u.OutputTokens, p.Output)
-	if amounts[budget.Cost] = math.MaxInt64; cost.Div(cost, big.NewInt(million)).IsInt64() {
-		amounts[budget.Cost] = cost.Int64()
-	}
-	return amounts
-}
-
-const (
-	cappedMaxTokens = 8192 // the default limit under a cap, which needs some bound
-	leastMaxTokens  = 16   // OpenAI refuses less
-	framingTokens   = 16   // around a message, call, result or tool
-	preambleTokens  = 600  // what a provider adds to explain tools or a schema
-)
-
-// messageSize bounds the tokens in m: no token is shorter than a byte.
-func messageSize(m *Message) int {
-	size := framingTokens + len(m.Text)
-	for _, c := range m.Calls {
-		size += framingTokens + len(c.ID) + len(c.Name) + len(c.Arguments)
-	}
-	for _, r := range m.Results {
-		size += framingTokens + len(r.CallID) + len(r.Text)
-	}
-	for _, o := range m.Opaque {
-		size += len(o.Data)
-	}
-	return size
-}
-
-// inputBound bounds the tokens in req, given the size of its messages.
-func inputBound(req *Request, size int) int {
-	size += framingTokens + len(req.System) + len(req.OutputSchema)
-	for _, t := range req.Tools {
-		size += framingTokens + len(t.Name) + len(t.Description) + len(t.Schema)
-	}
-	if len(req.Tools)+len(req.OutputSchema) > 0 {
-		size += preambleTokens
-	}
-	return size
-}
 
 // A reservation is the most that one model call can cost, charged before it starts.
 type reservation struct {
@@ -86,54 +19,81 @@ type reservation struct {
 	receipt       budget.Receipt
 	short         error // the cap for which output was lowered
 
+	number int    // among the run's calls under a cap, from 1; 0 with no cap
 	lock   string // held until the call has been settled
 	unlock func()
-	capped bool
 }
 
-// underWay lists the locks of the calls that hold part of a cap.
-func underWay() graph.Entry[[]string] { return graph.RunEntry[[]string]("agent/calls under way") }
+// A tally says which of the run's calls under a cap may still be under way.
+type tally struct {
+	Begun int `json:"begun"`
+	Ended int `json:"ended"` // this call and all before it
+}
 
-func strike(tx *graph.Tx, lock string) (others []string) {
-	all, _ := underWay().Get(tx)
-	if others = slices.DeleteFunc(all, func(l string) bool { return l == lock }); len(others) == 0 {
-		underWay().Delete(tx)
-	} else if len(others) < len(all) {
-		underWay().Put(tx, others)
+// holder has the lock of the call with that number, until the call is settled.
+func holder(number int) graph.Entry[string] {
+	return graph.RunEntry[string]("agent/holder/" + strconv.Itoa(number))
+}
+
+// oldest returns the lock of the oldest call under way, if there is one. The
+// holder of the lock named free has ended, or has died with its process.
+func (t *tally) oldest(tx *graph.Tx, free string) string {
+	for ; t.Ended < t.Begun; t.Ended++ {
+		if lock, ok := holder(t.Ended + 1).Get(tx); ok && lock != free {
+			return lock
+		} else if ok {
+			holder(t.Ended + 1).Delete(tx)
+		}
 	}
-	return others
+	return ""
 }
 
 // reserve charges an upper bound. Calls mostly cost far less than theirs, so one
 // that does not fit first waits for those under way to give back the difference.
-func reserve(ctx context.Context, price *Price, input, maxTokens int) (*reservation, error) {
-	r := &reservation{price: price, input: input, output: maxTokens, lock: "agent/" + rand.Text()}
-	var err error
+func reserve(ctx context.Context, price *Price, input, maxTokens int) (r *reservation, err error) {
+	r = &reservation{price: price, input: input, output: maxTokens, lock: "agent/" + rand.Text()}
 	if r.unlock, err = graph.Lock(ctx, r.lock); err != nil {
 		return nil, err
 	}
-	for other := ""; ctx.Err() == nil; {
-		err = budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) (err error) {
+	if err = r.wait(ctx); err != nil {
+		r.unlock()
+		return nil, err
+	}
+	return r, nil
+}
+
+func (r *reservation) wait(ctx context.Context) error {
+	other := ""
+	try := func() error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) (err error) {
 			other, err = r.charge(tx, l, other)
 			return err
 		})
-		if err == nil && other == "" {
-			return r, nil
-		}
-		if err != nil {
-			break
-		}
-		// The lock of a call that died with its process is free.
-		if unlock, err := graph.Lock(ctx, other); err == nil {
+	}
+	if err := try(); err != nil || other == "" {
+		return err
+	}
+	// Waiting calls queue, so that each settlement wakes only one.
+	leave, err := graph.Lock(ctx, "agent/queue")
+	if err != nil {
+		return err
+	}
+	defer leave()
+	for other != "" && err == nil {
+		var unlock func()
+		if unlock, err = graph.Lock(ctx, other); err == nil {
 			unlock()
+			err = try()
 		}
 	}
-	r.unlock()
-	return nil, cmp.Or(err, ctx.Err())
+	return err
 }
 
 // charge either makes the reservation, or returns the lock of a call to wait for.
-func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, ended string) (waitFor string, err error) {
+func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, free string) (waitFor string, err error) {
 	left := l.Usage().Left
 	_, tokensCapped := left[budget.Tokens]
 	_, costCapped := left[budget.Cost]
@@ -143,15 +103,17 @@ func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, ended string) (wait
 	bound := func(output int) budget.Amounts {
 		return r.price.amounts(Usage{InputTokens: r.input, OutputTokens: output})
 	}
-	if r.capped = tokensCapped || costCapped; !r.capped {
+	if !tokensCapped && !costCapped {
 		r.receipt, err = l.Charge(bound(r.output))
 		return "", err
 	}
-	others := strike(tx, ended)
+	stored := graph.RunEntry[tally]("agent/tally")
+	calls, _ := stored.Get(tx)
+	oldest := calls.oldest(tx, free)
 	r.output = cmp.Or(r.output, cappedMaxTokens)
 	if r.receipt, err = l.Charge(bound(r.output)); errors.Is(err, budget.ErrExhausted) {
-		if len(others) > 0 {
-			return others[0], nil
+		if oldest != "" {
+			return oldest, nil
 		}
 		fits := sort.Search(r.output, func(n int) bool {
 			next := bound(n + 1)
@@ -161,7 +123,10 @@ func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, ended string) (wait
 		r.receipt, err = l.Charge(bound(r.output))
 	}
 	if err == nil {
-		underWay().Put(tx, append(others, r.lock))
+		calls.Begun++
+		r.number = calls.Begun
+		stored.Put(tx, calls)
+		holder(r.number).Put(tx, r.lock)
 	}
 	return "", err
 }
@@ -189,8 +154,8 @@ func (r *reservation) used(reply Reply, failure error) Usage {
 // settle replaces the bound with what was used, in one transaction with record.
 func (r *reservation) settle(ctx context.Context, used Usage, record func(*graph.Tx)) error {
 	return budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) error {
-		if record(tx); r.capped {
-			strike(tx, r.lock)
+		if record(tx); r.number > 0 {
+			holder(r.number).Delete(tx)
 		}
 		return l.Settle(&r.receipt, r.price.amounts(used))
 	})
