@@ -42,6 +42,10 @@ func (f *frame) boundary(atLimit bool) error {
 	return nil
 }
 
+// limited reports whether the step limit applies. The default one is there to stop
+// runaway loops, and a graph with no cycle has none.
+func (f *frame) limited() bool { return f.g.stepLimit > 0 || f.prog.shape().cyclic }
+
 const threadCure = "compile with graph.WithCheckpointer, and run g.Thread(id).Invoke"
 
 // among returns those of names that have a task.

@@ -145,6 +145,7 @@ type Task struct {
 	Node    string   // "" in a run middleware
 	Step    int      // of the node's own graph, from 1
 	Attempt int      // from 1; it goes on counting after a pause or failure
+	Serial  int      // the Task field of its events; 0 if nobody listens
 	// Key is the same for every attempt of this task, in any process, and
 	// differs for every other task. Give it to a service as an idempotency key.
 	Key string
@@ -157,7 +158,7 @@ func Current(ctx context.Context) (Task, bool) {
 		return Task{}, false
 	}
 	r := a.frame.run
-	t := Task{Graph: r.root.g.name, Path: a.frame.path, Step: int(a.step), Attempt: int(a.number)}
+	t := Task{Graph: r.root.g.name, Path: a.frame.path, Step: int(a.step), Attempt: int(a.number), Serial: int(a.serial)}
 	var scope string
 	if r.thread != nil {
 		t.Thread, t.Run, t.Branch, scope = r.thread.id, r.thread.run, r.thread.branch, r.thread.id

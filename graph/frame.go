@@ -147,8 +147,8 @@ func (f *frame) loop(ctx context.Context) error {
 		if err := f.run.halted(ctx); err != nil {
 			return err
 		}
-		if steps == f.limit || len(f.g.pauseBefore)+len(f.g.pauseAfter) > 0 {
-			if err := f.boundary(steps == f.limit); err != nil {
+		if atLimit := steps == f.limit && f.limited(); atLimit || len(f.g.pauseBefore)+len(f.g.pauseAfter) > 0 {
+			if err := f.boundary(atLimit); err != nil {
 				return err
 			}
 		}

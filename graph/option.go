@@ -53,8 +53,9 @@ func WithCheckpointer(store checkpoint.Store) Option { return func(c *config) { 
 func WithName(name string) Option { return func(c *config) { c.name = name } }
 
 // WithStepLimit lets each call run at most n supersteps, and then fail with
-// [ErrStepLimit]. The default is the number of nodes plus 100. A subgraph counts
-// its own steps; unless it sets a limit, it gets the higher of its default and n.
+// [ErrStepLimit]. The default is the number of nodes plus 100, and never stops
+// a graph that has no cycle. A subgraph counts its own steps; unless it sets a
+// limit, it gets the higher of its default and n.
 func WithStepLimit(n int) Option {
 	return func(c *config) {
 		c.require(n > 0, "the step limit is %d; it must be at least 1", n)

@@ -10,6 +10,7 @@ import (
 type shape struct {
 	*program
 	rank       []int32 // never falls along an edge; equal within a cycle
+	cyclic     bool
 	dominators func() []int32
 	downstream sync.Map // node index to map[int32]bool
 }
@@ -22,6 +23,7 @@ func (p *program) findShape() *shape {
 		for _, i := range members {
 			s.rank[i] = rank
 		}
+		s.cyclic = s.cyclic || len(members) > 1 || slices.Contains(p.nodes[members[0]].next, members[0])
 		rank--
 	})
 	return s

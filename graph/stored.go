@@ -3,6 +3,7 @@ package graph
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"iter"
 	"time"
@@ -68,6 +69,9 @@ func (s *StoredThread) Values(ctx context.Context, id int64) (map[string]json.Ra
 		return nil, s.fail(err)
 	}
 	values, _, err := session.LoadValues(ctx, s.store, s.id, c)
+	if id == 0 && s.overtaken(ctx, c, err) {
+		return s.Values(ctx, 0)
+	}
 	if err != nil {
 		return nil, s.fail(err)
 	}
@@ -76,6 +80,16 @@ func (s *StoredThread) Values(ctx context.Context, id int64) (map[string]json.Ra
 		byName[v.Channel] = v.Data
 	}
 	return byName, nil
+}
+
+// overtaken reports whether err came of the thread moving on from its latest
+// checkpoint, and being pruned, while that was being read.
+func (s *StoredThread) overtaken(ctx context.Context, latest *record.Checkpoint, err error) bool {
+	if !errors.Is(err, checkpoint.ErrNotFound) {
+		return false
+	}
+	now, err := s.checkpoint(ctx, 0)
+	return err == nil && now.ID != latest.ID
 }
 
 // A Checkpoint is one entry of a thread's history.

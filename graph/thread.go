@@ -66,7 +66,9 @@ func (t *Thread) State(ctx context.Context) (State, error) {
 	}
 	f := &t.g.newRun(nil).root
 	defer f.release()
-	if err := f.restore(ctx, t.store, h); err != nil {
+	if err := f.restore(ctx, t.store, h); t.overtaken(ctx, h.last, err) {
+		return t.State(ctx)
+	} else if err != nil {
 		return State{}, t.fail(err)
 	}
 	finished, err := f.finishedWrites(h)

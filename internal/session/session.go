@@ -18,7 +18,7 @@ var ErrClosed = errors.New("the run has ended")
 
 var errPanicked = errors.New("the store panicked")
 
-// closeTimeout bounds the last commit, which no heartbeat watches over.
+// closeTimeout bounds the last commit, and any commit once the caller has gone.
 const closeTimeout = time.Minute
 
 // A Session is safe for concurrent use. Its first failure is final: no later
@@ -32,6 +32,7 @@ type Session struct {
 	ctx    context.Context // outlives the caller's, so that finished work is stored
 	cancel context.CancelFunc
 	failed func(error)
+	caller context.Context
 
 	mu       sync.Mutex
 	flushed  sync.Cond
@@ -46,6 +47,8 @@ type Session struct {
 	beat    *time.Timer
 	ending  bool // the timer no longer renews, but bounds the last commit
 	renewed time.Time
+	watched Ticket        // what was durable when progress was last seen
+	stalled time.Duration // how long a cancelled caller has waited for one commit
 }
 
 // A Ticket stands for everything queued up to some point.
@@ -54,7 +57,7 @@ type Ticket int64
 // Open takes the thread's lease. failed is called at most once, when a write
 // fails or the lease is lost.
 func Open(ctx context.Context, store checkpoint.Store, thread string, ttl time.Duration, create bool, failed func(error)) (*Session, error) {
-	s := &Session{Lease: checkpoint.Lease{Thread: thread, Owner: rand.Text(), TTL: ttl}, store: store, failed: failed, renewed: time.Now()}
+	s := &Session{Lease: checkpoint.Lease{Thread: thread, Owner: rand.Text(), TTL: ttl}, store: store, failed: failed, caller: ctx, renewed: time.Now()}
 	s.flushed.L = &s.mu
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
 	var err error
@@ -80,6 +83,10 @@ func (s *Session) renew() {
 		}
 		return
 	}
+	if s.hangs() {
+		s.Fail(errors.New("the run was cancelled, and a commit to the store did not return"))
+		return
+	}
 	began := time.Now()
 	ctx, cancel := context.WithTimeout(s.ctx, max(time.Until(s.renewed.Add(s.Lease.TTL)), s.Lease.TTL/6)) // the floor is for a process that woke late
 	defer cancel()
@@ -94,6 +101,18 @@ func (s *Session) renew() {
 	default:
 		s.beat.Reset(s.Lease.TTL / 12)
 	}
+}
+
+// hangs reports whether one commit has kept a cancelled caller waiting too long.
+func (s *Session) hangs() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.flushing || s.durable != s.watched || s.caller.Err() == nil {
+		s.watched, s.stalled = s.durable, 0
+		return false
+	}
+	s.stalled += time.Since(s.renewed)
+	return s.stalled >= closeTimeout
 }
 
 // Fail ends all writing.
