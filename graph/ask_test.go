@@ -189,13 +189,31 @@ func TestRefusedAnswerIsAskedForAgain(t *testing.T) {
 
 // One task has acted on the answer, so the record of it must stay.
 func TestSharedAnswerThatOneTaskTookStaysOnRecord(t *testing.T) {
-	picky := graph.Question{Key: "k", Accept: func(graph.Reply) error { return errBoom }}
-	th := newThread(t, sketch("^ a b $", parts{"a": does(poses(graph.Question{Key: "k"})), "b": does(poses(picky))}))
-	p := ran(th.Invoke(t.Context(), nil)).paused(t, "q")
-	wantPath(t, ran(th.Resume(t.Context(), reply(p, 0, "x"))).values, `"x"`)
-	replies, err := th.Replies(t.Context())
-	check(t, err)
-	equal(t, len(replies), 1)
+	picky := graph.Question{Key: "k", Accept: func(r graph.Reply) error {
+		if string(r.Value) != `"good"` {
+			return errBoom
+		}
+		return nil
+	}}
+	b := sketch("^ a b $", parts{"a": does(poses(graph.Question{Key: "k"})), "b": does(poses(picky))})
+	for name, breakpoints := range map[string][]string{"in one call": nil, "in two calls": {"b"}} {
+		t.Run(name, func(t *testing.T) {
+			ctx, open := t.Context(), reopener(t, b, graph.WithPauseBefore(breakpoints...))
+			p := ran(open().Invoke(ctx, nil)).paused(t, "q")
+			wantPath(t, ran(open().Resume(ctx, reply(p, 0, "taken"))).values, `"taken"`)
+			for range 2 {
+				_, err := open().Resume(ctx)
+				if p, ok := errors.AsType[*graph.Paused](err); ok && len(p.Interrupts) > 0 {
+					ran(open().Resume(ctx, reply(*p, 0, "good"))).done(t, `"taken" "good"`)
+				}
+			}
+			replies, err := open().Replies(ctx)
+			check(t, err)
+			if len(replies) == 0 || string(replies[0].Value) != `"taken"` {
+				t.Errorf("the answer that a took is not on record; %d others are", len(replies))
+			}
+		})
+	}
 }
 
 func TestChangedPromptPointsToOnce(t *testing.T) {

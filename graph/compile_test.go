@@ -33,7 +33,7 @@ func TestCompileReportsEachFaultOnce(t *testing.T) {
 		kind error
 		text string
 	}{
-		"edge to a typo":     {sketch("^ a, review $", nil).AddEdge("a", "reveiw"), graph.ErrUnknownNode, `an edge from "a" leads to "reveiw"; did you mean "review"?`},
+		"edge to a typo":     {sketch("^ a, review $", nil).AddEdge("a", "reviev"), graph.ErrUnknownNode, `an edge from "a" leads to "reviev"; did you mean "review"?`},
 		"edge from a typo":   {sketch("^ review, z $", nil).AddEdge("Review", "z"), graph.ErrUnknownNode, `leaves "Review"; did you mean "review"?`},
 		"edge to END":        {sketch("^ a", nil).AddEdge("a", "END"), graph.ErrUnknownNode, "did you mean graph.End?"},
 		"edge from START":    {sketch("a $", nil).AddEdge("START", "a"), graph.ErrUnknownNode, "did you mean graph.Start?"},
@@ -119,7 +119,7 @@ func TestFaultyOptions(t *testing.T) {
 		"observer":       {graph.WithObserver(nil), graph.ErrInvalid, "nil"},
 		"check":          {graph.WithCheck(nil), graph.ErrInvalid, "nil"},
 		"trace":          {graph.WithTrace(nil), graph.ErrInvalid, "nil"},
-		"pause before":   {graph.WithPauseBefore("reveiw"), graph.ErrUnknownNode, `did you mean "review"?`},
+		"pause before":   {graph.WithPauseBefore("reviev"), graph.ErrUnknownNode, `did you mean "review"?`},
 		"pause after":    {graph.WithPauseAfter("nowhere"), graph.ErrUnknownNode, `"nowhere"`},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -154,12 +154,12 @@ func ExampleBuilder_AddSubgraph() {
 func ExampleBuilder_Compile() {
 	_, err := graph.New(visited).
 		AddNode("draft", visit).AddNode("review", visit).
-		AddEdge(graph.Start, "draft").AddEdge("draft", "reveiw").
+		AddEdge(graph.Start, "draft").AddEdge("draft", "reviev").
 		Compile()
 	fmt.Println(err)
 	// Output:
 	// graph has 2 faults:
-	//   - unknown node: an edge from "draft" leads to "reveiw"; did you mean "review"?
+	//   - unknown node: an edge from "draft" leads to "reviev"; did you mean "review"?
 	//   - no way to End: nothing leaves node "review"; add an edge from it, perhaps to graph.End
 }
 

@@ -347,3 +347,9 @@ func TestFailureOfARunThatANodeStartedIsTheNodes(t *testing.T) {
 	ran(th.Invoke(t.Context(), nil)).failed(t, graph.ErrStopped, `node "a"`)
 	equal(t, stateOf(t, th).Status, checkpoint.Failed)
 }
+
+func TestMistakeInARunThatANodeStartedCanBeCaught(t *testing.T) {
+	faulty := compile(t, sketch("^ x $", parts{"x": does(returns(stray.Write(1)))}))
+	starts := does(acts(func(ctx context.Context) error { return errorOf(faulty.Invoke(ctx, nil)) }), graph.OnError("fix", nil))
+	ran(compile(t, sketch("^ a $, fix $", parts{"a": starts})).Invoke(t.Context(), nil)).done(t, "fix")
+}

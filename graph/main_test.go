@@ -224,7 +224,7 @@ func (o outcome) failed(t testing.TB, kind error, texts ...string) state.Snapsho
 }
 
 // paused checks that the run waits at questions with these prompts.
-func (o outcome) paused(t testing.TB, prompts ...string) *graph.Paused {
+func (o outcome) paused(t testing.TB, prompts ...string) graph.Paused {
 	t.Helper()
 	p, ok := errors.AsType[*graph.Paused](o.err)
 	if !ok {
@@ -235,10 +235,10 @@ func (o outcome) paused(t testing.TB, prompts ...string) *graph.Paused {
 		got = append(got, strings.Trim(string(in.Prompt), `"`))
 	}
 	equal(t, got, prompts)
-	return p
+	return *p
 }
 
-func reply(p *graph.Paused, i int, text string) graph.Answer {
+func reply(p graph.Paused, i int, text string) graph.Answer {
 	return word.Answer(p.Interrupts[i].ID, text)
 }
 

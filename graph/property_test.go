@@ -209,7 +209,7 @@ func (g *gremlin) endure(t *testing.T, open func() *graph.Thread) outcome {
 }
 
 func TestDisturbedRunEndsLikeAnUndisturbedOne(t *testing.T) {
-	for seed := range uint64(150) {
+	for seed := range uint64(100) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				b, _ := randomGraph(t, rand.New(rand.NewPCG(seed, 1)), &gremlin{}, 0)

@@ -48,6 +48,9 @@ func TestHistory(t *testing.T) {
 	for id, want := range map[int64]string{1: "in", 3: "in a b", 4: "in a", 6: "in a B", 0: "in a B a b"} {
 		ran(open().StateAt(ctx, id)).done(t, want)
 	}
+	values, err := open().Values(ctx, 5)
+	check(t, err)
+	equal(t, values, map[string]json.RawMessage{"count": []byte(`5`), "path": []byte(`["in","a"]`)})
 	ran(open().StateAt(ctx, 10)).failed(t, checkpoint.ErrNotFound)
 	for c, err := range open().History(ctx, 4) {
 		check(t, err)
@@ -255,6 +258,16 @@ func TestUnstorableWriteFailsByNameAndCanBeReplaced(t *testing.T) {
 			check(t, ran(open().Resume(t.Context())).err)
 		}
 	}
+}
+
+func TestUnstorableWriteInASubgraph(t *testing.T) {
+	sub := compile(t, sketch("^ a $", parts{"a": does(func(_ context.Context, s state.Snapshot) (state.Update, error) {
+		return mark([]string{"\xff", "ok"}[count.Get(s)]), nil
+	})}))
+	open := reopener(t, sketch("^ sub $", parts{"sub": nests(sub)}))
+	ran(open().Invoke(t.Context(), nil)).failed(t, graph.ErrUnstorable, `node "a" in "sub"`, `channel "path"`)
+	check(t, open().Edit(t.Context(), state.Update{count.Write(1)}))
+	ran(open().Resume(t.Context())).done(t, "ok")
 }
 
 func TestLaterNodesSeeWhatAStoreWouldRestore(t *testing.T) {
