@@ -6,6 +6,10 @@
 // Either way there is a [Report], in which each [Finding] has a [Code], a line
 // and column, the offending line and a fix.
 //
+// [Workflow.Compile] makes an ordinary graph of it, with the model, tools and
+// funcs of a [Host]. [Workflow.Input] starts a run and [ReadRun] reads its result.
+// Pauses, approvals, budgets and storage are those of packages graph, hitl and budget.
+//
 // A file is only data. It cannot include another file or reach Go code, other
 // than the tools and funcs that its [Host] names.
 //

@@ -92,7 +92,7 @@ func ExampleWorkflow_CheckHost() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	report := w.CheckHost(yamlgraph.Host{Funcs: []string{"count_word"}})
+	report := w.CheckHost(yamlgraph.Host{Funcs: map[string]yamlgraph.Func{"count_word": countWords}})
 	fmt.Println(report.Errors[0].Message)
 	// Output: "count" runs the func "count_words", which this program has not registered
 }

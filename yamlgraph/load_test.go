@@ -137,7 +137,7 @@ func TestLoadFS(t *testing.T) {
 }
 
 func TestPitfallYAMLNamesOnlyWhatTheHostSupplies(t *testing.T) {
-	host := yamlgraph.Host{Funcs: []string{"strings.Upper"}, Tools: []string{"file.read"}}
+	host := yamlgraph.Host{Funcs: funcsNamed("strings.Upper"), Tools: toolsNamed("file.read")}
 	for _, c := range []struct {
 		text  string
 		code  yamlgraph.Code
@@ -176,7 +176,7 @@ func TestPitfallMisspeltStateKeyIsALoadError(t *testing.T) {
 
 func TestCheckHostLetsARunStart(t *testing.T) {
 	w := load(t, edit(everything, "file.read: 0", "file.read: 1", "version:", "owner: me\nversion:"))
-	r := w.CheckHost(yamlgraph.Host{Tools: []string{"web.search"}, Funcs: []string{"start", "stats.count"}, AllowUnknownFields: true})
+	r := w.CheckHost(yamlgraph.Host{Tools: toolsNamed("web.search"), Funcs: funcsNamed("start", "stats.count"), AllowUnknownFields: true})
 	if diff := cmp.Diff(outcome{[]string{}, []string{"MISSING_TOOL", "UNKNOWN_FIELD"}}, outcome{codes(r.Errors), codes(r.Warnings)}); diff != "" || r.Err() != nil {
 		t.Errorf("(-want +got):\n%s\n%v", diff, r.Err())
 	}

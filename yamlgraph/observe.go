@@ -37,7 +37,9 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 		}),
 		graph.WithObserver(func(_ context.Context, from graph.Event) {
 			for _, e := range w.translate(from) {
-				e.Node = cmp.Or(e.Node, from.Node)
+				if e.Group == "" {
+					e.Node = cmp.Or(e.Node, from.Node)
+				}
 				send(from.Thread, e)
 			}
 		}),

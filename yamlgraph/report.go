@@ -87,11 +87,13 @@ func (r Report) String() string {
 }
 
 func (r Report) summary() string {
-	verdict := "valid"
-	if len(r.Errors) > 0 {
-		verdict = "not valid"
+	verdict := "is valid"
+	if len(r.Errors) > 0 && r.Stage == StageHost {
+		verdict = "cannot run here"
+	} else if len(r.Errors) > 0 {
+		verdict = "is not valid"
 	}
-	s := fmt.Sprintf("%s is %s: %s, %s", termtext.Line(r.File), verdict,
+	s := fmt.Sprintf("%s %s: %s, %s", termtext.Line(r.File), verdict,
 		count(len(r.Errors), "error"), count(len(r.Warnings), "warning"))
 	if r.Omitted > 0 {
 		s += fmt.Sprintf(", and %d more of the same kinds", r.Omitted)

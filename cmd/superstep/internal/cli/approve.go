@@ -146,11 +146,13 @@ func (a *app) decide(ctx context.Context, home *runs.Home, r *runs.Run, action h
 			answers[i] = request.Accept(userName(), f.reason)
 		}
 	}
+	before, err := a.view(ctx, r)
 	switch {
+	case err != nil:
+	case f.execute && len(answers)+len(before.Decided) > 0:
+		r, err = a.resume(ctx, home, r, session{hostFlags: &f.hostFlags, oneStep: true}, answers...)
 	case len(answers) == 0:
 		printer{a.err}.linef("No open item matches, so nothing was changed.")
-	case f.execute:
-		r, err = a.resume(ctx, home, r, &f.hostFlags, answers)
 	default:
 		if err = explainBusy(r.ID, r.Thread.Answer(ctx, answers...)); err == nil {
 			r, err = home.Get(ctx, r.ID)

@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -149,8 +150,9 @@ func group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 		for _, child := range children {
 			paths[child.Name()] = child.CommandPath()
 		}
-		if near, ok := suggest.Nearest(args[0], maps.Keys(paths)); ok {
-			return fmt.Errorf("unknown command %q; did you mean %q?", args[0], paths[near])
+		near, _ := suggest.Nearest(args[0], maps.Keys(paths))
+		if meant := cmp.Or(paths[args[0]], paths[near]); meant != "" {
+			return fmt.Errorf("unknown command %q; did you mean %q?", args[0], meant)
 		}
 		return fmt.Errorf("unknown command %q", args[0])
 	}
@@ -210,11 +212,7 @@ func (a *app) formatted(cmd *cobra.Command) *cobra.Command {
 
 // withHome calls use with the store open.
 func (a *app) withHome(ctx context.Context, create bool, use func(*runs.Home) error) error {
-	dsn := a.postgres
-	if dsn == "" {
-		dsn = os.Getenv(postgresEnv)
-	}
-	home, err := runs.Open(ctx, a.dir, dsn, create)
+	home, err := runs.Open(ctx, a.dir, cmp.Or(a.postgres, os.Getenv(postgresEnv)), create)
 	if err != nil {
 		return err
 	}

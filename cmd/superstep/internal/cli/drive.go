@@ -26,7 +26,7 @@ type session struct {
 	w       *yamlgraph.Workflow
 	host    yamlgraph.Host
 	model   string
-	oneStep bool
+	oneStep bool // stop once the current superstep is stored
 }
 
 // drive calls the run's thread, showing its progress, and returns the run as it

@@ -43,7 +43,7 @@ func (p printer) items(items []item) {
 			p.linef("  It was started before and may have had its effect: %s. Accepting runs it again.", it.Doubt)
 		}
 		if it.Refusal != "" {
-			p.linef("  The last edit was refused: %s", it.Refusal)
+			p.linef("  The last edit was not taken (%s)", it.Refusal)
 		}
 		if len(it.BudgetLeft) == 0 || i+1 < len(items) && items[i+1].Node == it.Node {
 			continue

@@ -36,7 +36,7 @@ func newProgress(w io.Writer, s session) *progress {
 
 func (p *progress) observe(e graph.Event) {
 	if spent, ok := e.Data.(budget.Event); ok {
-		p.used = spent.Usage.Used
+		p.used = realUse(spent.Usage.Used, p.model)
 	}
 }
 
@@ -105,20 +105,28 @@ func (p *progress) describe(e yamlgraph.Event) string {
 	return ""
 }
 
-// describeUse words the amounts that are capped or used, as in "3 of 10 web.search".
+// describeUse words what has been used, as in "3 of 10 web.search".
 func describeUse(used, caps budget.Amounts) string {
-	units := budget.Amounts{}
-	maps.Copy(units, used)
-	maps.Copy(units, caps)
 	var parts []string
-	for _, unit := range slices.Sorted(maps.Keys(units)) {
-		if limit, capped := caps[unit]; capped && limit > 0 {
+	for _, unit := range slices.Sorted(maps.Keys(used)) {
+		switch limit, capped := caps[unit]; {
+		case used[unit] == 0:
+		case capped:
 			parts = append(parts, fmt.Sprintf("%d of %d %s", used[unit], limit, unitName(unit)))
-		} else if used[unit] > 0 {
+		default:
 			parts = append(parts, fmt.Sprintf("%d %s", used[unit], unitName(unit)))
 		}
 	}
 	return strings.Join(parts, ", ")
+}
+
+// realUse leaves out a rehearsal's tokens, which say nothing of a real model's.
+func realUse(used budget.Amounts, model string) budget.Amounts {
+	amounts := budget.Amounts{}
+	if maps.Copy(amounts, used); model == settings.Rehearsal {
+		delete(amounts, budget.Tokens)
+	}
+	return amounts
 }
 
 func unitName(unit string) string {

@@ -111,7 +111,7 @@ func (a *app) resumeCommand() *cobra.Command {
 	return a.leaf(a.formatted(cmd), func(ctx context.Context, args []string) error {
 		return a.withRun(ctx, args[0], func(home *runs.Home, r *runs.Run) (err error) {
 			if execute && !r.Status.Ended() {
-				r, err = a.resume(ctx, home, r, &f, nil)
+				r, err = a.resume(ctx, home, r, session{hostFlags: &f})
 			} else if !r.Status.Ended() {
 				printer{a.err}.linef("Nothing was run, as --execute was not given.")
 			}
@@ -123,14 +123,13 @@ func (a *app) resumeCommand() *cobra.Command {
 	})
 }
 
-// resume records the answers and goes on with r. With answers it goes only to the
-// end of the step that they belong to.
-func (a *app) resume(ctx context.Context, home *runs.Home, r *runs.Run, f *hostFlags, answers []graph.Answer) (*runs.Run, error) {
+// resume records any answers and goes on with r. It fills in all of s but its flags.
+func (a *app) resume(ctx context.Context, home *runs.Home, r *runs.Run, s session, answers ...graph.Answer) (*runs.Run, error) {
 	w, err := r.Load()
 	if err != nil {
 		return nil, err
 	}
-	choice, err := a.choose(f, r.Origin.Labels)
+	choice, err := a.choose(s.hostFlags, r.Origin.Labels)
 	if err != nil {
 		return nil, err
 	}
@@ -143,7 +142,7 @@ func (a *app) resume(ctx context.Context, home *runs.Home, r *runs.Run, f *hostF
 	if err != nil {
 		return nil, err
 	}
-	s := session{home: home, id: r.ID, w: w, host: host, model: choice.Model, hostFlags: f, oneStep: len(answers) > 0}
+	s.home, s.id, s.w, s.host, s.model = home, r.ID, w, host, choice.Model
 	return a.drive(ctx, s, func(ctx context.Context, t *graph.Thread) error {
 		_, err := t.Resume(ctx, answers...)
 		return err

@@ -126,7 +126,7 @@ func (d detail) text(p printer) {
 		if c.DuplicateOf != "" {
 			status = "repeat"
 		}
-		calls = append(calls, []string{c.Node, brief(c.Name, 60), status, briefJSON(c.Args)})
+		calls = append(calls, []string{c.Node, brief(c.Name, 60), status, briefJSON(c.Args), brief(c.Error, 120)})
 	}
 	for _, decision := range d.Decisions {
 		decisions = append(decisions, []string{decision.At.Local().Format(time.DateTime), decision.By, decision.String()})

@@ -3,10 +3,10 @@ package cli
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/cmd/superstep/internal/settings"
@@ -37,6 +37,7 @@ type view struct {
 	LimitReached bool               `json:"limit_reached"`
 	RejectedAt   string             `json:"rejected_at,omitzero"`
 	Error        string             `json:"error,omitzero"`
+	FailedCalls  int                `json:"failed_calls"`
 	Items        []item             `json:"items"`
 	Decided      []decision         `json:"decided,omitzero"` // and not yet acted on
 	Interrupts   []graph.Breakpoint `json:"interrupts,omitzero"`
@@ -61,7 +62,7 @@ func (a *app) view(ctx context.Context, r *runs.Run) (view, error) {
 	v := view{
 		headline: headlineOf(r), Result: r.ResultPath, LimitReached: r.LimitReached, RejectedAt: r.RejectedAt, Error: r.Summary.Error,
 		Items: itemsOf(r.Open), Interrupts: r.Summary.Breakpoints, NextNodes: r.Summary.Next, NextCommands: a.nextCommands(r),
-		Used: budget.Amounts{}, passwordHidden: a.postgres != "" && mayHoldPassword(a.postgres),
+		passwordHidden: a.postgres != "" && mayHoldPassword(a.postgres),
 	}
 	w, err := r.Load()
 	if err != nil {
@@ -71,13 +72,17 @@ func (a *app) view(ctx context.Context, r *runs.Run) (view, error) {
 	if err != nil {
 		return v, err
 	}
-	if v.Caps = w.Caps(); usage.Used != nil {
-		v.Used = usage.Used
-	}
+	v.Used, v.Caps = realUse(usage.Used, v.Model), w.Caps()
 	calls, decisions, err := history(ctx, r)
+	unsettled := map[int]bool{}
+	for _, c := range calls {
+		unsettled[c.Number] = c.Status == hitl.Proposed
+		if c.Status == hitl.Failed || c.Status == hitl.Unknown {
+			v.FailedCalls++
+		}
+	}
 	for _, d := range decisions {
-		waiting := slices.ContainsFunc(calls, func(c hitl.Record) bool { return c.Number == d.Item && c.Status == hitl.Proposed })
-		if waiting && !r.Status.Ended() {
+		if unsettled[d.Item] && !r.Status.Ended() {
 			v.Decided = append(v.Decided, d)
 		}
 	}
@@ -150,6 +155,12 @@ func (v view) standing(p printer) {
 		p.linef("%s is paused %s.", name, strings.Join(places, " and "))
 	default:
 		p.linef("%s is paused, and will go on with %s.", name, strings.Join(v.NextNodes, ", "))
+	}
+	if strings.Contains(v.Error, agent.ErrTurnLimit.Error()) {
+		p.linef("To allow more turns, add --max-turns with a higher number to the command below.")
+	}
+	if v.FailedCalls > 0 {
+		p.linef("%s failed, and the model had to do without.", plural(v.FailedCalls, "tool call"))
 	}
 	if v.Result != "" {
 		p.linef("Result: %s", v.Result)
