@@ -166,7 +166,7 @@ func TestBreakpointIsAPause(t *testing.T) {
 	b := newBackend(t)
 	thread := compile(t, single(idle), b.option(), graph.WithPauseBefore("a")).Thread("t")
 	_, err := thread.Invoke(t.Context(), nil)
-	pause(t, err)
+	_ = pause(t, err)
 	_, err = thread.Resume(t.Context())
 	check(t, err)
 	b.wantTree(`
@@ -192,7 +192,7 @@ func TestWaitIsCountedOnceAndWhole(t *testing.T) {
 					}, graph.Retry(graph.RetryPolicy{})), graph.WithCheckpointer(store), b.option()).Thread("t")
 				}
 				_, err := thread().Invoke(t.Context(), nil)
-				pause(t, err)
+				_ = pause(t, err)
 				time.Sleep(time.Hour)
 				_, err = thread().Resume(t.Context()) // with no answer, the wait goes on
 				p := pause(t, err)
