@@ -41,8 +41,9 @@ type Reply struct {
 
 // A settlement is a reply that is about to be recorded, and who waits for it.
 type settlement struct {
-	*Reply
-	askers []*record.Work
+	*record.Reply
+	askers  []*record.Work
+	earlier *record.Reply // one that some of its askers refused
 }
 
 // Answer records answers without running the thread; a later Resume acts on them.
@@ -65,19 +66,24 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 	if len(answers)+len(t.work.Tasks) == 0 {
 		return nil, nil
 	}
-	pending, now := t.survey(), timeOf(time.Now().UnixMicro())
+	pending, now := t.survey(), time.Now()
 	var replies []settlement
-	given := make([]*Reply, len(pending.interrupts))
-	settle := func(in *Interrupt) *Reply {
+	given := make([]*record.Reply, len(pending.interrupts))
+	settle := func(in *Interrupt, at time.Time, value []byte, by string) (err error) {
 		asked := pending.askers[in.ID]
-		r := &Reply{ID: in.ID, Run: t.run, Path: in.Path, Node: in.Node, Question: in.Question, Prompt: in.Prompt, Asked: in.Asked, At: now}
-		replies, given[asked.index] = append(replies, settlement{r, asked.works}), r
-		return r
+		s := settlement{askers: asked.works, Reply: &record.Reply{ID: in.ID, Run: t.run, Path: in.Path, Node: in.Node,
+			Question: in.Question, Prompt: in.Prompt, Value: value, By: by, Asked: in.Asked.UnixMicro(), At: at.UnixMicro()}}
+		if in.Refusal != "" {
+			s.earlier, err = t.readReply(in.ID)
+		}
+		replies, given[asked.index] = append(replies, s), s.Reply
+		return err
 	}
 	for i := range pending.interrupts {
 		if in := &pending.interrupts[i]; !in.Deadline.IsZero() && !now.Before(in.Deadline) {
-			r := settle(in)
-			r.Expired, r.At = true, in.Deadline
+			if err := settle(in, in.Deadline, nil, ""); err != nil {
+				return nil, err
+			}
 		}
 	}
 	for _, a := range answers {
@@ -95,8 +101,9 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 		if err := t.checkAnswer(in, a.Question, value.Bytes()); err != nil {
 			return nil, fmt.Errorf("interrupt %q: %w: %w", a.ID, ErrBadAnswer, err)
 		}
-		r := settle(in)
-		r.Value, r.By = value.Bytes(), a.By
+		if err := settle(in, now, value.Bytes(), a.By); err != nil {
+			return nil, err
+		}
 	}
 	return replies, nil
 }
@@ -113,7 +120,7 @@ func (t *openThread) checkAnswer(in *Interrupt, question string, value []byte) e
 }
 
 // refuseAnswer says why an interrupt cannot be answered.
-func (t *openThread) refuseAnswer(id string, earlier *Reply, value []byte) (err error) {
+func (t *openThread) refuseAnswer(id string, earlier *record.Reply, value []byte) (err error) {
 	defer func() { err = fmt.Errorf("interrupt %.64q: %w", id, err) }()
 	if earlier == nil && len(id) <= maxJournalKey {
 		if earlier, err = t.readReply(id); err != nil {
@@ -123,7 +130,7 @@ func (t *openThread) refuseAnswer(id string, earlier *Reply, value []byte) (err 
 	switch {
 	case earlier == nil:
 		return ErrUnknownInterrupt
-	case earlier.Expired:
+	case earlier.Value == nil:
 		return ErrExpired
 	case !bytes.Equal(earlier.Value, value):
 		return ErrAnswerConflict
@@ -139,28 +146,24 @@ func (t *openThread) reply(replies []settlement) []checkpoint.Op {
 			ops = append(ops, w.SetAnswered(r.ID))
 		}
 		put(&t.replies, r.ID, r.Reply)
-		ops = append(ops, r.stored().Put())
+		if ops = append(ops, r.Put()); r.earlier != nil && r.earlier.Taken {
+			ops = append(ops, r.earlier.SetAside())
+		}
 	}
 	return ops
 }
 
-func (r *Reply) stored() *record.Reply {
-	return &record.Reply{ID: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Question: r.Question, Prompt: r.Prompt,
-		Value: r.Value, By: r.By, Asked: r.Asked.UnixMicro(), At: r.At.UnixMicro()}
+func replyOf(r *record.Reply) Reply {
+	return Reply{ID: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Question: r.Question, Prompt: r.Prompt,
+		Value: r.Value, By: r.By, Asked: timeOf(r.Asked), At: timeOf(r.At), Expired: r.Value == nil}
 }
 
-func decodeReply(rec checkpoint.Record) (*Reply, error) {
-	r, err := record.DecodeReply(rec)
-	return &Reply{ID: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Question: r.Question, Prompt: r.Prompt,
-		Value: r.Value, By: r.By, Asked: timeOf(r.Asked), At: timeOf(r.At), Expired: r.Value == nil}, err
-}
-
-func (t *openThread) readReply(id string) (*Reply, error) {
+func (t *openThread) readReply(id string) (*record.Reply, error) {
 	found, err := t.Read(record.Only(record.Replies + id))
 	if err != nil || len(found) == 0 {
 		return nil, err
 	}
-	reply, err := decodeReply(found[0])
+	reply, err := record.DecodeReply(found[0])
 	if err != nil {
 		t.Fail(err)
 	}
@@ -175,8 +178,8 @@ func (s *StoredThread) Replies(ctx context.Context) ([]Reply, error) {
 	}
 	var replies []Reply
 	err := session.Scan(ctx, s.store, s.id, record.Under(record.Replies), func(rec checkpoint.Record) (bool, error) {
-		r, err := decodeReply(rec)
-		replies = append(replies, *r)
+		r, err := record.DecodeReply(rec)
+		replies = append(replies, replyOf(r))
 		return true, err
 	})
 	if err != nil {

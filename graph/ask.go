@@ -53,7 +53,7 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 		return Reply{}, err
 	}
 	r := a.frame.run
-	var reply *Reply
+	var reply *record.Reply
 	stored := false // whether the store may hold a reply
 	scope := a.onceScope(ctx)
 	in := record.Interrupt{Question: q.Name, Scope: scope.name(), Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
@@ -80,18 +80,15 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
-	if reply != nil && !reply.Expired && q.Accept != nil {
-		if err := q.Accept(*reply); err != nil {
-			reply, in.Refusal = nil, "refused: "+err.Error()
-		}
-	}
-	if reply != nil || in.Refusal != "" {
-		r.mu.Lock()
-		put(&r.thread.taken, in.ID, r.thread.taken[in.ID] || reply != nil)
-		r.mu.Unlock()
-	}
 	if reply != nil {
-		return *reply, nil
+		given := replyOf(reply)
+		if !given.Expired && q.Accept != nil {
+			err = q.Accept(given)
+		}
+		if r.noteTaking(reply, err == nil, q.Key != ""); err == nil {
+			return given, nil
+		}
+		in.Refusal = "refused: " + err.Error()
 	}
 	now := time.Now()
 	if in.Asked = now.UnixMicro(); q.Timeout > 0 {
@@ -106,6 +103,22 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 		}
 		return ErrWaiting
 	})
+}
+
+// noteTaking keeps track of which answers to drop when the call ends: those that
+// were refused, unless another task that shares the question has acted on them.
+func (r *run) noteTaking(reply *record.Reply, took, shared bool) {
+	if took && !shared {
+		return
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	known := reply.Taken || r.thread.taken[reply.ID]
+	if put(&r.thread.taken, reply.ID, known || took); took && !known {
+		marked := *reply
+		marked.Taken = true
+		r.queue(marked.Put())
+	}
 }
 
 func (a *attempt) checkQuestion(q *Question) error {

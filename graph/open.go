@@ -57,8 +57,8 @@ type openThread struct {
 	cache *cache
 
 	// By interrupt ID, and guarded by run.mu.
-	replies map[string]*Reply // those given to this call
-	taken   map[string]bool   // false if a task refused the answer, and none took it
+	replies map[string]*record.Reply // those given to this call
+	taken   map[string]bool          // false if a task refused the answer, and none took it
 }
 
 // open takes the thread's lease and finds its head, which may be in the cache.

@@ -19,13 +19,13 @@ const (
 // a node that has declared its [Targets] may put them in its update. They add
 // to the node's edges, and never replace them.
 type Route struct {
-	notChannel
-	to   string
-	send bool
-	args state.Update
+	notChannel //nolint:unused // its method makes a Route a state.Write
+	to         string
+	send       bool
+	args       state.Update
 }
 
-type notChannel = channel.Other
+type notChannel = channel.Other //nolint:unused // it hides the embedded field
 
 // Goto triggers a node as an edge would. Goto(End) triggers nothing.
 func Goto(node string) Route { return Route{to: node} }
