@@ -36,14 +36,19 @@ func (f File) Choose(profile string, remembered map[string]string, flags Profile
 		}
 		return Choice{}, fmt.Errorf("there is no profile %q: %s has %s", profile, f.path, strings.Join(slices.Sorted(maps.Keys(f.Profiles)), ", "))
 	}
-	c := Choice{Profile: f.Profile, name: profile, file: f}
-	c.overlay(Profile{Model: os.Getenv("SUPERSTEP_MODEL"), SearchURL: os.Getenv("SEARXNG_URL")})
-	c.overlay(named)
-	c.overlay(Profile{
-		Model: remembered[LabelModel], BaseURL: remembered["base_url"],
-		SearchURL: remembered["search_url"], SearchTool: remembered["search_tool"], Files: remembered["files"],
-	})
-	c.overlay(flags)
+	if named.Model == "" && (named.BaseURL != "" || named.APIKeyEnv != "") {
+		named.Model = f.Model // which is what they were written for
+	}
+	c := Choice{name: profile, file: f, Profile: merge(
+		f.Profile,
+		Profile{Model: os.Getenv("SUPERSTEP_MODEL"), SearchURL: os.Getenv("SEARXNG_URL")},
+		named,
+		Profile{
+			Model: remembered[LabelModel], BaseURL: remembered["base_url"],
+			SearchURL: remembered["search_url"], SearchTool: remembered["search_tool"], Files: remembered["files"],
+		},
+		flags,
+	)}
 	if was := remembered[LabelModel]; was != "" && (was == Rehearsal) != (c.Model == Rehearsal) {
 		return Choice{}, fmt.Errorf("the run began with the model %s, and a rehearsal and a real run cannot turn into each other; start a new run", was)
 	}
@@ -54,28 +59,31 @@ func (f File) Choose(profile string, remembered map[string]string, flags Profile
 	return c, err
 }
 
-// overlay takes what top sets. An address, a key and extra fields belong to one
-// provider, and a key to one address, so they never carry over to another.
-func (p *Profile) overlay(top Profile) {
-	if top.Model != "" {
-		if old, next := providerOf(p.Model), providerOf(top.Model); p.Model != "" && old != next {
-			p.BaseURL, p.APIKeyEnv, p.Extra = "", "", nil
+// merge takes each setting from the last layer that has it.
+func merge(layers ...Profile) (p Profile) {
+	for _, layer := range layers {
+		p.Model, p.Files = cmp.Or(layer.Model, p.Model), cmp.Or(layer.Files, p.Files)
+		if layer.SearchURL != "" || layer.SearchTool != "" {
+			p.SearchURL, p.SearchTool = layer.SearchURL, layer.SearchTool
 		}
-		p.Model = top.Model
+		if layer.MCP != nil {
+			p.MCP = layer.MCP
+		}
 	}
-	if top.BaseURL != "" && !sameURL(top.BaseURL, p.address()) {
-		p.BaseURL, p.APIKeyEnv = top.BaseURL, ""
+	// An address, a key and extra fields belong to the model that they were set
+	// for, and a key to its address. They never carry over to another provider.
+	for _, layer := range layers {
+		if layer.Model != "" && providerOf(layer.Model) != providerOf(p.Model) {
+			continue
+		}
+		if layer.BaseURL != "" && !sameURL(layer.BaseURL, p.address()) {
+			p.BaseURL, p.APIKeyEnv = layer.BaseURL, ""
+		}
+		if p.APIKeyEnv = cmp.Or(layer.APIKeyEnv, p.APIKeyEnv); layer.Extra != nil {
+			p.Extra = layer.Extra
+		}
 	}
-	if top.SearchURL != "" || top.SearchTool != "" {
-		p.SearchURL, p.SearchTool = top.SearchURL, top.SearchTool
-	}
-	p.APIKeyEnv, p.Files = cmp.Or(top.APIKeyEnv, p.APIKeyEnv), cmp.Or(top.Files, p.Files)
-	if top.Extra != nil {
-		p.Extra = top.Extra
-	}
-	if top.MCP != nil {
-		p.MCP = top.MCP
-	}
+	return p
 }
 
 // Labels returns what a run is to remember. An address that may hold a secret is
