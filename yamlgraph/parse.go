@@ -151,6 +151,10 @@ func syntaxError(c *collector, err error) {
 	switch {
 	case at.column <= len(chars) && chars[at.column-1] == '\t':
 		fix = "replace the tab with spaces"
+	case strings.HasPrefix(line, "```"):
+		fix = "remove the Markdown code fence, here and at the other end"
+	case strings.Contains(line, ":\u00a0"), at.line > 1 && strings.Contains(lines[at.line-2], ":\u00a0"):
+		fix = "replace the no-break space after the colon, here or on the line above, with a plain space"
 	case has("mapping values are not allowed"):
 		fix = `put quotes around text that contains ": ", or line this key up with its neighbours`
 	case has("expected ':'"):

@@ -152,3 +152,9 @@ func TestOutputIsSafeForATerminal(t *testing.T) {
 		}
 	}
 }
+
+func TestTextPastedFromAPageNamesItsCause(t *testing.T) {
+	contains(t, report(t, "```yaml\n"+base+"```\n").String(), "code fence")
+	contains(t, report(t, edit(base, "id: test", "id:\u00a0test")).String(), "no-break space")
+	contains(t, report(t, edit(base, "id: draft", "id:\u00a0draft")).String(), "no-break space")
+}

@@ -70,6 +70,9 @@ func merge(layers ...Profile) (p Profile) {
 			p.MCP = layer.MCP
 		}
 	}
+	if prefix, _, _ := strings.Cut(p.Model, ":"); providerOf(p.Model) != viaCompatible {
+		p.Model = providerOf(p.Model) + p.Model[len(prefix):] // in lower case
+	}
 	// An address, a key and extra fields belong to the model that they were set
 	// for, and a key to its address. They never carry over to another provider.
 	for _, layer := range layers {

@@ -34,7 +34,7 @@ const (
 // providerOf returns the provider that a model's name starts with. Any other
 // name is a compatible server's own, which may have a colon too.
 func providerOf(model string) string {
-	switch provider, _, _ := strings.Cut(model, ":"); provider {
+	switch provider, _, _ := strings.Cut(strings.ToLower(model), ":"); provider {
 	case viaOpenAI, viaAnthropic, viaOllama, Rehearsal:
 		return provider
 	}

@@ -18,7 +18,7 @@ func read(t *testing.T, text string) (File, error) {
 func TestMistakesAreNamedWithoutTheirValues(t *testing.T) {
 	for text, says := range map[string]string{
 		"model: a\napi_key: sk-secret\n":            `:2:1: "api_key" is not a setting; here you can set model, base_url, api_key_env`,
-		"profiles:\n  a: {modle: x}\n":              `:2:7: "modle" is not a setting`,
+		"profiles:\n  a: {mode: x}\n":               `:2:7: "mode" is not a setting`,
 		"api_key_env: sk-secret\n":                  "must name an environment variable",
 		"mcp_servers:\n  a: {command: sk-secret}\n": ":2:16: this must be a list",
 		"profiles: sk-secret\n":                     ":1:11: this must be a map",
@@ -66,6 +66,7 @@ profiles:
 		{"", "small", Profile{}, "openai:small https://proxy.example/v1 PROXY_KEY"},
 		{"ollama:env", "small", Profile{}, "openai:small https://proxy.example/v1 PROXY_KEY"},
 		{"ollama:env", "", Profile{Model: "openai:flag"}, "openai:flag https://proxy.example/v1 PROXY_KEY"},
+		{"", "", Profile{Model: "Anthropic:C"}, "anthropic:C https://api.anthropic.com ANTHROPIC_API_KEY"},
 		{"", "claude", Profile{}, "anthropic:c https://api.anthropic.com ANTHROPIC_API_KEY"},
 		{"", "lab", Profile{}, "qwen3:8b http://lab.example/v1 LAB_KEY"},
 		{"", "lab", Profile{BaseURL: "http://other.example"}, "qwen3:8b http://other.example SUPERSTEP_API_KEY"},
