@@ -165,6 +165,7 @@ func TestBadUsage(t *testing.T) {
 		"graph run flow.yaml --task t":             "--model rehearsal",
 		"graph run flow.yaml --task t --model gpt": "neither a provider",
 		"graph run flow.yaml writer --task t":      `no profile "writer"`,
+		"completion bsh":                           `did you mean "superstep completion bash"`,
 		"approve list":                             "run-id",
 		"approve accept --run-id x":                "item",
 		"runs prune":                               "--older-than",

@@ -79,6 +79,9 @@ mcp_servers:
 	if strings.Contains(last.Body, "local__find") {
 		t.Error("the search tool is on offer under its own name, where it is excluded")
 	}
+
+	sh.write("conf/mine.yaml", strings.Replace(sh.read("conf/mine.yaml"), "high", "broken", 1))
+	contains(t, sh.run(1, "graph", "run", example(t, "human_gate"), "writer", "--task", "t", "--settings", "conf/mine.yaml").stderr, `"local"`, "has expired")
 	sh.keeps(modeltest.Key, "mcp-secret")
 }
 
@@ -108,6 +111,16 @@ func TestFailedRunResumes(t *testing.T) {
 	web.search.Close()
 	r, _ = sh.finish(strings.Fields(r.NextCommands[len(r.NextCommands)-1])[1:]...)
 	equal(t, []int{len(web.asked("frame")), r.FailedCalls}, []int{1, 4})
+}
+
+func TestNextCommandKeepsAReplacedModel(t *testing.T) {
+	web, sh := serve(t), newShell(t)
+	id := sh.report(3, web.start(example(t, "web_research_blog"))...).RunID
+	search := strings.Replace(web.search.URL, "//", "//me:search-secret@", 1)
+	next := sh.report(3, "graph", "resume", id, "--execute", "--model", "bigger", "--search-url", search).NextCommands
+	equal(t, next[len(next)-1], "superstep graph resume "+id+" --execute --model bigger")
+	sh.finish(strings.Fields(next[len(next)-1])[1:]...)
+	sh.keeps("search-secret")
 }
 
 func TestTurnLimitCanBeRaised(t *testing.T) {

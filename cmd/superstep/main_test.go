@@ -25,6 +25,9 @@ const binaryEnv = "SUPERSTEP_TEST_BINARY"
 // With the argument "mcp", the test binary is an MCP server.
 func TestMain(m *testing.M) {
 	if len(os.Args) == 2 && os.Args[1] == "mcp" {
+		if os.Getenv("LEVEL") == "broken" {
+			log.Fatal("the token ", os.Getenv("TOKEN"), " has expired")
+		}
 		if err := mcpServer().Run(context.Background(), &sdk.StdioTransport{}); err != nil {
 			log.Print(err)
 		}

@@ -47,8 +47,9 @@ type app struct {
 	dir      string
 	postgres string
 	format   string
-	verb     string // graph or pattern, as it was typed
-	began    bool   // the command line was understood
+	verb     string   // graph or pattern, as it was typed
+	again    []string // flags that the next resume must repeat
+	began    bool     // the command line was understood
 }
 
 // Main runs the command, and returns its exit status.
@@ -59,6 +60,10 @@ func Main(args []string, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(out)
 	root.SetErr(stderr)
+	root.InitDefaultCompletionCmd(args...)
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		group(completion)
+	}
 	cmd, err := root.ExecuteC()
 	status, said := errors.AsType[exit](err)
 	if out.err != nil && (err == nil || said) {
@@ -141,7 +146,7 @@ func group(cmd *cobra.Command, children ...*cobra.Command) *cobra.Command {
 			cmd.SetOut(cmd.ErrOrStderr())
 			return errors.Join(cmd.Help(), exitUsage)
 		}
-		paths := map[string]string{}
+		paths, children := map[string]string{}, cmd.Commands()
 		for _, child := range slices.Backward(children) {
 			for _, inner := range child.Commands() {
 				paths[inner.Name()] = inner.CommandPath()

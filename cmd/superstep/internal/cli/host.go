@@ -44,6 +44,22 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 		[]string{settings.Rehearsal, "openai:", "anthropic:", "ollama:"}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace)))
 }
 
+// words returns the flags as they were given, less any address that may hold a secret.
+func (f *hostFlags) words() (words []string) {
+	for _, flag := range [][]string{
+		{"--model", f.Model}, {"--base-url", settings.Public(f.BaseURL)}, {"--search-url", settings.Public(f.SearchURL)},
+		{"--search-tool", f.SearchTool}, {"--files", f.Files}, {"--settings", f.settingsFile},
+	} {
+		if flag[1] != "" {
+			words = append(words, flag...)
+		}
+	}
+	if f.maxTurns > 0 {
+		words = append(words, "--max-turns", fmt.Sprint(f.maxTurns))
+	}
+	return words
+}
+
 // readSettings reads the file at path, or else the usual one if there is one.
 func (a *app) readSettings(path string) (settings.File, error) {
 	file, err := settings.Read(cmp.Or(path, filepath.Join(a.dir, settings.FileName)))

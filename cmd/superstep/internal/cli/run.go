@@ -142,6 +142,7 @@ func (a *app) resume(ctx context.Context, home *runs.Home, r *runs.Run, s sessio
 	if err != nil {
 		return nil, err
 	}
+	a.again = s.words()
 	s.home, s.id, s.w, s.host, s.model = home, r.ID, w, host, choice.Model
 	return a.drive(ctx, s, func(ctx context.Context, t *graph.Thread) error {
 		_, err := t.Resume(ctx, answers...)

@@ -119,7 +119,7 @@ func (a *app) nextCommands(r *runs.Run) []string {
 			a.command("approve", "reject", "--run-id", r.ID, "--item", first),
 			a.command("approve", "accept-all", "--run-id", r.ID))
 	}
-	return append(commands, a.command(a.verb, "resume", r.ID, "--execute"))
+	return append(commands, a.command(append([]string{a.verb, "resume", r.ID, "--execute"}, a.again...)...))
 }
 
 // outcome says how the run stands, what it waits for, and what to type next.
@@ -203,6 +203,8 @@ func (v view) next(p printer) {
 			p.linef("  %s", command)
 		}
 		p.linef("Then carry on:")
+	} else if v.Status == runs.Failed {
+		p.heading("To try again, with another --model if need be:")
 	} else {
 		p.heading("To carry on:")
 	}

@@ -97,14 +97,15 @@ func (c Choice) Labels() map[string]string {
 		return labels
 	}
 	maps.Copy(labels, map[string]string{
-		LabelProfile: c.name, "base_url": public(c.address()), "search_url": public(c.SearchURL),
+		LabelProfile: c.name, "base_url": Public(c.address()), "search_url": Public(c.SearchURL),
 		"search_tool": c.SearchTool, "files": c.Files, "work_dir": c.workDir,
 	})
 	maps.DeleteFunc(labels, func(_, value string) bool { return value == "" })
 	return labels
 }
 
-func public(address string) string {
+// Public returns address, or nothing if it has a user or a query.
+func Public(address string) string {
 	if u, err := url.Parse(address); err != nil || u.User != nil || u.RawQuery != "" {
 		return ""
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/mcp"
 	"github.com/superstep/superstep/cmd/superstep/internal/tools"
+	"github.com/superstep/superstep/internal/termtext"
 )
 
 // A Connection is a real model and real tools.
@@ -104,8 +105,14 @@ func (conn *Connection) addServer(ctx context.Context, name string, s Server, di
 	if s.TokenEnv != "" {
 		config.Header = http.Header{"Authorization": {"Bearer " + os.Getenv(s.TokenEnv)}}
 	}
+	var stderr tail
+	if len(s.Command) > 0 {
+		config.Stderr = &stderr
+	}
 	client, err := mcp.Connect(ctx, config)
-	if err != nil {
+	if said := stderr.without(s.secrets()); err != nil && said != "" {
+		return fmt.Errorf("%w; it wrote:\n%s", err, termtext.Block(said, "| "))
+	} else if err != nil {
 		return err
 	}
 	conn.clients = append(conn.clients, client)

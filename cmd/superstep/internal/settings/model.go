@@ -91,7 +91,7 @@ func (p Profile) model() (agent.Model, error) {
 		return nil, fmt.Errorf("%q names no model, so %w", p.Model, ErrNoModel)
 	case address == "":
 		return nil, fmt.Errorf("%q has neither a provider nor a --base-url, so %w", p.Model, ErrNoModel)
-	case public(address) == "" || !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://"):
+	case Public(address) == "" || !strings.HasPrefix(address, "http://") && !strings.HasPrefix(address, "https://"):
 		return nil, fmt.Errorf("the model's address must start with http:// or https://, and have no user or query; put any key in %s", p.keyEnv())
 	case needsKey && strings.TrimSpace(key) == "":
 		return nil, fmt.Errorf("the model %s needs an API key: set %s", p.Model, p.keyEnv())
