@@ -80,6 +80,15 @@ func TestInterrupts(t *testing.T) {
 	equal(t, sh.run(0, "graph", "resume", id, "--execute", "--quiet").stderr, "")
 }
 
+func TestExecutingAnApprovalPassesNoInterrupt(t *testing.T) {
+	sh := newShell(t, "SUPERSTEP_MODEL=rehearsal")
+	sh.write("flow.yaml", oneNode("interrupt_after: true, runner: {mode: plan, min_proposals: 1}")+"checkpointer: true\n")
+	id := sh.report(3, "graph", "run", "flow.yaml", "--task", "t").RunID
+	sh.run(0, "approve", "accept-all", "--run-id", id, "--execute")
+	contains(t, sh.run(3, "graph", "resume", id, "--execute").stdout, "paused after only")
+	sh.run(0, "graph", "resume", id, "--execute")
+}
+
 func inUTF16(text string) string {
 	var encoded []byte
 	for _, unit := range utf16.Encode([]rune("\ufeff" + text)) {

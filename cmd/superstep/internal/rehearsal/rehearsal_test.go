@@ -28,7 +28,8 @@ func randomFile(r *rand.Rand) string {
 	var nodes, edges strings.Builder
 	for i := range size {
 		edge := func(to int, when string) { fmt.Fprintf(&edges, "- {from: n%d, to: %s, when: %s}\n", i, name(to), when) }
-		later, fields := i+1+r.IntN(size-i), ""
+		later := i + 1 + r.IntN(size-i)
+		var fields string
 		if i > 0 && r.IntN(3) == 0 {
 			pass := pick("finalize", "good")
 			fields = "kind: judge, judge: {schema: evaluator_v1, route_values: [redo, " + pass + "]}" + pick("", ", runner: {max_loops: 2}")
