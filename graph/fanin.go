@@ -1,9 +1,6 @@
 package graph
 
-import (
-	"math"
-	"slices"
-)
+import "slices"
 
 // A hold is a node that has been triggered but must wait: a fan-in with a branch
 // still on its way, or a deferred node.
@@ -13,9 +10,8 @@ type hold struct {
 	unfired  int
 	released bool
 
-	// reach maps each node that could block this one to the place of an unfired
-	// edge that it has a path to. Edges only ever fire, so a node that is absent
-	// stays harmless, and the map is rebuilt only when an entry is out of date.
+	// reach maps nodes that would block this one to the place of an edge that they
+	// have a path to. It spares a search at each step until that edge has fired.
 	reach map[int32]int
 }
 
@@ -53,6 +49,7 @@ func (h *hold) firedFrom() (from []int32) {
 // release schedules the held nodes that need wait no longer.
 func (f *frontier) release(sending bool) {
 	pending := f.markPending()
+	f.floor = -1
 	freed := false
 	for i := range f.held {
 		h := &f.held[i]
@@ -80,7 +77,8 @@ func (f *frontier) release(sending bool) {
 }
 
 // markPending marks and lists the nodes that are scheduled, sent to or held.
-func (f *frontier) markPending() (pending []int32) {
+func (f *frontier) markPending() []int32 {
+	pending := f.marked[:0]
 	mark := func(i int32) {
 		if !f.pending[i] {
 			f.pending[i], pending = true, append(pending, i)
@@ -99,6 +97,7 @@ func (f *frontier) markPending() (pending []int32) {
 	for i := range f.held {
 		mark(f.held[i].node.index)
 	}
+	f.marked = pending
 	return pending
 }
 
@@ -121,14 +120,10 @@ func (f *frontier) blocked(h *hold, pending []int32, onlyDeferred bool) bool {
 	if h.unfired == 0 || !h.node.waits || len(pending) == 1 {
 		return false
 	}
-	outdated := h.reach == nil
+	counts := func(i int32) bool { return f.pending[i] && (!onlyDeferred || f.prog.nodes[i].deferred) }
 	blocks := func(i int32) bool {
 		edge, ok := h.reach[i]
-		if !ok || !f.pending[i] || onlyDeferred && !f.prog.nodes[i].deferred {
-			return false
-		}
-		outdated = outdated || h.fired[edge]
-		return !h.fired[edge]
+		return ok && !h.fired[edge] && counts(i)
 	}
 	if len(h.reach) < len(pending) {
 		for i := range h.reach {
@@ -139,48 +134,39 @@ func (f *frontier) blocked(h *hold, pending []int32, onlyDeferred bool) bool {
 	} else if slices.ContainsFunc(pending, blocks) {
 		return true
 	}
-	if outdated {
-		h.reach = f.prog.shape().reach(h, pending)
-		return f.blocked(h, pending, onlyDeferred)
+	s := f.prog.shape()
+	if f.floor < 0 {
+		f.floor = s.rank[slices.MinFunc(pending, func(a, b int32) int { return int(s.rank[a] - s.rank[b]) })]
 	}
-	return false
-}
-
-// reach searches backwards from h's unfired edges, once along paths that avoid
-// everything downstream of its node, and once along plain edges.
-func (s *shape) reach(h *hold, pending []int32) map[int32]int {
-	floor := int32(math.MaxInt32) // no task will ever be ranked lower
-	for _, i := range pending {
-		floor = min(floor, s.rank[i])
-	}
-	search := func(allowed func(source) bool) map[int32]int {
-		found := map[int32]int{}
-		var queue []int32
-		visit := func(e source, edge int) {
-			if _, seen := found[e.from]; !seen && e.from != h.node.index && s.rank[e.from] >= floor && allowed(e) {
-				found[e.from], queue = edge, append(queue, e.from)
-			}
-		}
-		// One edge at a time, latest first: a node is then most often labelled
-		// with the last of its edges to fire.
-		for edge, e := range slices.Backward(h.node.sources) {
-			if !h.fired[edge] {
-				visit(e, edge)
-			}
-			for ; len(queue) > 0; queue = queue[1:] {
-				for _, e := range s.nodes[queue[0]].sources {
-					visit(e, edge)
-				}
-			}
-		}
-		return found
+	ahead := func(e source) bool { return s.rank[e.from] >= f.floor } // no pending node leads to the rest
+	if h.search(f.prog, counts, func(e source) bool { return e.plain && ahead(e) }) {
+		return true
 	}
 	downstream := s.downstreamOf(h.node)
-	found := search(func(e source) bool { return !downstream[e.from] })
-	if len(downstream) > 1 {
-		for i, edge := range search(func(e source) bool { return e.plain }) {
-			found[i] = edge
+	return h.search(f.prog, counts, func(e source) bool { return ahead(e) && !downstream[e.from] })
+}
+
+// search goes backwards from h's unfired edges, along edges that are allowed, until
+// it finds a wanted node. It leaves all that it passed in h.reach.
+func (h *hold) search(p *program, wanted func(int32) bool, allowed func(source) bool) bool {
+	h.reach = map[int32]int{}
+	var queue []int32
+	for edge, last := range slices.Backward(h.node.sources) {
+		if h.fired[edge] {
+			continue
+		}
+		for edges := []source{last}; ; edges, queue = p.nodes[queue[0]].sources, queue[1:] {
+			for _, e := range edges {
+				if _, seen := h.reach[e.from]; !seen && e.from != h.node.index && allowed(e) {
+					if h.reach[e.from], queue = edge, append(queue, e.from); wanted(e.from) {
+						return true
+					}
+				}
+			}
+			if len(queue) == 0 {
+				break
+			}
 		}
 	}
-	return found
+	return false
 }

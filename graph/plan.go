@@ -21,6 +21,8 @@ type frontier struct {
 	holding []int32  // by node: its place in held, plus one
 	filled  []int32  // by join: its place in filling, plus one
 	pending []bool   // by node; all false between plans
+	marked  []int32  // the nodes that are true in it
+	floor   int32    // the lowest rank among them, or -1 until it is needed
 }
 
 // A hop is a route whose target has been checked.

@@ -157,6 +157,11 @@ func (f *frame) decodeWork(d *decoder, t *task, w *record.Work) {
 	child.visit = int64(len(w.Steps))
 	child.decodeFrontier(inner, &w.Steps[len(w.Steps)-1].Frontier, w)
 	d.adopt(inner)
+	// A subgraph whose unfinished tasks all wait has nothing to do either.
+	if len(w.Answered) == 0 && slices.ContainsFunc(child.tasks, func(t task) bool { return t.waiting }) &&
+		!slices.ContainsFunc(child.tasks, func(t task) bool { return !t.waiting && !t.done }) {
+		t.waiting = true
+	}
 }
 
 // decodeJoin finds the join that has all of the arrivals among its sources.

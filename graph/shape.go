@@ -12,7 +12,6 @@ type shape struct {
 	rank       []int32 // never falls along an edge; equal within a cycle
 	cyclic     bool
 	dominators func() []int32
-	downstream sync.Map // node index to map[int32]bool
 }
 
 func (p *program) findShape() *shape {
@@ -137,9 +136,6 @@ func (s *shape) findDominators() []int32 {
 // downstreamOf returns what n reaches without passing one of its dominators. It
 // leaves out whatever cannot lead back to n.
 func (s *shape) downstreamOf(n *node) map[int32]bool {
-	if known, ok := s.downstream.Load(n.index); ok {
-		return known.(map[int32]bool)
-	}
 	inCycle := func(i int32) bool { return s.rank[i] == s.rank[n.index] }
 	found := map[int32]bool{n.index: true}
 	if slices.ContainsFunc(n.next, inCycle) {
@@ -155,6 +151,5 @@ func (s *shape) downstreamOf(n *node) map[int32]bool {
 			return true
 		}, func(_, _ int32) {})
 	}
-	s.downstream.Store(n.index, found)
 	return found
 }

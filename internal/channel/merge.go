@@ -115,12 +115,5 @@ func (m *Merger) Merge(s Snapshot) Snapshot {
 		recent = append(recent, slot{g.index, cell})
 	}
 	m.slab = m.slab[len(recent):]
-	if len(recent) <= maxRecent {
-		return Snapshot{s.base, slices.Clip(recent)}
-	}
-	cells := slices.Clone(s.base.cells)
-	for _, r := range recent {
-		cells[r.index] = r.cell
-	}
-	return s.base.layout.Snapshot(cells)
+	return s.base.with(recent)
 }

@@ -22,7 +22,7 @@ type place struct {
 
 // NewLayout indexes defs.
 func NewLayout(defs []*Def, cure string) *Layout {
-	return (&Layout{Defs: defs, empty: base{cells: make([]Write, len(defs))}}).only(defs, cure, func(i int) int { return i })
+	return (&Layout{Defs: defs, empty: base{pages: make([]*page, (len(defs)+pageSize-1)/pageSize)}}).only(defs, cure, func(i int) int { return i })
 }
 
 // Restrict returns a layout with the same indexes, in which only defs are found.
@@ -40,7 +40,7 @@ func (l *Layout) only(defs []*Def, cure string, index func(int) int) *Layout {
 		table[at] = place{d, index(i)}
 	}
 	only := &Layout{Defs: l.Defs, table: table, cure: cure}
-	only.empty = base{only, l.empty.cells}
+	only.empty = base{only, l.empty.pages}
 	return only
 }
 
@@ -68,7 +68,33 @@ func (l *Layout) Missing(d *Def) error {
 func (l *Layout) Empty() Snapshot { return Snapshot{base: &l.empty} }
 
 // Snapshot takes cells, one for each channel.
-func (l *Layout) Snapshot(cells []Write) Snapshot { return Snapshot{base: &base{l, cells}} }
+func (l *Layout) Snapshot(cells []Write) Snapshot {
+	var written []slot
+	for index, cell := range cells {
+		if cell != nil {
+			written = append(written, slot{index, cell})
+		}
+	}
+	return l.empty.with(written)
+}
+
+// with returns a snapshot of b and then recent, which it may keep.
+func (b *base) with(recent []slot) Snapshot {
+	if len(recent) <= maxRecent {
+		return Snapshot{b, slices.Clip(recent)}
+	}
+	pages := slices.Clone(b.pages)
+	for _, r := range recent {
+		at := r.index / pageSize
+		if pages[at] == b.pages[at] {
+			if pages[at] = new(page); b.pages[at] != nil {
+				*pages[at] = *b.pages[at]
+			}
+		}
+		pages[at][r.index%pageSize] = r.cell
+	}
+	return Snapshot{base: &base{b.layout, pages}}
+}
 
 // A Snapshot is an immutable state. A step copies only the short list of recent
 // cells, so its cost does not grow with the number of channels.
@@ -80,8 +106,13 @@ type Snapshot struct {
 
 type base struct {
 	layout *Layout
-	cells  []Write
+	pages  []*page // nil where nothing has been written
 }
+
+// A page is the unit in which a base is copied.
+type page [pageSize]Write
+
+const pageSize = 16
 
 type slot struct {
 	index int
@@ -95,7 +126,10 @@ func (s Snapshot) Cell(index int) Write {
 			return s.recent[i].cell
 		}
 	}
-	return s.base.cells[index]
+	if p := s.base.pages[uint(index)/pageSize]; p != nil {
+		return p[uint(index)%pageSize]
+	}
+	return nil
 }
 
 func (s Snapshot) find(d *Def) Write {
@@ -127,7 +161,7 @@ func (s Snapshot) Enter(l *Layout) Snapshot {
 // As returns s read through another layout with the same indexes.
 func (s Snapshot) As(l *Layout) Snapshot {
 	if s.base.layout != l {
-		s.base = &base{l, s.base.cells}
+		s.base = &base{l, s.base.pages}
 	}
 	return s
 }
