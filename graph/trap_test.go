@@ -141,7 +141,7 @@ func TestTrapT11FinishedWorkIsNotRepeated(t *testing.T) {
 		ran(open().Resume(t.Context())).paused(t, "a", "b")
 		ran(open().Resume(t.Context(), reply(p, 1, "2"))).paused(t, "a")
 		ran(open().Resume(t.Context(), reply(p, 0, "1"))).done(t, "first a=1 b=2 c")
-		equal(t, calls.calls, map[string]int{"mid": 4, "mid/in": 4, "mid/in/first": 1, "mid/in/a": 2, "mid/in/b": 2, "mid/in/c": 1})
+		equal(t, calls.calls, map[string]int{"mid": 3, "mid/in": 3, "mid/in/first": 1, "mid/in/a": 2, "mid/in/b": 2, "mid/in/c": 1})
 	})
 	t.Run("a sibling that finishes after the failure", func(t *testing.T) {
 		calls, counting := newTally()
