@@ -18,6 +18,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/state"
 )
 
@@ -139,7 +140,8 @@ func TestPitfallTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
 	a := agent.Agent{Model: agenttest.Script(first, agenttest.Text("Found it.")), Tools: tools(d.tool("search").Unattended())}
 	var seen []string
 	var streamed state.Snapshot
-	for e, err := range threadOf(t, a).Stream(t.Context(), says("go")) {
+	sameIDs := graph.WithSetting(salt.Fixed{}) // for the messages of both threads
+	for e, err := range threadOf(t, a, sameIDs).Stream(t.Context(), says("go")) {
 		must(t, err)
 		switch data := e.Data.(type) {
 		case agent.TokenEvent:
@@ -152,7 +154,7 @@ func TestPitfallTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
 		streamed = e.Values
 	}
 	equal(t, "events", []string{"1 Let ", "1 me ", "1 look.", "tool_calls", "call_proposed", "call_started", "call_ended", "2 Found ", "2 it.", "end"}, seen)
-	invoked, err := threadOf(t, a).Invoke(t.Context(), says("go"))
+	invoked, err := threadOf(t, a, sameIDs).Invoke(t.Context(), says("go"))
 	must(t, err)
 	equal(t, "state", invoked, streamed)
 }

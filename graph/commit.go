@@ -8,6 +8,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/internal/session"
 	"github.com/superstep/superstep/state"
 )
@@ -37,7 +38,10 @@ func (f *frame) storeCheckpoint(kind record.Kind) (_ session.Ticket, err error) 
 	t := f.run.thread
 	c := &record.Checkpoint{ID: 1, Kind: kind, Step: f.step + 1}
 	if last := t.last; last != nil {
-		c.ID, c.Parent, c.Base, c.Run, c.Branch = last.ID+1, last.ID, last.Base, last.Run, last.Branch
+		c.ID, c.Parent, c.Base, c.Run, c.Branch, c.Salt = last.ID+1, last.ID, last.Base, last.Run, last.Branch, last.Salt
+	} else {
+		c.Salt = salt.New(f.g.settings)
+		t.salt = c.Salt
 	}
 	if err := f.describeChanges(c); err != nil {
 		return 0, err

@@ -147,7 +147,8 @@ type Task struct {
 	Attempt int      // from 1; it goes on counting after a pause or failure
 	Serial  int      // the Task field of its events; 0 if nobody listens
 	// Key is the same for every attempt of this task, in any process, and
-	// differs for every other task. Give it to a service as an idempotency key.
+	// differs for every other task, even on a deleted thread of the same ID. Give
+	// it to a service as an idempotency key.
 	Key string
 }
 
@@ -160,8 +161,10 @@ func Current(ctx context.Context) (Task, bool) {
 	r := a.frame.run
 	t := Task{Graph: r.root.g.name, Path: a.frame.path, Step: int(a.step), Attempt: int(a.number), Serial: int(a.serial)}
 	var scope string
+	var salt int64
 	if r.thread != nil {
-		t.Thread, t.Run, t.Branch, scope = r.thread.id, r.thread.run, r.thread.branch, r.thread.id
+		t.Thread, t.Run, t.Branch = r.thread.id, r.thread.run, r.thread.branch
+		scope, salt = r.thread.id, r.thread.salt
 	} else {
 		s := r.lock()
 		if s.nonce == "" {
@@ -171,7 +174,7 @@ func Current(ctx context.Context) (Task, bool) {
 		r.mu.Unlock()
 	}
 	if a.node.index != startIndex {
-		key := record.Sum(0, scope, a.place())
+		key := record.Sum(salt, scope, a.place())
 		t.Node, t.Key = a.node.name, hex.EncodeToString(key[:])
 	}
 	return t, true

@@ -51,8 +51,8 @@ func loadHead(ctx context.Context, store checkpoint.Store, id string) (*head, ch
 type openThread struct {
 	*session.Session
 	*head
-	store       checkpoint.Store
-	run, branch int64 // those of last, for tasks to read while it moves on
+	store             checkpoint.Store
+	run, branch, salt int64 // those of last, for tasks to read while it moves on
 
 	cache *cache
 
@@ -84,7 +84,7 @@ func (s *StoredThread) open(ctx context.Context, create bool, known *cache, fail
 		return nil, s.fail(err)
 	}
 	if held.Graph = t.graph; t.last != nil {
-		t.run, t.branch = t.last.Run, t.last.Branch
+		t.run, t.branch, t.salt = t.last.Run, t.last.Branch, t.last.Salt
 	}
 	return t, nil
 }

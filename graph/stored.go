@@ -199,7 +199,7 @@ func (s *StoredThread) Fork(ctx context.Context, id int64) error {
 		}
 		next := t.last.ID + 1
 		t.append(&record.Checkpoint{ID: next, Kind: record.Fork, Parent: from.ID, Run: from.Run, Branch: next, Visit: next,
-			Step: from.Step, Frontier: from.Frontier, Whole: true, Values: values}, checkpoint.Stopped, t.leaveBoundary(nil))
+			Salt: from.Salt, Step: from.Step, Frontier: from.Frontier, Whole: true, Values: values}, checkpoint.Stopped, t.leaveBoundary(nil))
 		return nil
 	})
 }

@@ -307,3 +307,18 @@ func TestNodeStartsAnotherThread(t *testing.T) {
 	}
 	equal(t, stateOf(t, outer).Status, checkpoint.Failed)
 }
+
+// A service would take the second thread's payment for a repeat of the first's.
+func TestKeysDifferAfterAThreadIsDeleted(t *testing.T) {
+	keys := map[string]bool{}
+	th := newThread(t, sketch("^ a $", parts{"a": does(acts(func(ctx context.Context) error {
+		keys[taskOf(ctx).Key] = true
+		return errorOf(word.Ask(ctx, "q"))
+	}))}))
+	for range 2 {
+		p := ran(th.Invoke(t.Context(), nil)).paused(t, "q")
+		check(t, errorOf(th.Resume(t.Context(), word.Answer(p.Interrupts[0].ID, "yes"))))
+		check(t, th.Delete(t.Context()))
+	}
+	equal(t, len(keys), 2)
+}

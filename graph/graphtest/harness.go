@@ -12,6 +12,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/state"
 )
 
@@ -72,7 +73,7 @@ func (h *harness) thread(g *graph.Graph, store checkpoint.Store, watch graph.Opt
 		}
 	}
 	// The long lease keeps renewals out of the store calls that Crash counts.
-	g = g.With(h.options...).With(graph.WithCheckpointer(store), graph.WithLease(24*time.Hour), watch,
+	g = g.With(h.options...).With(graph.WithCheckpointer(store), graph.WithLease(24*time.Hour), graph.WithSetting(salt.Fixed{}), watch,
 		graph.WithMiddleware(func(ctx context.Context, s state.Snapshot, next graph.NodeFunc) (state.Update, error) {
 			task, _ := graph.Current(ctx)
 			name := fullName(task.Path, task.Node)

@@ -27,6 +27,7 @@ type Checkpoint struct {
 	Run    int64 // the checkpoint of the run's input
 	Branch int64 // the latest fork among its ancestors, or 0
 	Visit  int64 // the checkpoint that scheduled the tasks
+	Salt   int64 // the same throughout a thread; part of its task keys
 	Step   int
 	Time   int64 // Unix microseconds
 	Frontier
@@ -43,6 +44,7 @@ func (c *Checkpoint) walk(w *wire) {
 			*id, w.bad = c.ID-back, w.bad || back > c.ID
 		}
 	}
+	number(w, &c.Salt)
 	number(w, &c.Step)
 	number(w, &c.Time)
 	c.Frontier.walk(w)
