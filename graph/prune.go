@@ -74,7 +74,7 @@ func (s *StoredThread) cutBelow(ctx context.Context, id int64) ([]checkpoint.Op,
 	if err != nil {
 		return nil, err
 	}
-	if c.Values, _, err = session.LoadValues(ctx, s.store, s.id, c); err != nil {
+	if c.Values, err = session.LoadValues(ctx, s.store, s.id, c); err != nil {
 		return nil, err
 	}
 	c.Whole, c.Base = true, c.ID

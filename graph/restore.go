@@ -20,12 +20,16 @@ func (f *frame) restore(ctx context.Context, store checkpoint.Store, h *head) er
 		return nil
 	}
 	if !h.decoded {
-		values, gauge, err := session.LoadValues(ctx, store, h.id, h.last)
+		chain, gauge, err := session.LoadChain(ctx, store, h.id, h.last)
+		if err != nil {
+			return err
+		}
+		logs, err := record.Logs(chain)
 		if err != nil {
 			return err
 		}
 		d := f.decoder(h)
-		if h.state = d.snapshot(values); d.err() != nil {
+		if h.state = d.snapshot(logs, &gauge); d.err() != nil {
 			return d.err()
 		}
 		h.decoded, h.gauge, h.stale = true, gauge, d.stale
@@ -199,13 +203,29 @@ func (f *frame) decodeJoin(d *decoder, stored record.Join) {
 	d.refuse("%s had arrived at a join to %q, which the graph no longer has; if a node was renamed, use graph.WithRenamedNode", quoted(stored.Arrived), stored.To)
 }
 
-// snapshot decodes a whole state.
-func (d *decoder) snapshot(values []record.Value) channel.Snapshot {
+// snapshot decodes a whole state, and tells the gauge its size.
+func (d *decoder) snapshot(logs []record.Log, gauge *record.Gauge) channel.Snapshot {
 	layout := d.prog.layout
 	cells := make([]state.Write, len(layout.Defs))
-	for _, w := range d.writes(values, nil) {
-		def, _ := channel.Target(w)
-		cells[layout.Index(def)] = w
+	gauge.State = 0
+	for _, log := range logs {
+		var w state.Write
+		if def := d.prog.channels[log.Channel]; def != nil && def.Type.Hash == log.Schema {
+			w = def.DecodeAppends(log.Edits)
+		}
+		if w != nil {
+			for _, e := range log.Edits {
+				gauge.State += len(e.Data)
+			}
+		} else if v, err := log.Value(); err != nil {
+			d.damage = err
+		} else {
+			w, gauge.State = d.write(v, nil), gauge.State+record.Size([]record.Value{v})
+		}
+		if w != nil {
+			def, _ := channel.Target(w)
+			cells[layout.Index(def)] = w
+		}
 	}
 	return layout.Snapshot(cells)
 }

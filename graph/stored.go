@@ -68,7 +68,7 @@ func (s *StoredThread) Values(ctx context.Context, id int64) (map[string]json.Ra
 	if err != nil {
 		return nil, s.fail(err)
 	}
-	values, _, err := session.LoadValues(ctx, s.store, s.id, c)
+	values, err := session.LoadValues(ctx, s.store, s.id, c)
 	if id == 0 && s.overtaken(ctx, c, err) {
 		return s.Values(ctx, 0)
 	}
@@ -193,7 +193,7 @@ func (s *StoredThread) Fork(ctx context.Context, id int64) error {
 		if err != nil {
 			return err
 		}
-		values, _, err := session.LoadValues(ctx, s.store, s.id, from)
+		values, err := session.LoadValues(ctx, s.store, s.id, from)
 		if err != nil {
 			return err
 		}

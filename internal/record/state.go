@@ -2,49 +2,69 @@ package record
 
 import (
 	"fmt"
-	"maps"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/codec"
 )
 
-// Rebuild returns every channel's value at the last of chain, which runs in
-// order of ID and must hold a whole checkpoint. It runs no reducer.
-func Rebuild(chain []*Checkpoint) ([]Value, error) {
-	last := chain[len(chain)-1]
+// A Log is a channel's value as a Set and the edits after it.
+type Log = Change
+
+// Logs returns every channel's log at the last of chain, which runs in order of
+// ID and must hold a whole checkpoint.
+func Logs(chain []*Checkpoint) ([]Log, error) {
 	start := len(chain) - 1
 	for ; !chain[start].Whole; start-- {
 		if start == 0 || chain[start-1].ID != chain[start].Parent {
 			return nil, fmt.Errorf("%w: checkpoint %d is missing", checkpoint.ErrFormat, chain[start].Parent)
 		}
 	}
-	if chain[start] == last {
-		return last.Values, nil
+	var logs []Log
+	places := map[string]int{}
+	add := func(c Change) {
+		at, known := places[c.Channel]
+		if !known {
+			at, places[c.Channel], logs = len(logs), len(logs), append(logs, Log{Channel: c.Channel})
+		}
+		if c.Edits[0].Op == codec.Set {
+			logs[at].Schema, logs[at].Edits = c.Schema, logs[at].Edits[:0]
+		}
+		logs[at].Edits = append(logs[at].Edits, c.Edits...)
 	}
-	logs := map[string]*Change{}
 	for _, v := range chain[start].Values {
-		logs[v.Channel] = &Change{Schema: v.Schema, Edits: []codec.Edit{{Op: codec.Set, Data: v.Data}}}
+		add(Change{v.Channel, v.Schema, []codec.Edit{{Op: codec.Set, Data: v.Data}}})
 	}
 	for _, c := range chain[start+1:] {
 		for _, change := range c.Changes {
-			if len(change.Edits) == 0 {
-				continue
+			if len(change.Edits) > 0 {
+				add(change)
 			}
-			if logs[change.Channel] == nil || change.Edits[0].Op == codec.Set {
-				logs[change.Channel] = &Change{Schema: change.Schema}
-			}
-			log := logs[change.Channel]
-			log.Edits = append(log.Edits, change.Edits...)
 		}
 	}
-	var values []Value
-	for _, name := range slices.Sorted(maps.Keys(logs)) {
-		data, err := codec.Apply(logs[name].Edits)
-		if err != nil {
-			return nil, fmt.Errorf("%w: channel %q at checkpoint %d: %w", checkpoint.ErrFormat, name, last.ID, err)
-		}
-		values = append(values, Value{Channel: name, Schema: logs[name].Schema, Data: data})
+	return logs, nil
+}
+
+// Value returns what the log adds up to. It runs no reducer.
+func (l *Log) Value() (Value, error) {
+	data, err := codec.Apply(l.Edits)
+	if err != nil {
+		err = fmt.Errorf("%w: channel %q: %w", checkpoint.ErrFormat, l.Channel, err)
+	}
+	return Value{Channel: l.Channel, Schema: l.Schema, Data: data}, err
+}
+
+// Rebuild returns every channel's value at the last of chain, in order of name.
+func Rebuild(chain []*Checkpoint) ([]Value, error) {
+	logs, err := Logs(chain)
+	slices.SortFunc(logs, func(a, b Log) int { return strings.Compare(a.Channel, b.Channel) })
+	values := make([]Value, len(logs))
+	for i := 0; i < len(logs) && err == nil; i++ {
+		values[i], err = logs[i].Value()
+	}
+	if err != nil {
+		return nil, err
 	}
 	return values, nil
 }

@@ -96,11 +96,20 @@ func LoadCheckpoint(ctx context.Context, store checkpoint.Store, thread string, 
 }
 
 // LoadValues rebuilds the state at c.
-func LoadValues(ctx context.Context, store checkpoint.Store, thread string, c *record.Checkpoint) ([]record.Value, record.Gauge, error) {
+func LoadValues(ctx context.Context, store checkpoint.Store, thread string, c *record.Checkpoint) ([]record.Value, error) {
+	chain, _, err := LoadChain(ctx, store, thread, c)
+	if err != nil {
+		return nil, err
+	}
+	return record.Rebuild(chain)
+}
+
+// LoadChain reads the checkpoints that the state at c is made of.
+func LoadChain(ctx context.Context, store checkpoint.Store, thread string, c *record.Checkpoint) ([]*record.Checkpoint, record.Gauge, error) {
 	var gauge record.Gauge
 	if c.Whole {
 		gauge.Add(c, 0)
-		return c.Values, gauge, nil
+		return []*record.Checkpoint{c}, gauge, nil
 	}
 	// c is read again with the rest, since a prune may just have made it whole.
 	_, found, err := store.Read(ctx, thread, checkpoint.Range{
@@ -120,9 +129,7 @@ func LoadValues(ctx context.Context, store checkpoint.Store, thread string, c *r
 	if len(chain) == 0 || chain[len(chain)-1].ID != c.ID {
 		return nil, gauge, fmt.Errorf("checkpoint %d: %w", c.ID, checkpoint.ErrNotFound)
 	}
-	values, err := record.Rebuild(chain)
-	gauge.State = record.Size(values)
-	return values, gauge, err
+	return chain, gauge, nil
 }
 
 // pageSize is how many records Scan reads at a time, after a small first page.
