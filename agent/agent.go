@@ -34,8 +34,8 @@ type Agent struct {
 	// whether proposed or edited. The model or the editor is shown its error.
 	Validate func(hitl.Call) error
 	// Policy, if set, judges each valid call, and again after an edit. It is given
-	// the usual verdict: Allow for an unattended tool, and otherwise Ask.
-	Policy func(c hitl.Call, usual hitl.Verdict) hitl.Verdict
+	// the usual permission: Allow for an unattended tool, and otherwise Ask.
+	Policy func(c hitl.Call, usual hitl.Permission) hitl.Permission
 	// ApprovalTimeout, if set, is how long a person has to decide on a call.
 	ApprovalTimeout time.Duration
 	// Concurrency, if set, is the most calls of one reply to run at once.
@@ -59,7 +59,7 @@ type Agent struct {
 	// Price is what the model charges. A cap on [budget.Cost] needs it.
 	Price *Price
 	// Retry says how a model call is repeated after a transient failure.
-	Retry Retry
+	Retry RetryPolicy
 }
 
 const defaultMaxTurns = 25

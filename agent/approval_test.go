@@ -47,7 +47,7 @@ func TestPitfallModelIsToldOfAnEdit(t *testing.T) {
 			}
 			return nil
 		},
-		Policy: func(c hitl.Call, usual hitl.Verdict) hitl.Verdict {
+		Policy: func(c hitl.Call, usual hitl.Permission) hitl.Permission {
 			if strings.Contains(string(c.Args), "everyone") {
 				return hitl.Deny
 			}
@@ -118,7 +118,7 @@ func TestPlanModeAsksAboutEveryCallInEveryRound(t *testing.T) {
 		var d desk
 		model := agenttest.Script(asks("search a"), asks("search b"), agenttest.Text("done"))
 		thread := threadOf(t, agent.Agent{Model: model, Plan: true, ApprovalTimeout: time.Hour, Tools: tools(d.tool("search").Unattended()),
-			Policy: func(hitl.Call, hitl.Verdict) hitl.Verdict { return hitl.Allow }})
+			Policy: func(hitl.Call, hitl.Permission) hitl.Permission { return hitl.Allow }})
 		_, err := thread.Invoke(t.Context(), says("go"))
 		_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
 		waiting(t, err, 1)

@@ -102,7 +102,7 @@ func (l *loop) countValid(m Message, need int) (valid int, why string) {
 		}
 		if err := l.validate(c); err != nil {
 			why = fmt.Sprintf(" (%.1000v)", err)
-		} else if l.verdict(c) == hitl.Deny {
+		} else if l.permission(c) == hitl.Deny {
 			why = fmt.Sprintf(" (the policy denies %s %.200s)", c.Name, c.Args)
 		} else {
 			valid++

@@ -33,8 +33,8 @@ func find(tools []*Tool, name string) *Tool {
 // gate leaves approval, dedupe, the count of calls and their record to package hitl.
 func (l *loop) gate() hitl.Gate[string] {
 	return hitl.Gate[string]{
-		Do: l.do, Validate: l.validate, Policy: l.verdict,
-		Timeout: l.ApprovalTimeout, Concurrency: l.Concurrency,
+		Do: l.do, Validate: l.validate, Policy: l.permission,
+		ApprovalTimeout: l.ApprovalTimeout, Concurrency: l.Concurrency,
 		Repeatable: func(c hitl.Call) bool { return find(l.tools, c.Name).repeatable },
 		Fatal:      func(err error) bool { return errors.As(err, new(fatalError)) },
 		Dedupe: func(c hitl.Call) string {
@@ -70,18 +70,18 @@ func (l *loop) validate(c hitl.Call) error {
 	return l.Validate(c)
 }
 
-func (l *loop) verdict(c hitl.Call) hitl.Verdict {
-	verdict := hitl.Ask
+func (l *loop) permission(c hitl.Call) hitl.Permission {
+	permission := hitl.Ask
 	if find(l.tools, c.Name).unattended {
-		verdict = hitl.Allow
+		permission = hitl.Allow
 	}
 	if l.Policy != nil {
-		verdict = l.Policy(c, verdict)
+		permission = l.Policy(c, permission)
 	}
-	if l.Plan && verdict == hitl.Allow {
+	if l.Plan && permission == hitl.Allow {
 		return hitl.Ask
 	}
-	return verdict
+	return permission
 }
 
 func (l *loop) do(ctx context.Context, c hitl.Call) (string, error) {

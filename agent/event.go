@@ -13,7 +13,7 @@ import (
 type TokenEvent struct {
 	Key     string `json:"key"`     // of the [Agent.Run]; for [Agent.Node], the channel's name
 	Turn    int    `json:"turn"`    // from 1
-	Attempt int    `json:"attempt"` // of the model call, from 1: see [Retry]
+	Attempt int    `json:"attempt"` // of the model call, from 1: see [RetryPolicy]
 	Text    string `json:"text"`
 }
 

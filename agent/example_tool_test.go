@@ -3,9 +3,13 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"log"
 	"time"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
 )
 
 func ExampleNewTool() {
@@ -18,7 +22,8 @@ func ExampleNewTool() {
 	})
 
 	fmt.Println(tool.Run(context.Background(), `{"id": 9007199254740993}`))
-	fmt.Println(tool.Validate(`{"id": 1, "id": 2}`))
+	_, err := tool.Run(context.Background(), `{"id": 1, "id": 2}`)
+	fmt.Println(err)
 	// Output:
 	// order 9007199254740993 has shipped <nil>
 	// invalid arguments for orders.get: the key "id" appears twice
@@ -44,13 +49,24 @@ func ExampleModelFunc() {
 	// Output: You said: Hi <nil>
 }
 
-func ExampleRetry() {
-	reply, err := agent.Retry{Backoff: time.Millisecond}.Do(context.Background(), func(attempt int) (agent.Reply, error) {
-		if attempt == 1 {
+func ExampleRetryPolicy() {
+	attempts := 0
+	model := agenttest.New(func(agent.Request) (agent.Reply, error) {
+		if attempts++; attempts < 4 {
 			return agent.Reply{}, &agent.ModelError{Status: 503, Transient: true}
 		}
-		return agent.Reply{Message: agent.Message{Text: fmt.Sprint("attempt ", attempt)}}, nil
+		return agenttest.Text(fmt.Sprint("attempt ", attempts)), nil
 	})
-	fmt.Println(reply.Message.Text, err)
-	// Output: attempt 2 <nil>
+	chat := agent.Messages("chat")
+	a := agent.Agent{Model: model, Retry: agent.RetryPolicy{Attempts: 5, Delay: time.Millisecond}}
+	g, err := graph.New(chat).AddNode("a", a.Node(chat)).AddEdge(graph.Start, "a").AddEdge("a", graph.End).Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	out, err := g.Invoke(context.Background(), state.Update{chat.Write([]agent.Message{agent.UserMessage("Hi")})})
+	if err != nil {
+		log.Fatal(err)
+	}
+	fmt.Println(chat.Get(out)[1].Text)
+	// Output: attempt 4
 }

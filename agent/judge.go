@@ -31,7 +31,7 @@ type Judge struct {
 	// These are as for an [Agent].
 	MaxTokens int
 	Price     *Price
-	Retry     Retry
+	Retry     RetryPolicy
 }
 
 // verdictSchema is what the model is shown. Providers enforce only a schema that

@@ -140,10 +140,9 @@ func (l *loop) turn(ctx context.Context) (turn, error) {
 		return turn{}, err
 	}
 	var t turn
-	_, err = l.Retry.Do(ctx, func(attempt int) (Reply, error) {
-		var err error
+	err = l.Retry.do(ctx, func(attempt int) (err error) {
 		t, err = l.attempt(ctx, attempt, need)
-		return Reply{}, err
+		return err
 	})
 	if _, failed := errors.AsType[*ModelError](err); failed {
 		err = graph.Permanent(err) // or the node's own retries would multiply ours

@@ -40,7 +40,7 @@ type ToolCall struct {
 	ID   string `json:"id"`
 	Name string `json:"name"`
 	// Arguments is the text that the model wrote. It should be a JSON object
-	// but may be anything; [Tool.Validate] tells.
+	// but may be anything.
 	Arguments string `json:"arguments"`
 }
 

@@ -8,7 +8,7 @@ import (
 
 // Model is a language model. It must be safe for concurrent use.
 type Model interface {
-	// Generate asks for one reply. It does not retry (see [Retry]) and does not
+	// Generate asks for one reply. It does not retry (see [RetryPolicy]) and does not
 	// change req. A failure of the provider is a [*ModelError]. Beside an
 	// error, the reply holds only the names and whatever usage is known.
 	Generate(ctx context.Context, req Request) (Reply, error)

@@ -8,29 +8,31 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/agent/agenttest"
 )
 
 func TestRetryWaits(t *testing.T) {
 	const s = time.Second
 	for name, c := range map[string]struct {
-		retry agent.Retry
+		retry agent.RetryPolicy
 		err   error
 		waits [][2]time.Duration // the bounds of each, on the fake clock
 	}{
-		"defaults":            {agent.Retry{}, &agent.ModelError{Transient: true}, [][2]time.Duration{{s / 2, s}, {s, 2 * s}}},
-		"capped":              {agent.Retry{Backoff: 4 * s, MaxWait: 4 * s}, &agent.ModelError{Transient: true}, [][2]time.Duration{{2 * s, 4 * s}, {2 * s, 4 * s}}},
-		"Retry-After":         {agent.Retry{Attempts: 2}, &agent.ModelError{Transient: true, RetryAfter: 30 * s}, [][2]time.Duration{{30 * s, 30 * s}}},
-		"Retry-After too far": {agent.Retry{}, &agent.ModelError{Transient: true, RetryAfter: time.Hour}, nil},
-		"lasting":             {agent.Retry{}, &agent.ModelError{Status: 400}, nil},
-		"not the provider's":  {agent.Retry{}, errors.New("paused"), nil},
+		"defaults":            {agent.RetryPolicy{}, &agent.ModelError{Transient: true}, [][2]time.Duration{{s / 2, s}, {s, 2 * s}}},
+		"capped":              {agent.RetryPolicy{Delay: 4 * s, MaxDelay: 4 * s}, &agent.ModelError{Transient: true}, [][2]time.Duration{{2 * s, 4 * s}, {2 * s, 4 * s}}},
+		"Retry-After":         {agent.RetryPolicy{Attempts: 2}, &agent.ModelError{Transient: true, RetryAfter: 30 * s}, [][2]time.Duration{{30 * s, 30 * s}}},
+		"Retry-After too far": {agent.RetryPolicy{}, &agent.ModelError{Transient: true, RetryAfter: time.Hour}, nil},
+		"lasting":             {agent.RetryPolicy{}, &agent.ModelError{Status: 400}, nil},
+		"not the provider's":  {agent.RetryPolicy{}, errors.New("paused"), nil},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				var times []time.Time
-				_, err := c.retry.Do(t.Context(), func(int) (agent.Reply, error) {
+				model := agenttest.New(func(agent.Request) (agent.Reply, error) {
 					times = append(times, time.Now())
 					return agent.Reply{}, c.err
 				})
+				_, err := threadOf(t, agent.Agent{Model: model, Retry: c.retry}).Invoke(t.Context(), says("go"))
 				if !errors.Is(err, c.err) || len(times) != len(c.waits)+1 {
 					t.Fatalf("got %v after %d attempts", err, len(times))
 				}
@@ -49,9 +51,10 @@ func TestPitfallCancelEndsTheBackoff(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		start := time.Now()
-		_, err := agent.Retry{}.Do(ctx, func(int) (agent.Reply, error) {
+		model := agenttest.New(func(agent.Request) (agent.Reply, error) {
 			return agent.Reply{}, &agent.ModelError{Transient: true, RetryAfter: time.Minute}
 		})
+		_, err := threadOf(t, agent.Agent{Model: model}).Invoke(ctx, says("go"))
 		if !errors.Is(err, context.Canceled) || time.Since(start) != time.Second {
 			t.Errorf("got %v after %v", err, time.Since(start))
 		}

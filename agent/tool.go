@@ -116,16 +116,10 @@ func binder[Args, Result any](s *schema, fn func(context.Context, state.Snapshot
 // Spec returns the tool's description for a [Request]. Its schema is read-only.
 func (t *Tool) Spec() ToolSpec { return t.spec }
 
-// Validate reports, as [ErrInvalidArguments], why [Tool.Run] would refuse the
-// arguments. It does not run the tool.
-func (t *Tool) Validate(arguments string) error {
-	_, err := t.prepare(arguments)
-	return err
-}
-
-// Run validates the arguments, runs the tool and returns its result as text for
-// the model. An error from the tool's func is returned as it is. A tool from
-// [NewStateTool] sees an empty state here, and its writes are dropped.
+// Run calls the tool directly, as a test does: nobody is asked, and nothing is
+// charged or recorded. It returns the text for the model, [ErrInvalidArguments],
+// or the error of the tool's func. A tool from [NewStateTool] sees an empty state
+// here, and its writes are dropped.
 func (t *Tool) Run(ctx context.Context, arguments string) (string, error) {
 	call, err := t.prepare(arguments)
 	if err != nil {

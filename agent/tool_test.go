@@ -102,7 +102,7 @@ func TestBadArgumentsNeverReachTheTool(t *testing.T) {
 		`"` + strings.Repeat("x", 16<<20):       "16 MiB",
 	} {
 		_, err := tool.Run(t.Context(), text)
-		if !errors.Is(err, agent.ErrInvalidArguments) || !strings.Contains(err.Error(), want) || tool.Validate(text) == nil {
+		if !errors.Is(err, agent.ErrInvalidArguments) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %.200v, want %q", text, err, want)
 		}
 	}
@@ -165,7 +165,7 @@ func TestRawToolChecksARecursiveSchema(t *testing.T) {
 	if got, err := tool.Run(t.Context(), good); got != good {
 		t.Errorf("got %s, %v", got, err)
 	}
-	if err := tool.Validate(`{"next":{"n":"1"}}`); !errors.Is(err, agent.ErrInvalidArguments) {
+	if _, err := tool.Run(t.Context(), `{"next":{"n":"1"}}`); !errors.Is(err, agent.ErrInvalidArguments) {
 		t.Errorf("got %v", err)
 	}
 }

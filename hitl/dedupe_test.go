@@ -23,7 +23,7 @@ func deduping(g hitl.Gate[string]) hitl.Gate[string] {
 func TestDedupeIsOptInAndPerRun(t *testing.T) {
 	w := newWorld(t, capCalls(3))
 	g := deduping(w.gate())
-	g.Policy = func(hitl.Call) hitl.Verdict { return hitl.Allow }
+	g.Policy = func(hitl.Call) hitl.Permission { return hitl.Allow }
 	w.branch("n", propose(g, call("read", `{"a":1,"b":"x"}`), call("read", `{"b":"\u0078", "a":1}`), call("mail", "1"), call("mail", "1")))
 	got := w.finish(of(hitl.Done, hitl.Done, hitl.Done, hitl.Done))
 	w.same("duplicate", of(got[0].Key, got[0].Value), of(got[1].DuplicateOf, got[1].Value))

@@ -56,8 +56,8 @@ func ExampleGate() {
 		Do: func(ctx context.Context, c hitl.Call) (string, error) {
 			return c.Name + " " + string(c.Args), nil // the side effect goes here
 		},
-		Policy:  hitl.ByName(map[string]hitl.Verdict{"lookup": hitl.Allow, "delete": hitl.Deny}),
-		Timeout: 48 * time.Hour,
+		Policy:          hitl.ByName(map[string]hitl.Permission{"lookup": hitl.Allow, "delete": hitl.Deny}),
+		ApprovalTimeout: 48 * time.Hour,
 	}
 	node := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		results, err := gate.Run(ctx, "payouts",
@@ -106,7 +106,7 @@ func ExampleGate() {
 func ExampleGate_unknownOutcome() {
 	gate := hitl.Gate[string]{
 		Do:     func(context.Context, hitl.Call) (string, error) { return "", context.DeadlineExceeded },
-		Policy: func(hitl.Call) hitl.Verdict { return hitl.Allow },
+		Policy: func(hitl.Call) hitl.Permission { return hitl.Allow },
 	}
 	thread := threadOf(func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 		results, err := gate.Run(ctx, "mail", hitl.Call{Name: "mail"})
@@ -133,7 +133,7 @@ func ExampleGate_unknownOutcome() {
 func ExampleSameArgs() {
 	gate := hitl.Gate[string]{
 		Do:     func(context.Context, hitl.Call) (string, error) { fmt.Println("searching"); return "3 hits", nil },
-		Policy: func(hitl.Call) hitl.Verdict { return hitl.Allow },
+		Policy: func(hitl.Call) hitl.Permission { return hitl.Allow },
 		Dedupe: hitl.SameArgs,
 	}
 	thread := threadOf(func(ctx context.Context, _ state.Snapshot) (state.Update, error) {

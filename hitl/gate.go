@@ -33,7 +33,7 @@ type Gate[R any] struct {
 	// Validate refuses a name or arguments, whether proposed or edited.
 	Validate func(Call) error
 	// Policy judges each valid call, and again after an edit. See [ByName].
-	Policy func(Call) Verdict
+	Policy func(Call) Permission
 	// Repeatable reports whether a call that was cut off may run again unasked.
 	// Each attempt is charged. One that keeps timing out fails at its third.
 	Repeatable func(Call) bool
@@ -48,9 +48,9 @@ type Gate[R any] struct {
 	// making them results. Such a call counts as cut off.
 	Fatal func(error) bool
 
-	// Timeout, if set, is how long a person has to decide. After it, the call
-	// counts as rejected.
-	Timeout time.Duration
+	// ApprovalTimeout, if set, is how long a person has to decide. After it, the
+	// call counts as rejected.
+	ApprovalTimeout time.Duration
 	// Concurrency, if set, is the most calls of a batch to run at once.
 	Concurrency int
 	// StopAtCap makes Run return a [*budget.ExhaustedError] for a call that does
@@ -120,14 +120,14 @@ func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 		return nil, misuse("a gate needs the context of a running node; in a test, run the node with package graphtest")
 	case g.Do == nil:
 		return nil, misuse("the gate has no Do func")
-	case g.Timeout < 0 || g.Concurrency < 0:
-		return nil, misuse("a gate's Timeout and Concurrency must not be negative")
+	case g.ApprovalTimeout < 0 || g.Concurrency < 0:
+		return nil, misuse("a gate's ApprovalTimeout and Concurrency must not be negative")
 	case result.Err != nil:
 		return nil, graph.Permanent(fmt.Errorf("the gate's result type: %w", result.Err))
 	}
 	b := &batch{task: task, result: result, Gate: Gate[json.RawMessage]{
 		Validate: g.Validate, Policy: g.Policy, Repeatable: g.Repeatable, Dedupe: g.Dedupe, Cost: g.Cost, Fatal: g.Fatal,
-		Timeout: g.Timeout, Concurrency: g.Concurrency, StopAtCap: g.StopAtCap,
+		ApprovalTimeout: g.ApprovalTimeout, Concurrency: g.Concurrency, StopAtCap: g.StopAtCap,
 	}}
 	b.Do = func(ctx context.Context, c Call) (json.RawMessage, error) {
 		value, err := g.Do(ctx, c)
@@ -164,7 +164,7 @@ func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
 	for i, c := range calls {
 		// Inside another call, keys come from that call, whichever task runs it.
 		c.Key = digest(cmp.Or(b.outer.key, b.task.Key), key, strconv.Itoa(i))
-		e := &entry{Record: Record{Call: c, Path: b.task.Path, Node: b.task.Node}, Branch: b.task.Branch, Timeout: b.Timeout}
+		e := &entry{Record: Record{Call: c, Path: b.task.Path, Node: b.task.Node}, Branch: b.task.Branch, Timeout: b.ApprovalTimeout}
 		e.ID, e.Name = text(c.ID), text(c.Name)
 		var err error
 		if e.Args, err = compact(c.Args); err == nil && (c.Name == "" || c.Name != e.Name) {
@@ -195,14 +195,14 @@ func (b *batch) judge(c Call) (ask bool, refused Status, err error) {
 			return false, Invalid, err
 		}
 	}
-	verdict := Ask
+	permission := Ask
 	if b.Policy != nil {
-		verdict = b.Policy(c)
+		permission = b.Policy(c)
 	}
-	if verdict == Deny {
+	if permission == Deny {
 		return false, Denied, errors.New("the policy denies it")
 	}
-	return verdict != Allow, "", nil
+	return permission != Allow, "", nil
 }
 
 // terms follow from a call's final arguments.

@@ -103,7 +103,7 @@ func TestPitfallEditsAreJudgedAgain(t *testing.T) {
 	w.branch("n", propose(hitl.Gate[string]{
 		Do:       w.do,
 		Validate: func(c hitl.Call) error { return json.Unmarshal(c.Args, new(uint8)) },
-		Policy:   func(c hitl.Call) hitl.Verdict { return map[int64]hitl.Verdict{13: hitl.Deny}[amount(c)] },
+		Policy:   func(c hitl.Call) hitl.Permission { return map[int64]hitl.Permission{13: hitl.Deny}[amount(c)] },
 		Cost:     func(c hitl.Call) budget.Amounts { return budget.Amounts{budget.Cost: amount(c)} },
 	}, call("pay", "5"), call("pay", "4")))
 	r := w.pause(of("pay 5", "pay 4"))
@@ -129,7 +129,7 @@ func TestDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		w := newWorld(t)
 		g := w.gate()
-		g.Timeout = time.Hour
+		g.ApprovalTimeout = time.Hour
 		w.branch("n", propose(g, call("pay", "1"), call("pay", "2")))
 		r := w.pause(of("pay 1", "pay 2"))
 		time.Sleep(time.Minute)
@@ -162,9 +162,9 @@ func TestMisuse(t *testing.T) {
 	_, err = hitl.NewCall("pay", func() {})
 	w.is(err, graph.ErrUnstorable)
 	for want, g := range map[error][]hitl.Gate[string]{
-		graph.ErrInvalid: {{}, {Do: w.do, Timeout: -1},
+		graph.ErrInvalid: {{}, {Do: w.do, ApprovalTimeout: -1},
 			{Do: w.do, Cost: func(hitl.Call) budget.Amounts { return budget.Amounts{budget.Calls: -1} }}},
-		graph.ErrNoThread: {{Do: w.do}, {Do: w.do, Policy: func(hitl.Call) hitl.Verdict { return 7 }}},
+		graph.ErrNoThread: {{Do: w.do}, {Do: w.do, Policy: func(hitl.Call) hitl.Permission { return 7 }}},
 	} {
 		for _, g := range g {
 			_, err := newWorld(t).branch("n", propose(g, call("pay", "1"))).compile().Invoke(t.Context(), nil)
@@ -176,11 +176,11 @@ func TestMisuse(t *testing.T) {
 
 func TestStricterPolicyAppliesToOpenCalls(t *testing.T) {
 	w := newWorld(t)
-	g, verdict := w.gate(), hitl.Ask
-	g.Policy = func(hitl.Call) hitl.Verdict { return verdict }
+	g, permission := w.gate(), hitl.Ask
+	g.Policy = func(hitl.Call) hitl.Permission { return permission }
 	w.branch("n", propose(g, call("pay", "1")))
 	r := w.pause(of("pay 1"))[0]
-	verdict = hitl.Deny
+	permission = hitl.Deny
 	w.finish(of(hitl.Denied), r.Accept("", ""))
 	w.wantRan()
 	w.same("used", budget.Amounts{}, w.used())

@@ -6,21 +6,21 @@ import (
 	"maps"
 )
 
-// A Verdict is a policy's word on a call. The zero value asks.
-type Verdict int
+// A Permission is a policy's word on a call. The zero value asks.
+type Permission int
 
 // Any other number counts as Ask.
 const (
-	Ask   Verdict = iota // run it only if a person accepts it
-	Allow                // run it unattended
-	Deny                 // never run it
+	Ask   Permission = iota // run it only if a person accepts it
+	Allow                   // run it unattended
+	Deny                    // never run it
 )
 
 // ByName returns a policy that looks up the call's name, and asks about any
-// name that verdicts lacks.
-func ByName(verdicts map[string]Verdict) func(Call) Verdict {
-	verdicts = maps.Clone(verdicts)
-	return func(c Call) Verdict { return verdicts[c.Name] }
+// name that permissions lacks.
+func ByName(permissions map[string]Permission) func(Call) Permission {
+	permissions = maps.Clone(permissions)
+	return func(c Call) Permission { return permissions[c.Name] }
 }
 
 // SameArgs is a [Gate.Dedupe] under which calls match if their arguments are the

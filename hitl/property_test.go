@@ -39,8 +39,10 @@ func newTrial(t *testing.T, seed uint64) *trial {
 	p.limit, p.timeouts = p.rand.Int64N(16), p.rand.IntN(3)
 	p.world = newWorld(t, capCalls(p.limit))
 	g := hitl.Gate[string]{
-		Do:         p.do,
-		Policy:     func(c hitl.Call) hitl.Verdict { return map[bool]hitl.Verdict{true: hitl.Allow}[tools[c.Name].allow] },
+		Do: p.do,
+		Policy: func(c hitl.Call) hitl.Permission {
+			return map[bool]hitl.Permission{true: hitl.Allow}[tools[c.Name].allow]
+		},
 		Repeatable: func(c hitl.Call) bool { return tools[c.Name].repeat },
 		Dedupe:     func(c hitl.Call) string { return map[bool]string{true: hitl.SameArgs(c)}[tools[c.Name].dedupe] },
 		Validate:   func(c hitl.Call) error { return map[string]error{"3": errors.New("too high")}[string(c.Args)] },

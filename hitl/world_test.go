@@ -108,7 +108,7 @@ func (w *world) do(_ context.Context, c hitl.Call) (string, error) {
 
 // gate allows "read", denies "delete" and asks about the rest.
 func (w *world) gate() hitl.Gate[string] {
-	return hitl.Gate[string]{Do: w.do, Policy: hitl.ByName(map[string]hitl.Verdict{"read": hitl.Allow, "delete": hitl.Deny})}
+	return hitl.Gate[string]{Do: w.do, Policy: hitl.ByName(map[string]hitl.Permission{"read": hitl.Allow, "delete": hitl.Deny})}
 }
 
 func propose(g hitl.Gate[string], calls ...hitl.Call) graph.NodeFunc {

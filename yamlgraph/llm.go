@@ -104,7 +104,7 @@ func (c *compiler) toolsFor(n Node) (tools []*agent.Tool) {
 func searchQuery(call hitl.Call) string { return agent.SameField("query")(call) }
 
 // gateAlways asks about the tools that the format gates, whatever the host thinks of them.
-func gateAlways(call hitl.Call, usual hitl.Verdict) hitl.Verdict {
+func gateAlways(call hitl.Call, usual hitl.Permission) hitl.Permission {
 	if hasSideEffect(call.Name) || call.Name == webSearch || call.Name == "web.fetch" || call.Name == "llm.external_call" {
 		return hitl.Ask
 	}

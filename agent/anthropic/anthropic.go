@@ -1,5 +1,5 @@
 // Package anthropic provides models that speak Anthropic's Messages API, through
-// the official SDK. They always stream, and make one attempt: see [agent.Retry].
+// the official SDK. They always stream, and make one attempt: see [agent.RetryPolicy].
 package anthropic
 
 import (

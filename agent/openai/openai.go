@@ -3,7 +3,7 @@
 // [New] uses the Responses API, which OpenAI's reasoning models need in order to
 // call tools. [NewCompatible] uses Chat Completions, which servers such as
 // Ollama, llama.cpp and vLLM offer. Both always stream, and make one attempt:
-// see [agent.Retry].
+// see [agent.RetryPolicy].
 package openai
 
 import (

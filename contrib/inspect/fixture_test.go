@@ -110,7 +110,7 @@ func (s *searcher) calls() []string {
 }
 
 func (s *searcher) node(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-	gate := hitl.Gate[string]{Timeout: s.timeout, Validate: noEmptyQuery, Do: func(ctx context.Context, c hitl.Call) (string, error) {
+	gate := hitl.Gate[string]{ApprovalTimeout: s.timeout, Validate: noEmptyQuery, Do: func(ctx context.Context, c hitl.Call) (string, error) {
 		if s.during != nil {
 			s.during(ctx)
 		}
@@ -202,7 +202,7 @@ func hundred(t testing.TB, store checkpoint.Store, middle graph.NodeFunc) *graph
 // assorted has what the other graphs lack: Sends, nested subgraphs, a strict join,
 // an error route and a long name. One of its calls ends with an unknown outcome.
 func assorted(t testing.TB, store checkpoint.Store) *graph.Graph {
-	refund := hitl.Gate[string]{Policy: func(hitl.Call) hitl.Verdict { return hitl.Allow },
+	refund := hitl.Gate[string]{Policy: func(hitl.Call) hitl.Permission { return hitl.Allow },
 		Do: func(context.Context, hitl.Call) (string, error) { return "", hitl.ErrUnknownOutcome }}
 	inner := compile(t, graph.New().AddNode("charge", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 		_, err := refund.Run(ctx, "refund", hitl.Call{Name: "pay.refund", Args: []byte(`{"order":{"id":2041,"lines":["a","b"]},"cents":1999}`)})

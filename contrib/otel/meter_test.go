@@ -76,7 +76,7 @@ func TestCardinalityIsBounded(t *testing.T) {
 	b, n := newBackend(t), 0
 	g := compile(t, single(does(func(ctx context.Context) error {
 		_, err := hitl.Gate[int]{
-			Policy: func(hitl.Call) hitl.Verdict { return hitl.Allow },
+			Policy: func(hitl.Call) hitl.Permission { return hitl.Allow },
 			Do:     func(context.Context, hitl.Call) (int, error) { return 0, fmt.Errorf("error %d", n) },
 		}.Run(ctx, "batch", hitl.Call{Name: fmt.Sprint("tool", n), ID: fmt.Sprint(n)})
 		return err

@@ -27,7 +27,7 @@ func blocks(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 func calls(do func(context.Context) error) graph.NodeFunc {
 	return does(func(ctx context.Context) error {
 		_, err := hitl.Gate[int]{
-			Policy: func(hitl.Call) hitl.Verdict { return hitl.Allow },
+			Policy: func(hitl.Call) hitl.Permission { return hitl.Allow },
 			Do:     func(ctx context.Context, _ hitl.Call) (int, error) { return 0, do(ctx) },
 		}.Run(ctx, "batch", hitl.Call{Name: "tool"})
 		return err

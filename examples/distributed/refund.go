@@ -46,7 +46,7 @@ func check(finding string) graph.NodeFunc {
 
 func refund(ctx context.Context, s state.Snapshot) (state.Update, error) {
 	gate := hitl.Gate[string]{
-		Timeout: 24 * time.Hour,
+		ApprovalTimeout: 24 * time.Hour,
 		Do: func(_ context.Context, c hitl.Call) (string, error) {
 			// A real one would give c.Key to the payment service.
 			return fmt.Sprintf("refunded %s", c.Args), nil

@@ -68,7 +68,7 @@ func gateFor(c claim, pay payFunc) hitl.Gate[string] {
 			}
 			return nil
 		},
-		Policy: func(call hitl.Call) hitl.Verdict {
+		Policy: func(call hitl.Call) hitl.Permission {
 			if payoutOf(call).Cents <= unattendedCents {
 				return hitl.Allow
 			}
@@ -77,7 +77,7 @@ func gateFor(c claim, pay payFunc) hitl.Gate[string] {
 		Do: func(ctx context.Context, call hitl.Call) (string, error) {
 			return pay(ctx, call.Key, payoutOf(call))
 		},
-		Timeout: managerDeadline,
+		ApprovalTimeout: managerDeadline,
 	}
 }
 

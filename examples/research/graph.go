@@ -72,7 +72,7 @@ func plan(ctx context.Context, s state.Snapshot) (state.Update, error) {
 // call against the budget, and answers a repeated search from the earlier one.
 func search(ctx context.Context, lib library, kind string, q query) (state.Update, error) {
 	gate := hitl.Gate[results]{
-		Policy:     hitl.ByName(map[string]hitl.Verdict{"search." + docs: hitl.Allow, "search." + code: hitl.Allow}),
+		Policy:     hitl.ByName(map[string]hitl.Permission{"search." + docs: hitl.Allow, "search." + code: hitl.Allow}),
 		Repeatable: func(hitl.Call) bool { return true },
 		Dedupe:     hitl.SameArgs,
 		Do: func(ctx context.Context, call hitl.Call) (results, error) {

@@ -11,7 +11,9 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/modeltest"
+	"github.com/superstep/superstep/state"
 )
 
 func wantError(t *testing.T, err, target error, text string) {
@@ -72,8 +74,15 @@ func TestPitfallOnlyTransientFaultsAreRetried(t *testing.T) {
 				}
 				return modeltest.Reply{Text: "ok"}
 			})
-			reply, err := agent.Retry{Backoff: time.Microsecond}.Do(t.Context(), func(int) (agent.Reply, error) { return model.Generate(t.Context(), ask()) })
-			equal(t, name, []any{c.requests, c.ok, c.ok}, []any{len(server.Requests()), err == nil, reply.Message.Text == "ok"})
+			chat := agent.Messages("chat")
+			node := agent.Agent{Model: model, Retry: agent.RetryPolicy{Delay: time.Microsecond}}.Node(chat)
+			g, err := graph.New(chat).AddNode("agent", node).AddEdge(graph.Start, "agent").AddEdge("agent", graph.End).Compile()
+			if err != nil {
+				t.Fatal(err)
+			}
+			out, err := g.Invoke(t.Context(), state.Update{chat.Write(ask().Messages)})
+			last := chat.Get(out)[len(chat.Get(out))-1]
+			equal(t, name, []any{c.requests, c.ok, c.ok}, []any{len(server.Requests()), err == nil, last.Text == "ok"})
 		}
 	})
 }

@@ -39,7 +39,7 @@ func chatThread(t *testing.T, model agent.Model, store checkpoint.Store) *graph.
 	spec := agent.ToolSpec{Name: "web.search", Schema: json.RawMessage(`{"type":"object","properties":{"z":{"type":"string"},"a":{"type":"integer"}}}`)}
 	search, err := agent.NewRawTool(spec, func(_ context.Context, args json.RawMessage) (string, error) { return string(args), nil })
 	must(t, err)
-	a := agent.Agent{Model: model, Tools: []*agent.Tool{search}, MaxTokens: 500, Retry: agent.Retry{Backoff: time.Microsecond}}
+	a := agent.Agent{Model: model, Tools: []*agent.Tool{search}, MaxTokens: 500, Retry: agent.RetryPolicy{Delay: time.Microsecond}}
 	g, err := graph.New(chat).AddNode("agent", a.Node(chat)).AddEdge(graph.Start, "agent").AddEdge("agent", graph.End).
 		Compile(graph.WithCheckpointer(store), budget.WithCaps(budget.Amounts{budget.Tokens: 100_000}))
 	must(t, err)
