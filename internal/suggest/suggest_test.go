@@ -16,7 +16,7 @@ func TestNearest(t *testing.T) {
 		{"exclude_tool", []string{"force_tool", "exclude_tools"}, "exclude_tools"},
 		{"form", []string{"to", "from", "when"}, "from"},
 		{"DRAFT", []string{"draft", "craft"}, "draft"},
-		{"reviewr", []string{"preview", "reviewer"}, "reviewer"},
+		{"reviwer", []string{"preview", "reviewer"}, "reviewer"},
 		{"b3", []string{"b2", "b1"}, "b1"},
 		{"초안작성", []string{"검토", "초안_작성"}, "초안_작성"},
 		{"ghost", []string{"draft", "review"}, ""},
