@@ -3,10 +3,8 @@ package inspect
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/superstep/superstep/graph"
 )
@@ -14,8 +12,7 @@ import (
 // An outcome is the response to a change.
 type outcome struct {
 	Resumed bool   `json:"resumed"`
-	Queued  bool   `json:"queued,omitzero"` // not yet recorded
-	Note    string `json:"note,omitzero"`   // why the thread was not resumed
+	Note    string `json:"note,omitzero"` // why the thread was not resumed
 }
 
 type answerBody struct {
@@ -25,6 +22,8 @@ type answerBody struct {
 	} `json:"answers"`
 }
 
+// postAnswer succeeds only once the answers are stored. If the thread stays busy
+// it refuses them: held in memory, they would be lost with the process.
 func (h *Handler) postAnswer(r *request, body answerBody) (outcome, error) {
 	t, s, err := r.summary()
 	if err != nil {
@@ -44,11 +43,12 @@ func (h *Handler) postAnswer(r *request, body answerBody) (outcome, error) {
 		}
 		answers[i] = graph.Answer{ID: a.ID, Value: a.Value, By: r.user.Name}
 	}
-	resume, err := h.launcher(r.Context(), s.Thread)
+	result := outcome{Resumed: true}
+	deliver, err := h.launcher(r.Context(), s.Thread)
 	if err != nil {
-		return h.deliver(r.Context(), t, t.Answer, answers, outcome{Note: err.Error()})
+		deliver, result = t.Answer, outcome{Note: err.Error()}
 	}
-	return h.deliver(r.Context(), t, resume, answers, outcome{Resumed: true})
+	return result, whileBusy(r.Context(), func(ctx context.Context) error { return deliver(ctx, answers...) })
 }
 
 // whyNotPending tells a stale page who was first. Unlike the thread's own
@@ -67,42 +67,4 @@ func whyNotPending(ctx context.Context, t *graph.StoredThread, id string) error 
 		return fmt.Errorf("%w by %s", graph.ErrAnswered, replies[i].By)
 	}
 	return graph.ErrAnswered
-}
-
-// deliver hands answers to their thread as soon as it is free. The request waits
-// a little; after that the delivery goes on alone, and its card says so.
-func (h *Handler) deliver(ctx context.Context, t *graph.StoredThread, resume launch, answers []graph.Answer, success outcome) (outcome, error) {
-	if err := h.desk.claim(t.ID(), answers); err != nil {
-		return outcome{}, err
-	}
-	result, left := make(chan error), make(chan struct{})
-	defer close(left)
-	// It outlasts the grace of the runs, so that it finds their threads free.
-	err := h.work.start(ctx, grace+patience, func(ctx context.Context) {
-		err := whileBusy(ctx, func() error {
-			err := resume(ctx, answers...)
-			if errors.Is(err, errClosed) {
-				success = outcome{Note: err.Error()}
-				return t.Answer(ctx, answers...)
-			}
-			return err
-		})
-		select {
-		case result <- err:
-			return
-		case <-left:
-		}
-		if h.desk.release(t.ID(), answers, err, h.work.stopping()); err != nil {
-			h.log.ErrorContext(ctx, "inspect: queued decision was not recorded", "thread", t.ID(), "user", answers[0].By, "error", err)
-		}
-	})
-	if err == nil {
-		select {
-		case err = <-result:
-		case <-time.After(patience):
-			return outcome{Queued: true, Note: "the thread is busy; the decision will be recorded as soon as it is free"}, nil
-		}
-	}
-	h.desk.release(t.ID(), answers, nil, false)
-	return success, err
 }

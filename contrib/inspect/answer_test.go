@@ -59,70 +59,63 @@ func TestDecisionWaitsForABrieflyBusyThread(t *testing.T) {
 	})
 }
 
-func TestDecisionIsQueuedForALongBusyThread(t *testing.T) {
+func TestDecisionIsNeverAcknowledgedBeforeItIsStored(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, store, s, asked := slow(t, time.Minute)
-		other := c.as(inspect.User{Name: "other"})
 		c.expect("answer?thread=t", answer(asked[0], accept), 200)
-		other.expect("answer?thread=t", answer(asked[0], accept), 409, "already answered by approver")
-		c.expect("answer?thread=t", answer(asked[1], accept), 202, `"queued":true`)
-		c.expect("inbox", "", 200, `"queued_by":"approver"`)
-		other.expect("answer?thread=t", answer(asked[1], `{"action":"reject"}`), 409, "already answered by approver")
-		c.expect("fork?thread=t", `{"checkpoint":1}`, 409, "busy", "try again")
+		c.as(inspect.User{Name: "other"}).expect("answer?thread=t", answer(asked[0], accept), 409, "already answered by approver")
+		c.expect("answer?thread=t", answer(asked[1], accept), 409, `"busy"`, "nothing was stored")
+		c.expect("fork?thread=t", `{"checkpoint":1}`, 409, `"busy"`, "try again")
 		time.Sleep(3 * time.Minute)
-		equal(t, "calls", s.calls(), s.queries)
-		equal(t, "status", summary(t, store, "t").Status, checkpoint.Done)
-	})
-}
-
-func TestQueuedDecisionThatFailsIsShownAndCanBeMadeAgain(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		c, _, _, asked := slow(t, time.Minute)
-		c.expect("answer?thread=t", answer(asked[0], accept), 200)
-		c.expect("answer?thread=t", answer(asked[1], `{"action":"perhaps"}`), 202)
-		time.Sleep(2 * time.Minute)
-		c.expect("inbox", "", 200, "the decision of approver was not recorded", "must be one of")
+		equal(t, "calls after the refusal", s.calls(), s.queries[:1])
 		c.expect("answer?thread=t", answer(asked[1], accept), 200)
-		check(t, c.h.Close())
+		replies, err := graph.Stored(store, "t").Replies(t.Context())
+		check(t, err)
+		equal(t, "replies at once", len(replies), 2)
 	})
 }
 
-func TestCloseStopsRunsAndRecordsQueuedDecisions(t *testing.T) {
+func TestCloseStopsRuns(t *testing.T) {
 	for took, want := range map[time.Duration]hitl.Status{4 * time.Second: hitl.Done, time.Hour: hitl.Running} {
 		synctest.Test(t, func(t *testing.T) {
 			c, store, _, asked := slow(t, took)
 			c.expect("answer?thread=t", answer(asked[0], accept), 200)
-			c.expect("answer?thread=t", answer(asked[1], accept), 202)
 			began := time.Now()
-			check(t, c.h.Close())
+			c.h.Close()
 			if d := time.Since(began); d > 6*time.Second {
 				t.Errorf("Close took %v", d)
 			}
-			thread := graph.Stored(store, "t")
 			equal(t, "leased", summary(t, store, "t").Leased, false)
-			audit, err := hitl.Audit(t.Context(), thread)
-			check(t, err)
-			equal(t, "decisions", len(audit), 2)
-			results, err := hitl.Results(t.Context(), thread, 0)
+			results, err := hitl.Results(t.Context(), graph.Stored(store, "t"), 0)
 			check(t, err)
 			equal(t, "the first call", results[0].Status, want)
-			equal(t, "attempts of the second", results[1].Attempts, 0)
-			c.expect("resume?thread=t", "{}", 503, "shutting down")
+			c.expect("answer?thread=t", answer(asked[1], accept), 503, "shutting down")
 			c.expect("thread?thread=t", "", 200)
 		})
 	}
 }
 
-func TestCloseNamesADecisionThatItCouldNotRecord(t *testing.T) {
+// A racedStore calls before ahead of each Acquire.
+type racedStore struct {
+	checkpoint.Store
+	before func()
+}
+
+func (s racedStore) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (string, error) {
+	s.before()
+	return s.Store.Acquire(ctx, lease, create)
+}
+
+func TestEditDoesNotLandOnAStepThatTheUserNeverSaw(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		c, store, _, asked := slow(t, 0)
-		_, err := store.Acquire(t.Context(), checkpoint.Lease{Thread: "t", Owner: "elsewhere", TTL: time.Hour}, false)
-		check(t, err)
-		c.expect("answer?thread=t", answer(asked[0], accept), 202)
-		if err := c.h.Close(); !errors.Is(err, checkpoint.ErrBusy) || !strings.Contains(err.Error(), asked[0].ID) {
-			t.Errorf("Close returned %v", err)
-		}
-		equal(t, "pending", len(summary(t, store, "t").Interrupts), 2)
+		store, release := checkpoint.NewMemory(), make(chan struct{})
+		g := asking(t, store, holdAt("draft", release))
+		go func() { _, _ = g.Thread("t").Invoke(t.Context(), nil) }()
+		synctest.Wait()
+		moveOn := sync.OnceFunc(func() { close(release) })
+		time.AfterFunc(time.Second, moveOn)
+		c := newClient(t, racedStore{store, func() { moveOn(); time.Sleep(time.Millisecond) }}, inspect.WithGraphs(g))
+		c.expect("edit?thread=t", `{"head":1,"update":{"score":7}}`, 409, "stale")
 	})
 }
 
@@ -168,6 +161,7 @@ func TestWithResumeReplacesTheLocalRun(t *testing.T) {
 		script := []func() error{
 			func() error { return errors.New("no worker is reachable") },
 			func() error { panic("a bug") },
+			func() error { return errors.New("db.internal:5432 is down") },
 			func() error { return checkpoint.ErrBusy },
 		}
 		var delivered [][]graph.Answer
@@ -183,6 +177,7 @@ func TestWithResumeReplacesTheLocalRun(t *testing.T) {
 		}))
 		c.expect("answer?thread=t", answer(in, "true"), 500, "no worker is reachable")
 		c.expect("answer?thread=t", answer(in, "true"), 500, "a bug")
+		c.as(inspect.User{Name: "tenant", Prefix: "t"}).expect("answer?thread=t", answer(in, "true"), 500, `"message":"the server failed; its log says why"`)
 		c.expect("answer?thread=t", answer(in, "true"), 200, `"resumed":true`)
 		c.expect("resume?thread=t", "{}", 200)
 		synctest.Wait()

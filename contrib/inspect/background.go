@@ -3,6 +3,7 @@ package inspect
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"time"
 
@@ -35,8 +36,8 @@ func (b *background) stopping() bool {
 	}
 }
 
-// start runs f with the values of ctx. Its context ends some time after close.
-func (b *background) start(ctx context.Context, after time.Duration, f func(context.Context)) error {
+// start runs f with the values of ctx. Its context ends a grace after close.
+func (b *background) start(ctx context.Context, f func(context.Context)) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.stopping() {
@@ -50,7 +51,7 @@ func (b *background) start(ctx context.Context, after time.Duration, f func(cont
 	b.group.Go(func() {
 		select {
 		case <-b.stop:
-			sleep(ctx, after)
+			sleep(ctx, grace)
 			cancel()
 		case <-ctx.Done():
 		}
@@ -67,11 +68,18 @@ func (b *background) close() {
 	b.group.Wait()
 }
 
-// whileBusy calls try until the thread is not busy, or until ends.
-func whileBusy(until context.Context, try func() error) error {
+// whileBusy calls try until the thread is not busy, for as long as a request waits.
+// A try is never cut off, since its caller could not tell whether it took effect.
+func whileBusy(ctx context.Context, try func(context.Context) error) error {
+	until, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	for wait := 10 * time.Millisecond; ; wait = min(2*wait, 250*time.Millisecond) {
-		if err := try(); !errors.Is(err, checkpoint.ErrBusy) || !sleep(until, wait) {
+		err := try(context.WithoutCancel(ctx))
+		if !errors.Is(err, checkpoint.ErrBusy) {
 			return err
+		}
+		if !sleep(until, wait) {
+			return fmt.Errorf("%w; nothing was stored, so try again when it has paused or ended", err)
 		}
 	}
 }

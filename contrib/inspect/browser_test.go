@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -35,25 +36,18 @@ func holdAt(node string, release <-chan struct{}) graph.Option {
 func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	t.Parallel()
 	path := filepath.Join(t.TempDir(), "runs.db")
-	store, s := openSQLite(t, path), &searcher{queries: []string{`{"q":"one"}`, `{"q":"two"}`, `{"q":"three"}`}}
+	store, s := openSQLite(t, path), threeQueries()
 	b := newBrowser(t, store, inspect.WithGraphs(research(t, store, s)))
 	b.open("")
 	b.see("main", "No threads yet")
 
-	// The runner shares only the database file with the page's server.
-	release, ended := make(chan struct{}), make(chan struct{})
-	runner := research(t, openSQLite(t, path), s).With(holdAt("read", release))
-	go func() {
-		defer close(ended)
-		_, _ = runner.Thread("r/1").Invoke(t.Context(), state.Update{topic.Write("sodium")}) // the page shows how it ends
-	}()
-	t.Cleanup(func() { <-ended })
+	release := runElsewhere(t, path)
 	b.see("tbody tr", "running")
 	b.click("tbody a")
 	for node, status := range map[string]string{"frame": "finished", "find": "finished", "read": "running", "web": "waiting", "write": "idle"} {
 		b.marked(node, status)
 	}
-	close(release)
+	release()
 	b.see(".thread > header", "paused")
 	b.marked("files", "finished")
 	b.count(".card", 3)
@@ -203,12 +197,14 @@ func TestBrowserInbox(t *testing.T) {
 	b.count(".card", 2)
 	b.see("[data-act=accept-all]", "both")
 	b.click("[data-act=accept-all]")
-	b.see("#toasts", "the thread is busy")
-	b.count(".queued", 2)
+	b.count(".unsent", 2)
+	leavingIsQueried := `!dispatchEvent(new Event("beforeunload", { cancelable: true }))`
+	b.until("%s", leavingIsQueried)
+	b.click(".group h2 a") // they are held across views
+	b.count(".thread .unsent", 2)
 	close(release)
-	emptied()
-	b.open("#thread?id=busy")
 	b.see(".thread > header", "done")
+	b.until("!(%s)", leavingIsQueried)
 	equal(t, "calls", s.calls(), s.queries)
 
 	// A breakpoint and three kinds of question, by keyboard alone.
@@ -244,6 +240,31 @@ func TestBrowserInbox(t *testing.T) {
 	equal(t, "score", value(t, store, "keys", "score"), "1")
 }
 
+func TestBrowserShowsWhyAHeldDecisionFailed(t *testing.T) {
+	t.Parallel()
+	store := checkpoint.NewMemory()
+	g := compile(t, graph.New().AddNode("ask", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		_, err := hitl.NewQuestion[string, int]("size").Ask(ctx, "How long?")
+		return nil, err
+	}).AddEdge(graph.Start, "ask").AddEdge("ask", graph.End), store)
+	in, other := pause(t, g, "t")[0], checkpoint.Lease{Thread: "t", Owner: "elsewhere", TTL: time.Hour}
+	_, err := store.Acquire(t.Context(), other, false)
+	check(t, err)
+	b := newBrowser(t, store, inspect.WithGraphs(g))
+	b.open("#thread?id=t")
+	b.click(".card textarea")
+	b.write(`"long"`)
+	b.click(on(in, "submit"))
+	b.count(".unsent", 1)
+	check(t, store.Commit(t.Context(), other, checkpoint.Batch{Release: true}))
+	b.see(".card .problem", "Your decision was not recorded")
+	b.click(".card textarea")
+	b.until(`document.activeElement.value.includes("long")`)
+	b.write("3")
+	b.click(on(in, "submit"))
+	b.see(".thread > header", "done")
+}
+
 func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
 	t.Parallel()
 	store := checkpoint.NewMemory()
@@ -275,6 +296,11 @@ func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
 	b.click("[data-act=choose]")
 	b.see("#toasts", "Answered, but the thread's graph is not available")
 	b.see(".thread > header", "stopped")
+	if _, err := counting(t, store, 9, "line").With(graph.WithStepLimit(2)).Thread("limited").Invoke(t.Context(), nil); err == nil {
+		t.Fatal("the run passed its step limit")
+	}
+	b.open("#thread?id=limited") // it failed, but none of its nodes did
+	b.see(".failure", "graph.WithStepLimit")
 	b.open("#thread?id=absent")
 	b.see("main", "cannot be shown")
 }

@@ -3,7 +3,6 @@ package inspect
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -18,10 +17,7 @@ type seen struct {
 
 // change calls try once the thread is free, if it is still as the user saw it.
 func (h *Handler) change(r *request, t *graph.StoredThread, what string, body seen, try func(context.Context) error) error {
-	ctx := r.Context()
-	until, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	err := whileBusy(until, func() error {
+	err := whileBusy(r.Context(), func(ctx context.Context) error {
 		s, err := t.Summary(ctx)
 		if err != nil {
 			return err
@@ -29,13 +25,13 @@ func (h *Handler) change(r *request, t *graph.StoredThread, what string, body se
 		if body.Head != 0 && body.Head != s.Checkpoint {
 			return errStale
 		}
+		if s.Leased { // its runner could commit and leave before try begins
+			return fmt.Errorf("thread %q: %w", t.ID(), checkpoint.ErrBusy)
+		}
 		return try(ctx)
 	})
-	if errors.Is(err, checkpoint.ErrBusy) {
-		return fmt.Errorf("%w; try again when it has paused or ended", err)
-	}
 	if err == nil {
-		h.log.InfoContext(ctx, "inspect: thread "+what, "thread", t.ID(), "user", r.user.Name)
+		h.log.InfoContext(r.Context(), "inspect: thread "+what, "thread", t.ID(), "user", r.user.Name)
 	}
 	return err
 }
@@ -49,9 +45,7 @@ func (h *Handler) postResume(r *request, body seen) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{Resumed: true}, h.change(r, t, "resumed", body, func(ctx context.Context) error {
-		return resume(context.WithoutCancel(ctx))
-	})
+	return outcome{Resumed: true}, h.change(r, t, "resumed", body, func(ctx context.Context) error { return resume(ctx) })
 }
 
 type editBody struct {

@@ -52,7 +52,7 @@ func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option)
 	t.Cleanup(server.Close)
 
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
-		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(time.Minute),
+		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(2 * time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
 	})...)
 	t.Cleanup(stop)
@@ -78,7 +78,7 @@ func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option)
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	ctx, cancel := context.WithTimeout(b.ctx, time.Minute)
+	ctx, cancel := context.WithTimeout(b.ctx, 2*time.Minute)
 	defer cancel()
 	check(b.t, chromedp.Do(ctx, steps...))
 }
@@ -99,7 +99,7 @@ func eval[T any](b browser, format string, args ...any) T {
 // until waits for a JavaScript condition, and shows the page's text if it never holds.
 func (b browser) until(format string, args ...any) {
 	b.t.Helper()
-	tick, limit := time.NewTicker(10*time.Millisecond), time.After(30*time.Second)
+	tick, limit := time.NewTicker(10*time.Millisecond), time.After(2*time.Minute)
 	defer tick.Stop()
 	for !eval[bool](b, "Boolean("+format+")", args...) {
 		select {

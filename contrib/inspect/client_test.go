@@ -27,7 +27,7 @@ func newHandler(t testing.TB, store checkpoint.Store, authorize func(*http.Reque
 	t.Helper()
 	h, err := inspect.New(store, authorize, append([]inspect.Option{inspect.WithLogger(slog.New(slog.DiscardHandler))}, options...)...)
 	check(t, err)
-	t.Cleanup(func() { _ = h.Close() }) // tests of its error call it themselves
+	t.Cleanup(h.Close)
 	return h
 }
 

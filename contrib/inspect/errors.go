@@ -17,6 +17,7 @@ var (
 	errTooLarge  = errors.New("the request is too large")
 	errStale     = errors.New("the thread has moved on since this page was loaded; look again, then retry")
 	errNoGraph   = errors.New("the thread's graph is not available")
+	errInternal  = errors.New("the server failed; its log says why")
 	errClosed    = errors.New("the server is shutting down")
 )
 

@@ -38,7 +38,7 @@ func (h *Handler) getInbox(r *request) (page[threadView], error) {
 				return p, err
 			case len(s.Interrupts)+len(s.Breakpoints) > 0:
 				s.Tasks, s.Next = nil, nil
-				p.Threads = append(p.Threads, h.view(s))
+				p.Threads = append(p.Threads, viewOf(s))
 			}
 			if q.After = t.ID; len(p.Threads) == q.Limit && (more || i < len(candidates)-1) {
 				p.Next = t.ID

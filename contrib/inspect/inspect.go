@@ -37,7 +37,6 @@ type Handler struct {
 	log       *slog.Logger
 	origins   http.CrossOriginProtection
 	work      *background
-	desk      desk
 }
 
 // New returns a handler for the threads in store. It works under any path that
@@ -69,14 +68,10 @@ func New(store checkpoint.Store, authorize func(*http.Request) (User, error), op
 
 // Close stops the runs that the handler has resumed, and waits for them. Their
 // running nodes get five seconds to finish, and are then cancelled; either way the
-// threads can be resumed. Decisions that waited for those threads are recorded.
-// The error names any that could not be, whose questions are still pending.
+// threads can be resumed.
 //
 // After Close the handler still reads threads, but changes none.
-func (h *Handler) Close() error {
-	h.work.close()
-	return h.desk.lost()
-}
+func (h *Handler) Close() { h.work.close() }
 
 func invalid(format string, args ...any) error {
 	return fmt.Errorf("inspect: %w: %s", graph.ErrInvalid, fmt.Sprintf(format, args...))

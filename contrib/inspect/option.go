@@ -59,9 +59,10 @@ func WithGraphFunc(find func(context.Context, checkpoint.Thread) (*graph.Graph, 
 // and see that the thread goes on. It should return as soon as that is certain,
 // without waiting for the run.
 //
-// If it fails with [checkpoint.ErrBusy] it is called again later. Errors such as
-// [graph.ErrAnswered] and [graph.ErrBadAnswer] reach the user as what they are.
-// Its context has the request's values, and outlives the request.
+// On a busy thread it should fail at once with [checkpoint.ErrBusy], and is then
+// called again. Errors such as [graph.ErrAnswered] and [graph.ErrBadAnswer] reach
+// the user as what they are. Its context has the request's values, and outlives
+// the request.
 func WithResume(resume func(ctx context.Context, thread string, answers ...graph.Answer) error) Option {
 	return func(h *Handler) error {
 		if resume == nil {

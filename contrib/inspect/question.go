@@ -12,9 +12,7 @@ import (
 type question struct {
 	graph.Interrupt
 	Approval *approval `json:"approval,omitzero"`
-	Expired  bool      `json:"expired,omitzero"`   // by the server's clock, which is the one that counts
-	QueuedBy string    `json:"queued_by,omitzero"` // whose decision waits for the thread to be free
-	Problem  string    `json:"problem,omitzero"`   // why a queued decision was not recorded
+	Expired  bool      `json:"expired,omitzero"` // by the server's clock, which is the one that counts
 }
 
 // An approval is what a [hitl.Request] adds to its interrupt.
@@ -26,9 +24,8 @@ type approval struct {
 	Budget   budget.Usage `json:"budget"`
 }
 
-func (h *Handler) question(thread string, in graph.Interrupt) question {
+func questionOf(in graph.Interrupt) question {
 	q := question{Interrupt: in, Expired: !in.Deadline.IsZero() && !time.Now().Before(in.Deadline)}
-	q.QueuedBy, q.Problem = h.desk.status(thread, in.ID)
 	for _, r := range hitl.Requests([]graph.Interrupt{in}) {
 		q.Approval = &approval{r.Call, r.Number, r.Attempts, r.Doubt, r.Budget}
 	}

@@ -75,6 +75,9 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status == http.StatusInternalServerError && r.Context().Err() == nil {
 		h.log.ErrorContext(r.Context(), "inspect: request failed", "route", path.Base(r.URL.Path), "error", err)
 	}
+	if status == http.StatusInternalServerError && user.Prefix != "" { // a tenant is not told the server's paths and hosts
+		err = errInternal
+	}
 	_ = send(w, status, problem{code, err.Error()}) // two strings always encode
 }
 
@@ -94,9 +97,6 @@ func (h *Handler) route(w http.ResponseWriter, r *request) error {
 		result, err := e.serve(h, r)
 		if err != nil {
 			return err
-		}
-		if o, ok := result.(outcome); ok && o.Queued {
-			return send(w, http.StatusAccepted, result)
 		}
 		return send(w, http.StatusOK, result)
 	case name == "":

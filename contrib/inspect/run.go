@@ -38,14 +38,17 @@ func (h *Handler) run(ctx context.Context, t *graph.Thread, answers []graph.Answ
 		}
 		return next(ctx)
 	}))
-	err := h.work.start(ctx, grace, func(ctx context.Context) {
+	err := h.work.start(ctx, func(ctx context.Context) {
 		err := contain(func() error {
 			_, err := t.Resume(ctx, answers...)
 			return err
 		})
-		if _, paused := errors.AsType[*graph.Paused](err); !began {
+		if _, paused := errors.AsType[*graph.Paused](err); paused || errors.Is(err, graph.ErrStopped) {
+			err = nil
+		}
+		if !began {
 			accepted <- err
-		} else if err != nil && !paused && !errors.Is(err, graph.ErrStopped) && ctx.Err() == nil {
+		} else if err != nil && ctx.Err() == nil {
 			h.log.ErrorContext(ctx, "inspect: resumed run failed", "thread", t.ID(), "error", err)
 		}
 	})

@@ -63,5 +63,6 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 		}
 		<-served
 	}
-	return errors.Join(err, h.Close())
+	h.Close()
+	return err
 }

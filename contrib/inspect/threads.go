@@ -48,17 +48,17 @@ type threadView struct {
 	Problem    string     `json:"problem,omitzero"`    // why it cannot be read
 }
 
-func (h *Handler) view(s graph.Summary) threadView {
+func viewOf(s graph.Summary) threadView {
 	v := threadView{Summary: s, Waiting: len(s.Interrupts)}
 	for _, in := range s.Interrupts[:min(len(s.Interrupts), maxQuestions)] {
-		v.Interrupts = append(v.Interrupts, h.question(s.ID, in))
+		v.Interrupts = append(v.Interrupts, questionOf(in))
 	}
 	return v
 }
 
 func (h *Handler) getThread(r *request) (threadView, error) {
 	_, s, err := r.summary()
-	return h.view(s), err
+	return viewOf(s), err
 }
 
 type graphView struct {

@@ -1,7 +1,8 @@
 // One approval or question, and the controls that answer it.
-import { post, refresh, session } from "./api.js";
+import { refresh, session } from "./api.js";
 import { budgetView } from "./budget.js";
-import { fill, h, icon, onChange, sentence, single, toast, when } from "./dom.js";
+import { decide, refusals, unsent } from "./decide.js";
+import { fill, h, icon, onChange, sentence, single, when } from "./dom.js";
 import { example, jsonEditor, valueView } from "./value.js";
 import { nodePath, resumeButton } from "./waiting.js";
 
@@ -9,8 +10,6 @@ const settledCodes = ["already_answered", "expired", "not_pending"];
 
 // A node may refuse an answer after its card has gone. What was typed comes back with it.
 const drafts = new Map();
-
-export const announce = (what, result) => toast(result.resumed ? `${what}. The run goes on.` : `${what}, but ${result.note}.`);
 
 export function card(thread, question) {
   const { call, attempts, doubt, number } = question.approval ?? {};
@@ -31,12 +30,11 @@ export function card(thread, question) {
     fill(problem);
     el.focus({ preventScroll: true });
     try {
-      const result = await post("answer", thread, { answers: [{ id: question.id, value }] });
-      announce(what, result);
+      const recorded = await decide(what, thread, [{ id: question.id, value }]);
       [held, open] = [false, false];
       fill(controls);
       drawControls = onChange(offer);
-      if (!result.queued) leave();
+      if (recorded) leave();
     } catch (err) {
       fill(problem, sentence(err.message));
       if (settledCodes.includes(err.code)) settle();
@@ -116,9 +114,9 @@ export function card(thread, question) {
     return form(field, "Send answer", "primary", () => answer(read()));
   }
 
-  function offer(queuedBy, expired) {
-    open = !queuedBy && !expired;
-    if (queuedBy) fill(controls, h("p", { class: "note queued" }, `Decided by ${queuedBy}. The thread is busy; this is recorded as soon as it is free.`));
+  function offer(waits, expired) {
+    open = !waits && !expired;
+    if (waits) fill(controls, h("p", { class: "note unsent" }, "Not recorded yet. The thread is busy; keep this page open, and your decision is sent as soon as it is free."));
     else if (expired) fill(controls, h("p", { class: "note" }, "The deadline has passed, so the run goes on without an answer."), h("div", { class: "actions" }, resumeButton({ id: thread }, "Resume")));
     else if (!session.user.read_only) fill(controls, call ? decisions() : answers(question));
   }
@@ -133,8 +131,8 @@ export function card(thread, question) {
     lost && h("p", { class: "problem" }, sentence(lost))));
 
   el.update = (q) => {
-    drawNotes(call ? null : q.details, q.approval?.budget, q.deadline, q.refusal, q.problem);
-    if (!held) drawControls(q.queued_by, q.expired);
+    drawNotes(call ? null : q.details, q.approval?.budget, q.deadline, q.refusal, refusals.get(q.id));
+    if (!held) drawControls(unsent.has(q.id), q.expired);
   };
   el.inUse = () => held;
   el.acceptance = () => call && !attempts && open && !held && { id: question.id, value: { action: "accept" } };

@@ -1,6 +1,7 @@
 // All that one thread waits for.
 import { post, session } from "./api.js";
-import { announce, card } from "./card.js";
+import { card } from "./card.js";
+import { decide } from "./decide.js";
 import { count, fill, h, icon, onChange, sentence, single, sync, toast } from "./dom.js";
 
 export const nodePath = (at) => [...(at.path ?? []), at.node].join(" › ");
@@ -29,7 +30,7 @@ export function waitingList() {
   // It takes only the calls that were on the page, and that are not being edited.
   const acceptAll = async (id) => {
     const answers = [...cards.children].map((c) => c.acceptance()).filter(Boolean);
-    if (answers.length) await post("answer", id, { answers }).then((r) => announce(`${count(answers.length, "call")} accepted`, r), (err) => toast(sentence(err.message), "bad"));
+    if (answers.length) await decide(`${count(answers.length, "call")} accepted`, id, answers).catch((err) => toast(sentence(err.message), "bad"));
   };
   const drawRest = onChange((thread, hidden, calls, problem) => fill(rest,
     problem && h("p", { class: "problem" }, sentence(problem)),
