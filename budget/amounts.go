@@ -46,6 +46,18 @@ func (a Amounts) lower(unit string, n int64) {
 	}
 }
 
+// plus returns a with other added or, if sign is -1, taken away. It has no zeros.
+func (a Amounts) plus(other Amounts, sign int64) Amounts {
+	sum := make(Amounts, len(a))
+	maps.Copy(sum, a)
+	for unit, n := range other {
+		if sum[unit] += sign * n; sum[unit] == 0 {
+			delete(sum, unit)
+		}
+	}
+	return sum
+}
+
 func invalid(format string, args ...any) error {
 	return graph.Permanent(fmt.Errorf("%w: budget: %s", graph.ErrInvalid, fmt.Sprintf(format, args...)))
 }

@@ -35,11 +35,13 @@ func Caps(caps Amounts) graph.NodeOption {
 	return graph.Setting(&setting{caps: maps.Clone(caps), onNode: true})
 }
 
-// recordCaps lets [Stored] show the run's caps before anything has been spent.
+// recordCaps lets [Stored] show the run's caps before anything has been spent,
+// and what a fork has given back.
 func recordCaps(ctx context.Context, next func(context.Context) error) error {
-	err := Transact(ctx, func(_ *graph.Tx, l *Ledger) error {
-		if run := l.scopes[0]; !maps.Equal(l.account(nil).Caps, run.caps) {
-			l.put(l.current(run))
+	err := Transact(ctx, func(tx *graph.Tx, l *Ledger) error {
+		stored, _ := accountEntry(nil).Get(tx)
+		if !maps.Equal(stored.Caps, l.scopes[0].caps) || stored.Branch != l.branch {
+			l.put(l.accounts(nil)[0])
 		}
 		return nil
 	})

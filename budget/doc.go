@@ -8,5 +8,6 @@
 // under a higher cap.
 //
 // The ledger is in the run's journal. So parallel branches and subgraphs share
-// it, a pause, crash or fork refunds nothing, and new input starts afresh.
+// it, a pause, crash or fork refunds no work that may have begun, and new input
+// starts afresh.
 package budget

@@ -3,28 +3,19 @@ package budget
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"fmt"
 	"maps"
 	"math"
+	"slices"
 
 	"github.com/superstep/superstep/graph"
 )
 
-const accountPrefix = "budget/account/"
-
-// The ledger is one running total per scope, so no cost grows with its history.
-func accountEntry(path []string) graph.Entry[Account] {
-	if len(path) == 0 {
-		return graph.RunEntry[Account](accountPrefix)
-	}
-	return graph.RunEntry[Account](fmt.Sprintf("%s%x", accountPrefix, sha256.Sum256(fmt.Appendf(nil, "%q", path))))
-}
-
 // A Ledger is the run's budget within one call of [Transact].
 type Ledger struct {
 	tx     *graph.Tx
+	branch int64
 	scopes []scope
+	seen   []account // so that a transaction decodes each only once
 	events []Event
 }
 
@@ -32,6 +23,9 @@ type Ledger struct {
 type Receipt struct {
 	Amounts Amounts    `json:"amounts,omitzero"`
 	Nodes   [][]string `json:"nodes,omitzero"` // the paths of the nodes with caps that it counts against
+	// Proposed is set until [Ledger.Confirm], and Branch is where it was proposed.
+	Proposed bool  `json:"proposed,omitzero"`
+	Branch   int64 `json:"branch,omitzero"`
 }
 
 // An Event is emitted, as the Data of a [graph.Event], when usage has changed.
@@ -48,7 +42,8 @@ func Transact(ctx context.Context, f func(*graph.Tx, *Ledger) error) error {
 	if err != nil {
 		return err
 	}
-	l := &Ledger{scopes: scopes}
+	task, _ := graph.Current(ctx)
+	l := &Ledger{branch: task.Branch, scopes: scopes}
 	if err := graph.Journal(ctx, func(tx *graph.Tx) error { l.tx = tx; return f(tx, l) }); err != nil {
 		return err
 	}
@@ -58,56 +53,110 @@ func Transact(ctx context.Context, f func(*graph.Tx, *Ledger) error) error {
 	return nil
 }
 
-func (l *Ledger) account(path []string) Account {
-	a, _ := accountEntry(path).Get(l.tx)
-	if a.Path = path; a.Used == nil {
-		a.Used = Amounts{}
+func (l *Ledger) index(path []string) int {
+	i := slices.IndexFunc(l.seen, func(a account) bool { return slices.Equal(a.Path, path) })
+	if i >= 0 {
+		return i
 	}
-	return a
+	a, _ := accountEntry(path).Get(l.tx)
+	a.Path = path
+	for _, s := range l.scopes {
+		if slices.Equal(s.path, path) {
+			a.Caps = s.caps
+		}
+	}
+	l.seen = append(l.seen, a.on(l.branch))
+	return len(l.seen) - 1
 }
 
-// current returns a scope's account with the caps that now hold.
-func (l *Ledger) current(s scope) Account {
-	a := l.account(s.path)
-	a.Caps = maps.Clone(s.caps)
-	return a
-}
-
-func (l *Ledger) put(a Account) { accountEntry(a.Path).Put(l.tx, a) }
-
-func (l *Ledger) accounts() []Account {
-	accounts := make([]Account, len(l.scopes))
-	for i, s := range l.scopes {
-		accounts[i] = l.current(s)
+// accounts returns the run's account and then those of nodes, with the caps that
+// now hold. Their maps are read-only.
+func (l *Ledger) accounts(nodes [][]string) (accounts []account) {
+	for _, path := range append([][]string{nil}, nodes...) {
+		i := l.index(path)
+		accounts = append(accounts, l.seen[i])
 	}
 	return accounts
 }
 
+func (l *Ledger) put(a account) {
+	i := l.index(a.Path)
+	l.seen[i] = a
+	accountEntry(a.Path).Put(l.tx, a)
+}
+
+// nodes returns the paths of the nodes with caps around the running one.
+func (l *Ledger) nodes() (paths [][]string) {
+	for _, s := range l.scopes[1:] {
+		paths = append(paths, s.path)
+	}
+	return paths
+}
+
 // Usage returns what [Read] would.
-func (l *Ledger) Usage() Usage { return usageOf(l.accounts()) }
+func (l *Ledger) Usage() Usage {
+	accounts := l.accounts(l.nodes())
+	return usageOf(accounts, accounts)
+}
 
 // Charge counts amounts against the run and every cap around the node. If it
 // fails, as with an [*ExhaustedError], it has counted none of them.
 func (l *Ledger) Charge(amounts Amounts) (Receipt, error) {
-	if err := amounts.check(); err != nil {
-		return Receipt{}, err
-	}
-	accounts, units, receipt := l.accounts(), amounts.units(), Receipt{Amounts: maps.Clone(amounts)}
-	for _, a := range accounts {
-		for _, unit := range units {
-			if limit, ok := a.Caps[unit]; ok && amounts[unit] > max(limit-a.Used[unit], 0) {
-				return Receipt{}, &ExhaustedError{Path: a.Path, Unit: unit, Cap: limit, Used: a.Used[unit], Wanted: amounts[unit]}
-			}
-		}
-		if len(a.Path) > 0 {
-			receipt.Nodes = append(receipt.Nodes, a.Path)
-		}
-	}
-	if err := l.add(accounts, maps.Clone(amounts)); err != nil {
-		return Receipt{}, err
-	}
-	return receipt, nil
+	return l.charge(Receipt{Amounts: maps.Clone(amounts), Nodes: l.nodes()})
 }
+
+// Propose is [Ledger.Charge] for work that will not begin before [Ledger.Confirm].
+// A fork gives back what has only been proposed.
+func (l *Ledger) Propose(amounts Amounts) (Receipt, error) {
+	return l.charge(Receipt{Amounts: maps.Clone(amounts), Nodes: l.nodes(), Proposed: true, Branch: l.branch})
+}
+
+func (l *Ledger) charge(r Receipt) (Receipt, error) {
+	if err := r.Amounts.check(); err != nil {
+		return Receipt{}, err
+	}
+	for _, a := range l.accounts(r.Nodes) {
+		if err := a.refusal(r.Amounts); err != nil {
+			return Receipt{}, err
+		}
+	}
+	if err := l.add(&r, r.Amounts); err != nil {
+		return Receipt{}, err
+	}
+	return r, nil
+}
+
+// Confirm makes a charge of a proposal. It fails with an [*ExhaustedError], and
+// changes nothing, if that no longer fits, as when a cap has been lowered.
+func (l *Ledger) Confirm(r *Receipt) error {
+	if !r.Proposed {
+		return nil
+	}
+	firm := Receipt{Amounts: r.Amounts, Nodes: r.Nodes}
+	if l.dropped(r) {
+		_, err := l.charge(firm)
+		if err == nil {
+			*r = firm
+		}
+		return err
+	}
+	accounts := l.accounts(r.Nodes)
+	for _, a := range accounts {
+		a.Used = a.Used.plus(r.Amounts, -1)
+		if err := a.refusal(r.Amounts); err != nil {
+			return err
+		}
+	}
+	for _, a := range accounts {
+		a.Proposed = a.Proposed.plus(r.Amounts, -1)
+		l.put(a)
+	}
+	*r = firm
+	return nil
+}
+
+// dropped reports whether a fork has given r back.
+func (l *Ledger) dropped(r *Receipt) bool { return r.Proposed && r.Branch != l.branch }
 
 // Refund gives back all that r holds, and empties it.
 func (l *Ledger) Refund(r *Receipt) error {
@@ -127,28 +176,24 @@ func (l *Ledger) Settle(r *Receipt, actual Amounts) error {
 	if err := cmp.Or(actual.check(), r.Amounts.check()); err != nil {
 		return err
 	}
-	change, held := Amounts{}, Amounts{}
-	for unit, n := range actual {
-		change[unit] = n - r.Amounts[unit]
-	}
-	accounts := []Account{l.current(l.scopes[0])}
-	for _, path := range r.Nodes {
-		accounts = append(accounts, l.account(path))
-	}
-	if err := l.add(accounts, change); err != nil {
-		return err
-	}
+	held := Amounts{}
 	maps.Copy(held, r.Amounts)
 	maps.Copy(held, actual)
+	if !l.dropped(r) {
+		if err := l.add(r, held.plus(r.Amounts, -1)); err != nil {
+			return err
+		}
+	}
 	r.Amounts = held
 	return nil
 }
 
-// add changes every account or none. It keeps change.
-func (l *Ledger) add(accounts []Account, change Amounts) error {
-	if maps.DeleteFunc(change, func(_ string, n int64) bool { return n == 0 }); len(change) == 0 {
+// add changes every account that r counts against, or none.
+func (l *Ledger) add(r *Receipt, change Amounts) error {
+	if change = (Amounts{}).plus(change, 1); len(change) == 0 {
 		return nil
 	}
+	accounts := l.accounts(r.Nodes)
 	for _, a := range accounts {
 		for unit, n := range change {
 			switch used := a.Used[unit]; {
@@ -156,14 +201,13 @@ func (l *Ledger) add(accounts []Account, change Amounts) error {
 				return invalid("%d more %q on top of %d would overflow; count in a larger unit", n, unit, used)
 			case used+n < 0:
 				return invalid("%d %q cannot be given back, since only %d were used; refund a receipt once", -n, unit, used)
-			case used+n == 0:
-				delete(a.Used, unit)
-			default:
-				a.Used[unit] += n
 			}
 		}
 	}
 	for _, a := range accounts {
+		if a.Used = a.Used.plus(change, 1); r.Proposed {
+			a.Proposed = a.Proposed.plus(change, 1)
+		}
 		l.put(a)
 	}
 	l.events = append(l.events, Event{change, l.Usage()})

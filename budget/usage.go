@@ -4,18 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 )
-
-// An Account is the usage of the run, or of one node with caps.
-type Account struct {
-	Path []string `json:"path,omitzero"` // the node, after the subgraphs around it; empty for the run
-	Used Amounts  `json:"used,omitzero"` // open reservations included
-	Caps Amounts  `json:"caps,omitzero"`
-}
 
 // Usage is how a budget stands.
 type Usage struct {
@@ -24,13 +18,18 @@ type Usage struct {
 	Accounts []Account `json:"accounts,omitzero"` // the run's first
 }
 
-func usageOf(accounts []Account) Usage {
-	u := Usage{Used: accounts[0].Used, Left: Amounts{}, Accounts: accounts}
+// usageOf lists accounts, and says what is left under the caps of those that bind.
+func usageOf(accounts, binding []account) Usage {
+	u := Usage{Left: Amounts{}}
 	for _, a := range accounts {
+		u.Accounts = append(u.Accounts, Account{a.Path, a.Used.plus(nil, 1), maps.Clone(a.Caps)})
+	}
+	for _, a := range binding {
 		for unit, limit := range a.Caps {
 			u.Left.lower(unit, max(limit-a.Used[unit], 0))
 		}
 	}
+	u.Used = u.Accounts[0].Used
 	return u
 }
 
@@ -45,12 +44,12 @@ func Read(ctx context.Context) (u Usage, err error) {
 // 0. It needs no graph. Left is under the run's caps alone, and Accounts has each
 // node with caps that has been charged.
 func Stored(ctx context.Context, thread *graph.StoredThread, run int64) (Usage, error) {
-	accounts := []Account{{Used: Amounts{}}}
+	accounts := []account{{}}
 	for entry, err := range thread.Journal(ctx, run, accountPrefix) {
 		if err != nil {
 			return Usage{}, err
 		}
-		var a Account
+		var a account
 		if err := json.Unmarshal(entry.Value, &a); err != nil {
 			return Usage{}, fmt.Errorf("%w: the budget of thread %q: %w", checkpoint.ErrFormat, thread.ID(), err)
 		}
@@ -60,8 +59,9 @@ func Stored(ctx context.Context, thread *graph.StoredThread, run int64) (Usage, 
 			accounts = append(accounts, a)
 		}
 	}
-	slices.SortFunc(accounts, func(a, b Account) int { return slices.Compare(a.Path, b.Path) })
-	u := usageOf(accounts[:1])
-	u.Accounts = accounts
-	return u, nil
+	slices.SortFunc(accounts, func(a, b account) int { return slices.Compare(a.Path, b.Path) })
+	for i, a := range accounts {
+		accounts[i] = a.on(accounts[0].Branch) // every change is also one to the run's
+	}
+	return usageOf(accounts, accounts[:1]), nil
 }

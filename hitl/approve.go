@@ -90,15 +90,13 @@ func (b *batch) ask(ctx context.Context, e *entry, usage budget.Usage, checkEdit
 }
 
 // approve asks about target, which is own or its leader, and records the decision.
-// Only the proposer takes an edit, since its gate must judge the new arguments.
+// Only the proposer takes an edit, since its gate must judge the new arguments. A
+// duplicate judges them too, so that an edit which is refused leaves it waiting.
 func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Usage) error {
 	edited, next := target.Call, terms{}
 	d, err := b.ask(ctx, target, usage, func(args json.RawMessage) (err error) {
-		if own != target {
-			return nil
-		}
 		edited.Args = args
-		if _, _, err = b.judge(edited); err == nil {
+		if err = b.judge(edited).refusal; err == nil {
 			next, err = b.termsOf(edited)
 		}
 		return err
@@ -108,11 +106,11 @@ func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Us
 	}
 	return b.transact(ctx, func(k *book) error {
 		e := k.get(target.Key)
+		if e.Status != Proposed {
+			return nil // a duplicate has recorded it, and resolve will see what that changed
+		}
 		if d.Action == Edit && own != target {
 			return k.leave(k.get(own.Key), e)
-		}
-		if e.Status != Proposed {
-			return nil // a duplicate has recorded it
 		}
 		if d.Action == Edit {
 			e.Original, e.Args, e.Terms = e.Args, edited.Args, next

@@ -98,14 +98,9 @@ func (k *book) propose(draft *entry) (*entry, error) {
 	case e.Batch != draft.Batch:
 		return nil, graph.Permanent(fmt.Errorf("%w: a batch that began with %s %.200s has other calls now; give each batch its own key, and compute its calls inside graph.Once",
 			graph.ErrPromptChanged, e.Name, e.Args))
-	case e.Status.Ended() || e.Attempts > 0 || e.Original != nil:
+	case e.Status.Ended() || e.Attempts > 0 || e.Original != nil: // judged before it next runs
 	case draft.Status != "": // the program has become stricter during a pause
 		return e, k.end(e, draft.Status, draft.Error)
-	case draft.Ask && !e.Ask:
-		if e.Ask = true; e.Status == Ready {
-			k.queue(e)
-		}
-		k.put(e)
 	}
 	return e, nil
 }
@@ -131,7 +126,7 @@ func (k *book) admit(e *entry) error {
 }
 
 func (k *book) charge(e *entry) (fits bool, err error) {
-	e.Receipt, err = k.ledger.Charge(e.Terms.Charge)
+	e.Receipt, err = k.ledger.Propose(e.Terms.Charge)
 	if e.Exhausted, _ = errors.AsType[*budget.ExhaustedError](err); e.Exhausted != nil {
 		return false, nil
 	}
@@ -163,11 +158,15 @@ func (k *book) end(e *entry, status Status, why string) error {
 	return err
 }
 
-// start records the intent to run a call that has been paid for.
-func (k *book) start(e *entry) {
+// start records the intent to run a call that has been charged, if that still fits.
+func (k *book) start(e *entry) error {
+	if err := k.ledger.Confirm(&e.Receipt); err != nil {
+		return fmt.Errorf("call %q: %w", e.Name, err)
+	}
 	e.Status, e.Error, e.Receipt = Running, "", budget.Receipt{}
 	e.Attempts++
 	k.lead(e)
 	k.put(e)
 	k.emit(CallStarted, e)
+	return nil
 }

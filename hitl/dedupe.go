@@ -61,11 +61,9 @@ func (k *book) resolve(e *entry) (*entry, error) {
 	return e, k.end(e, leader.Status, leader.Error)
 }
 
-// leave proposes e afresh, because a person has edited its leader.
+// leave proposes e afresh, because its leader has been edited, or is not a call
+// that e's gate would start.
 func (k *book) leave(e, leader *entry) error {
-	if leader.Status != Proposed {
-		return nil // the edit has been taken, and resolve will see what it changed
-	}
 	index := leaderEntry(e.Terms.Identity)
 	if key, _ := index.Get(k.tx); key == leader.Key {
 		index.Delete(k.tx)

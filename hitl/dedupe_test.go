@@ -121,7 +121,7 @@ func TestFork(t *testing.T) {
 	w.is(w.stored().Answer(t.Context(), old[1].Accept("", "")), graph.ErrUnknownInterrupt)
 	w.finish(of(hitl.Done, hitl.Done, hitl.Rejected), r[0].Accept("", ""), r[1].Reject("", ""))
 	w.wantRan("read 1", "pay 2")
-	w.same("used, with the dropped branch's proposal", int64(3), w.used()[budget.Calls])
+	w.same("used, without the dropped branch's proposal", int64(2), w.used()[budget.Calls])
 	audit, err := hitl.Audit(t.Context(), w.stored())
 	w.is(err, nil)
 	w.same("decisions", 3, len(audit))

@@ -126,7 +126,9 @@ func (b *batch) drive(ctx context.Context, key string, yield func()) (*entry, er
 		case target.Status == Proposed:
 			err = b.approve(ctx, own, target, usage)
 		default:
-			err = b.execute(ctx, target, yield)
+			if err = b.execute(ctx, own, target, yield); err == nil && own.Status.Ended() {
+				return own, nil
+			}
 		}
 		if err != nil {
 			return nil, err

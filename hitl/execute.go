@@ -1,6 +1,7 @@
 package hitl
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -13,14 +14,16 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// execute makes one attempt at a call, if it still needs one. The lock is held
-// throughout, so a call that is found Running under it was cut off.
-func (b *batch) execute(ctx context.Context, seen *entry, yield func()) error {
-	identity := seen.Terms.Identity
-	if identity != "" || seen.Status != Running {
+// execute makes one attempt at target, which is own or its leader, if it still needs
+// one, and brings target up to date. The lock is held throughout, so a call that is
+// found Running under it was cut off.
+func (b *batch) execute(ctx context.Context, own, target *entry, yield func()) error {
+	// The policy may have changed since the call was proposed, or been another gate's.
+	j, identity := b.judge(target.Call), target.Terms.Identity
+	if identity != "" || target.Status != Running {
 		yield()
 	}
-	unlock, err := graph.Lock(ctx, "hitl/"+cmp.Or(identity, seen.Key))
+	unlock, err := graph.Lock(ctx, "hitl/"+cmp.Or(identity, target.Key))
 	if err != nil {
 		return err
 	}
@@ -28,43 +31,63 @@ func (b *batch) execute(ctx context.Context, seen *entry, yield func()) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	var e *entry
 	var started, cutOff bool
-	err = b.transact(ctx, func(k *book) error {
-		switch e = k.get(seen.Key); {
-		case e.Terms.Identity != identity:
-		case e.Status == Running:
-			cutOff = true
+	err = b.transact(ctx, func(k *book) (err error) {
+		e := k.get(target.Key)
+		switch {
+		case !bytes.Equal(e.Args, target.Args):
+		case e.Status == Ready:
+			started, err = k.begin(own.Key, e, j)
+		case e.Status != Running && e.Status != Suspended:
+		case j.refusal != nil:
+			err = k.end(k.get(own.Key), Unknown, fmt.Sprintf("%s, and it cannot run again: %v", e.cutOff(), j.refusal))
 		case e.Status == Suspended:
 			e.Status, started = Running, true
 			k.put(e)
-		case e.Status == Ready:
-			if following, err := k.follow(e, true); following || err != nil {
-				return err
-			}
-			k.start(e)
-			started = true
+		default:
+			cutOff = true
 		}
-		return nil
+		*target = *e
+		return err
 	})
 	if err == nil && cutOff {
-		started, err = b.restart(ctx, e)
+		started, err = b.restart(ctx, target, j)
 	}
 	if err != nil || !started {
 		return err
 	}
 	yield()
-	value, failure := b.call(ctx, e)
-	return b.conclude(ctx, e, value, failure)
+	value, failure := b.call(ctx, target)
+	return b.conclude(ctx, target, value, failure)
+}
+
+// begin starts a call that is Ready, unless j or an identical call stands in the way.
+func (k *book) begin(own string, e *entry, j judgement) (started bool, err error) {
+	unapproved := j.ask && !e.Approved
+	switch {
+	case own != e.Key && (unapproved || j.refusal != nil):
+		return false, k.leave(k.get(own), e)
+	case j.refusal != nil:
+		return false, k.end(e, j.status, j.refusal.Error())
+	case unapproved:
+		e.Ask = true
+		k.queue(e)
+		k.put(e)
+		return false, nil
+	}
+	if following, err := k.follow(e, true); following || err != nil {
+		return false, err
+	}
+	return true, k.start(e)
 }
 
 func (b *batch) repeatable(e *entry) bool { return b.Repeatable != nil && b.Repeatable(e.Call) }
 
 // restart starts a call that was cut off again, if it may run and can be paid for.
-func (b *batch) restart(ctx context.Context, e *entry) (started bool, err error) {
+func (b *batch) restart(ctx context.Context, e *entry, j judgement) (started bool, err error) {
 	var d ruling
 	// Once a person has been asked, the answer is theirs to give.
-	if e.Doubted == e.Attempts || !b.repeatable(e) {
+	if e.Doubted == e.Attempts || !b.repeatable(e) || j.ask && !e.Approved {
 		if d, err = b.doubt(ctx, e); err != nil {
 			return false, err
 		}
@@ -74,13 +97,13 @@ func (b *batch) restart(ctx context.Context, e *entry) (started bool, err error)
 			if k.decide(e, d); d.Action != Accept {
 				return k.end(e, Unknown, fmt.Sprintf("%s; asked to run it again, %s", e.cutOff(), d.refusal()))
 			}
+			e.Approved = true
 		}
 		switch started, err = k.charge(e); {
 		case err != nil:
 			return err
 		case started:
-			k.start(e)
-			return nil
+			return k.start(e)
 		case b.StopAtCap:
 			return fmt.Errorf("call %q: %w", e.Name, e.Exhausted)
 		}
@@ -98,11 +121,14 @@ func (b *batch) call(ctx context.Context, e *entry) (value json.RawMessage, fail
 	}()
 	c := e.Call
 	c.Args = slices.Clone(c.Args)
+	inside := &scope{task: b.task.Key, key: e.Key, shared: b.outer.shared || e.Terms.Identity != ""}
 	var once sync.Once
 	next := func(ctx context.Context) error {
 		once.Do(func() {
 			failure = errPanicked // stands if a middleware recovers from a panic
-			value, failure = b.Do(ctx, c)
+			if value, failure = b.Do(ctx, c); inside.waiting.Load() && !uncertain(failure) {
+				value, failure = nil, graph.ErrWaiting // even if Do has swallowed it
+			}
 		})
 		return failure
 	}
@@ -116,7 +142,7 @@ func (b *batch) call(ctx context.Context, e *entry) (value json.RawMessage, fail
 		inner := next
 		next = func(ctx context.Context) error { return m(ctx, e.Call, inner) }
 	}
-	err := next(context.WithValue(ctx, outerKey{}, outerCall{b.task.Key, e.Key, b.outer.shared || e.Terms.Identity != ""}))
+	err := next(context.WithValue(ctx, scopeKey{}, inside))
 	once.Do(func() { failure = cmp.Or(err, errors.New("a call middleware did not call next")) })
 	return value, failure
 }

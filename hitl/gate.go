@@ -32,7 +32,8 @@ type Gate[R any] struct {
 
 	// Validate refuses a name or arguments, whether proposed or edited.
 	Validate func(Call) error
-	// Policy judges each valid call, and again after an edit. See [ByName].
+	// Policy judges each valid call: when it is proposed or edited, and again before
+	// each attempt, in case the program has become stricter. See [ByName].
 	Policy func(Call) Permission
 	// Repeatable reports whether a call that was cut off may run again unasked.
 	// Each attempt is charged. One that keeps timing out fails at its third.
@@ -77,7 +78,7 @@ func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R
 	}
 	entries, err := b.run(ctx, key, calls)
 	if err != nil {
-		return nil, err
+		return nil, b.outer.note(err)
 	}
 	results := make([]Result[R], len(entries))
 	for i, e := range entries {
@@ -96,16 +97,8 @@ type batch struct {
 	Gate[json.RawMessage]
 	task   graph.Task
 	result *codec.Type
-	outer  outerCall // the call whose Do this batch is in, if any
+	outer  *scope // the call whose Do this batch is in, if any
 }
-
-// An outerCall is in the context of Do.
-type outerCall struct {
-	task, key string
-	shared    bool // it, or a call around it, holds a lock that duplicates wait for
-}
-
-type outerKey struct{}
 
 // An unstorable is a result that could not be recorded.
 type unstorable struct{ error }
@@ -125,7 +118,7 @@ func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 	case result.Err != nil:
 		return nil, graph.Permanent(fmt.Errorf("the gate's result type: %w", result.Err))
 	}
-	b := &batch{task: task, result: result, Gate: Gate[json.RawMessage]{
+	b := &batch{task: task, result: result, outer: scopeIn(ctx), Gate: Gate[json.RawMessage]{
 		Validate: g.Validate, Policy: g.Policy, Repeatable: g.Repeatable, Dedupe: g.Dedupe, Cost: g.Cost, Fatal: g.Fatal,
 		ApprovalTimeout: g.ApprovalTimeout, Concurrency: g.Concurrency, StopAtCap: g.StopAtCap,
 	}}
@@ -139,9 +132,6 @@ func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 			return nil, unstorable{graph.Permanent(fmt.Errorf("it ran, but its result %w", err))}
 		}
 		return data, nil
-	}
-	if outer, _ := ctx.Value(outerKey{}).(outerCall); outer.task == task.Key {
-		b.outer = outer
 	}
 	return b, nil
 }
@@ -170,11 +160,12 @@ func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
 		if e.Args, err = compact(c.Args); err == nil && (c.Name == "" || c.Name != e.Name) {
 			err = errors.New("its name is empty, or not UTF-8")
 		}
+		j := judgement{status: Invalid, refusal: err}
 		if err == nil {
-			e.Ask, e.Status, err = b.judge(e.Call)
+			j = b.judge(e.Call)
 		}
-		if err != nil {
-			e.Status, e.Error = cmp.Or(e.Status, Invalid), text(err.Error())
+		if e.Ask = j.ask; j.refusal != nil {
+			e.Status, e.Error = j.status, text(j.refusal.Error())
 		} else if e.Terms, err = b.termsOf(e.Call); err != nil {
 			return nil, err
 		}
@@ -187,12 +178,17 @@ func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
 	return drafts, nil
 }
 
-// judge validates c and puts it to the policy. With an error comes the status
-// that c should end with.
-func (b *batch) judge(c Call) (ask bool, refused Status, err error) {
+// A judgement is what a gate makes of a call.
+type judgement struct {
+	ask     bool
+	refusal error
+	status  Status // for a call that is refused
+}
+
+func (b *batch) judge(c Call) judgement {
 	if b.Validate != nil {
 		if err := b.Validate(c); err != nil {
-			return false, Invalid, err
+			return judgement{refusal: err, status: Invalid}
 		}
 	}
 	permission := Ask
@@ -200,9 +196,9 @@ func (b *batch) judge(c Call) (ask bool, refused Status, err error) {
 		permission = b.Policy(c)
 	}
 	if permission == Deny {
-		return false, Denied, errors.New("the policy denies it")
+		return judgement{refusal: errors.New("the policy denies it"), status: Denied}
 	}
-	return permission != Allow, "", nil
+	return judgement{ask: permission != Allow}
 }
 
 // terms follow from a call's final arguments.

@@ -44,10 +44,11 @@ func (q Question[P, A]) Ask(ctx context.Context, prompt P) (answer A, err error)
 		return answer, graph.Permanent(fmt.Errorf("question %q: %w", q.name, err))
 	}
 	var given A
-	_, err = graph.Ask(ctx, graph.Question{Name: q.name, Prompt: data, Schema: q.answer.Text,
+	call := scopeIn(ctx)
+	_, err = graph.Ask(ctx, graph.Question{Name: q.name, Key: call.questionKey(q.name, data), Prompt: data, Schema: q.answer.Text,
 		Accept: func(r graph.Reply) error { return json.Unmarshal(r.Value, &given) }})
 	if err != nil {
-		return answer, err
+		return answer, call.note(err)
 	}
 	return given, nil
 }

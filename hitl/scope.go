@@ -1,0 +1,55 @@
+package hitl
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/superstep/superstep/graph"
+)
+
+// A scope is one run of a gate's Do, and is in its context. Outside any call it is zero.
+type scope struct {
+	task, key string
+	shared    bool        // the call, or one around it, holds a lock that duplicates wait for
+	waiting   atomic.Bool // something inside it waits for an answer
+
+	mu    sync.Mutex
+	asked map[string]int // by question and prompt
+}
+
+type scopeKey struct{}
+
+func scopeIn(ctx context.Context) *scope {
+	task, _ := graph.Current(ctx)
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok && s.task == task.Key {
+		return s
+	}
+	return &scope{}
+}
+
+// note returns err, having seen whether it is a pause.
+func (s *scope) note(err error) error {
+	if errors.Is(err, graph.ErrWaiting) {
+		s.waiting.Store(true)
+	}
+	return err
+}
+
+// questionKey binds a question to the call. Its place among the task's questions
+// would not do, since a call that has ended asks nothing when the node runs again.
+func (s *scope) questionKey(name string, prompt []byte) string {
+	if s.key == "" {
+		return ""
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.asked == nil {
+		s.asked = map[string]int{}
+	}
+	same := digest(name, string(prompt))
+	s.asked[same]++
+	return fmt.Sprintf("%s/%d", s.key, s.asked[same])
+}
