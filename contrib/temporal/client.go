@@ -47,7 +47,9 @@ func WithAttempts(n int) Option { return func(p *policy) { p.Attempts = n } }
 func New(conn client.Client, queue string, store checkpoint.Store, options ...Option) (*Client, error) {
 	c := &Client{conn, queue, store, policy{Heartbeat: 6 * time.Second, Attempts: 10}}
 	for _, option := range options {
-		option(&c.policy)
+		if option != nil {
+			option(&c.policy)
+		}
 	}
 	switch {
 	case conn == nil || store == nil || queue == "":
@@ -63,7 +65,8 @@ func New(conn client.Client, queue string, store checkpoint.Store, options ...Op
 }
 
 // Resumer returns [Thread.Resume] for any thread of the graphs, which it tells
-// apart by name. Give it to inspect.WithResume.
+// apart by name. Give it to inspect.WithResume. It does not wait for a busy thread,
+// but fails with [checkpoint.ErrBusy].
 func (c *Client) Resumer(graphs ...*graph.Graph) func(ctx context.Context, thread string, answers ...graph.Answer) error {
 	named, fault := byName(graphs)
 	return func(ctx context.Context, thread string, answers ...graph.Answer) error {
@@ -77,7 +80,7 @@ func (c *Client) Resumer(graphs ...*graph.Graph) func(ctx context.Context, threa
 		if named[s.Graph] == nil {
 			return fmt.Errorf("thread %q: %w: %q; give it to Resumer", thread, ErrUnknownGraph, s.Graph)
 		}
-		return c.Thread(named[s.Graph], thread).Resume(ctx, answers...)
+		return c.Thread(named[s.Graph], thread).resume(ctx, answers, fmt.Errorf("thread %q: %w", thread, checkpoint.ErrBusy))
 	}
 }
 

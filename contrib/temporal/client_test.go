@@ -48,16 +48,26 @@ func (s hookedStore) Commit(ctx context.Context, lease checkpoint.Lease, batch c
 	return s.Store.Commit(ctx, lease, batch)
 }
 
-// dying is the store of a client that dies after that many commits. It leaves its
-// lease to run out.
+// A dyingStore is that of a client that dies after some commits. Its lease is not
+// released but runs out, and only once it has died, however slow the machine.
+type dyingStore struct {
+	checkpoint.Store
+	left atomic.Int32
+}
+
 func dying(store checkpoint.Store, commits int32) checkpoint.Store {
-	var made atomic.Int32
-	return hookedStore{Store: store, commit: func(b checkpoint.Batch) error {
-		if b.Renew || made.Add(1) > commits {
-			return errDead
-		}
-		return nil
-	}}
+	s := &dyingStore{Store: store}
+	s.left.Store(commits)
+	return s
+}
+
+func (s *dyingStore) Commit(ctx context.Context, lease checkpoint.Lease, b checkpoint.Batch) error {
+	if b.Renew && s.left.Load() >= 0 || !b.Renew && s.left.Add(-1) >= 0 {
+		return s.Store.Commit(ctx, lease, b)
+	}
+	lease.TTL = 500 * time.Millisecond
+	_ = s.Store.Commit(ctx, lease, checkpoint.Batch{Renew: true}) // another may own the thread by now
+	return errDead
 }
 
 func (r *rig) clientOn(store checkpoint.Store) *temporal.Client {
@@ -84,17 +94,16 @@ func TestClientThatDiesLeavesNothingStranded(t *testing.T) {
 	t.Parallel()
 	r, g := newRig(t), asking()
 	r.work(worker.Options{}, g)
-	brief := g.With(graph.WithLease(2 * time.Second))
 	for commits := range int32(2) {
 		id := fmt.Sprint("after-", commits)
 		thread := r.Thread(g, id)
-		r.is(r.clientOn(dying(r.store, commits)).Thread(brief, id).Start(r.ctx, says("input")), errDead)
+		r.is(r.clientOn(dying(r.store, commits)).Thread(g, id).Start(r.ctx, says("input")), errDead)
 		if commits == 0 { // nothing was stored, so the caller can start again
 			r.is(r.failure(thread), checkpoint.ErrNotFound)
 			r.ok(thread.Start(r.ctx, says("input")))
 		}
 		yes := answer(r.pauses(thread), "yes")
-		r.is(r.clientOn(dying(r.store, commits)).Thread(brief, id).Resume(r.ctx, yes), errDead)
+		r.is(r.clientOn(dying(r.store, commits)).Thread(g, id).Resume(r.ctx, yes), errDead)
 		if commits == 0 {
 			r.ok(thread.Resume(r.ctx, yes))
 		}

@@ -38,7 +38,7 @@ func TestInspectorsDecisionResumesTheThreadOnAWorker(t *testing.T) {
 	decision, err := json.Marshal(request.Accept("", "").Value)
 	f.ok(err)
 	body := `{"answers": [{"id": "` + request.ID + `", "value": ` + string(decision) + `}]}`
-	if response := call("POST", "answer?thread=t", body); response.Code/100 != 2 {
+	if response := call("POST", "answer?thread=t", body); response.Code != http.StatusOK {
 		t.Fatalf("status %d: %s", response.Code, response.Body)
 	}
 	f.equal(f.await(func(n note) bool { return n.What == "paid" }).Worker, worker)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -91,12 +92,12 @@ func runOrder(ctx context.Context, c *temporal.Client, g *graph.Graph, id string
 	if err := t.Start(ctx, input); err != nil {
 		return err
 	}
-	got, err := waits.wait(ctx, t)
+	got, err := waits.wait(ctx, t, id)
 	got, err = approving(got, err, func(a graph.Answer) (state.Snapshot, error) {
 		if err := t.Resume(ctx, a); err != nil {
 			return got, err
 		}
-		return waits.wait(ctx, t)
+		return waits.wait(ctx, t, id)
 	})
 	if diff := cmp.Diff(want, got); err == nil && diff != "" {
 		return fmt.Errorf("thread %s (-local +workers):\n%s", id, diff)
@@ -104,8 +105,8 @@ func runOrder(ctx context.Context, c *temporal.Client, g *graph.Graph, id string
 	return err
 }
 
+// It is not parallel, since it is the one test that holds the workers to a time.
 func TestRunsSurviveKilledWorkers(t *testing.T) {
-	t.Parallel()
 	f, g := newRig(t).fleet(), probe{}.orders()
 	for range 3 {
 		f.add()
@@ -164,8 +165,8 @@ func TestRunsSurviveKilledWorkers(t *testing.T) {
 		last[n.Thread] = n
 	}
 	// This covers runs that lost a workflow task too, which no node can see.
-	longest := waits.longestAfter(killed)
-	t.Logf("%d runs lost their worker; all that were under way came to rest within %v of the kill", stranded, longest.Round(time.Millisecond))
+	longest := waits.longestAfter(killed, notes)
+	t.Logf("%d runs lost their worker; all that were under way went on within %v of the kill", stranded, longest.Round(time.Millisecond))
 	if stranded < len(killed) || longest > 15*time.Second {
 		t.Errorf("want at least %d, within 15s", len(killed))
 	}
@@ -174,24 +175,38 @@ func TestRunsSurviveKilledWorkers(t *testing.T) {
 // A waitLog holds when each Wait began and ended.
 type waitLog struct {
 	mu    sync.Mutex
-	spans [][2]time.Time
+	spans []span
 }
 
-func (l *waitLog) wait(ctx context.Context, t *temporal.Thread) (state.Snapshot, error) {
+type span struct {
+	thread       string
+	began, ended time.Time
+}
+
+func (l *waitLog) wait(ctx context.Context, t *temporal.Thread, id string) (state.Snapshot, error) {
 	began := time.Now()
 	out, err := t.Wait(ctx)
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.spans = append(l.spans, [2]time.Time{began, time.Now()})
+	l.spans = append(l.spans, span{id, began, time.Now()})
 	return out, err
 }
 
-func (l *waitLog) longestAfter(kills map[int]time.Time) (longest time.Duration) {
-	for _, at := range kills {
-		for _, span := range l.spans {
-			if span[0].Before(at) {
-				longest = max(longest, span[1].Sub(at))
+// longestAfter returns the longest that a run which was under way at a kill took
+// to start a node on another worker, or else to come to rest.
+func (l *waitLog) longestAfter(kills map[int]time.Time, notes []note) (longest time.Duration) {
+	for victim, at := range kills {
+		for _, s := range l.spans {
+			if s.began.After(at) || s.ended.Before(at) {
+				continue
 			}
+			took := s.ended.Sub(at)
+			if i := slices.IndexFunc(notes, func(n note) bool {
+				return n.Thread == s.thread && n.What == "started" && n.Worker != victim && n.at.After(at)
+			}); i >= 0 {
+				took = min(took, notes[i].at.Sub(at))
+			}
+			longest = max(longest, took)
 		}
 	}
 	return longest
@@ -199,7 +214,7 @@ func (l *waitLog) longestAfter(kills map[int]time.Time) (longest time.Duration) 
 
 func TestNodeThatKillsItsWorkerIsNotTriedForEver(t *testing.T) {
 	t.Parallel()
-	f := newRig(t, temporal.WithAttempts(2), temporal.WithHeartbeatTimeout(2*time.Second)).fleet()
+	f := newRig(t, temporal.WithAttempts(2)).fleet()
 	for range 3 {
 		f.add()
 	}

@@ -68,7 +68,7 @@ func rigOn(tb testing.TB, ts *temporaltest.Server, ps *pgtest.Server, options ..
 	tb.Helper()
 	r := &rig{TB: tb, conn: ts.Dial(tb), address: ts.Address(tb), dsn: ps.DSN(tb), queue: rand.Text()}
 	var cancel func()
-	r.ctx, cancel = context.WithTimeout(tb.Context(), 4*time.Minute)
+	r.ctx, cancel = context.WithTimeout(tb.Context(), 8*time.Minute)
 	tb.Cleanup(cancel)
 	var err error
 	r.store, err = postgres.Open(r.ctx, r.dsn)

@@ -39,6 +39,7 @@ type workerConfig struct {
 type note struct {
 	Worker             int
 	What, Thread, Node string
+	at                 time.Time // when the test heard of it
 }
 
 // A probe is how a worker's graphs talk to the test. The zero value is silent.
@@ -95,7 +96,7 @@ func deadly() *graph.Graph {
 	return chain("deadly", func(context.Context, state.Snapshot) (state.Update, error) {
 		os.Exit(3)
 		return nil, nil
-	}).With(graph.WithLease(time.Second))
+	})
 }
 
 // serve is a worker process. Its traps open at the first byte of its input, and
@@ -162,7 +163,7 @@ func (r *rig) fleet() *fleet {
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for lines := bufio.NewScanner(read); lines.Scan(); {
-			var n note
+			n := note{at: time.Now()}
 			if err := json.Unmarshal(lines.Bytes(), &n); err != nil {
 				r.Errorf("a worker said %q", lines.Text())
 			}

@@ -8,6 +8,9 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 )
 
+// unknownOwner, as a lease's last owner, makes the runner read the thread afresh.
+const unknownOwner = "unknown"
+
 // A gatedStore asks admit as soon as it has granted a lease, when no one else can
 // change the thread. On a refusal the runner gives the lease back.
 type gatedStore struct {
@@ -43,7 +46,7 @@ func (s announcedStore) Commit(ctx context.Context, lease checkpoint.Lease, batc
 type dryStore struct{ checkpoint.Store }
 
 func (dryStore) Acquire(context.Context, checkpoint.Lease, bool) (string, error) {
-	return "unknown", nil // "" would mean that the thread is new
+	return unknownOwner, nil
 }
 
 func (dryStore) Commit(context.Context, checkpoint.Lease, checkpoint.Batch) error { return nil }

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
@@ -95,14 +96,19 @@ func (t *Thread) StartAfter(ctx context.Context, run int64, input state.Update) 
 // then waits for them; if ctx ends first it fails with [checkpoint.ErrBusy], and
 // nothing is stored. With no answers, a running thread gives that error at once.
 func (t *Thread) Resume(ctx context.Context, answers ...graph.Answer) error {
+	return t.resume(ctx, answers, nil)
+}
+
+// resume fails with busy, if that is set, where it would otherwise wait for the lease.
+func (t *Thread) resume(ctx context.Context, answers []graph.Answer, busy error) error {
 	return t.submit(ctx, change{
 		store: t.c.store,
 		apply: func(local *graph.Thread) (state.Snapshot, error) { return local.Resume(ctx, answers...) },
 		whileBusy: func() error {
 			if len(answers) == 0 {
-				return t.refuseIfRunning(ctx)
+				return cmp.Or(t.refuseIfRunning(ctx), busy)
 			}
-			return graph.Stored(dryStore{t.c.store}, t.id).Answer(ctx, answers...)
+			return cmp.Or(graph.Stored(dryStore{t.c.store}, t.id).Answer(ctx, answers...), busy)
 		},
 	})
 }

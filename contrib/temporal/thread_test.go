@@ -97,9 +97,12 @@ func TestAnswerWhileTheThreadRuns(t *testing.T) {
 	r.is(thread.StartAfter(r.ctx, status.Run, nil), checkpoint.ErrBusy)
 	r.is(thread.Resume(r.ctx), checkpoint.ErrBusy)
 	r.is(thread.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
-	brief, cancel := context.WithTimeout(r.ctx, time.Second)
+	r.is(r.Resumer(g)(r.ctx, "t", yes), checkpoint.ErrBusy)
+	brief, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	r.is(thread.Resume(brief, yes), checkpoint.ErrBusy)
+	r.is(r.clientOn(hookedStore{Store: r.store, acquired: func(error) { cancel() }}).Thread(g, "t").Resume(brief, yes), checkpoint.ErrBusy)
+	brief, cancel = context.WithTimeout(r.ctx, 100*time.Millisecond)
+	defer cancel()
 	_, err := thread.Wait(brief)
 	r.is(err, context.DeadlineExceeded)
 
@@ -154,7 +157,7 @@ func TestCancelStopsTheRunAndResumeGoesOn(t *testing.T) {
 
 func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
 	t.Parallel()
-	r, soon, late := newRig(t), chain("soon", mark, askWithin(7*time.Second), mark), chain("late", askWithin(3*365*24*time.Hour))
+	r, soon, late := newRig(t), chain("soon", mark, askWithin(20*time.Second), mark), chain("late", askWithin(3*365*24*time.Hour))
 	r.work(worker.Options{}, soon, late)
 	expired, answered, unwatched := r.start(soon, "expired"), r.start(late, "answered"), r.start(late, "unwatched")
 	for _, thread := range []*temporal.Thread{answered, unwatched} {
@@ -175,6 +178,22 @@ func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
 	r.finishes(expired, "a", "expired", "c")
 	r.equal(count(all[0], enums.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW), 1)
 	r.equal(count(all[1], enums.EVENT_TYPE_TIMER_FIRED), 1)
+}
+
+func TestDeadlineFiresBesideABreakpointWithoutPassingIt(t *testing.T) {
+	t.Parallel()
+	for name, breakpoint := range map[string]graph.Option{"before": graph.WithPauseBefore("b"), "after": graph.WithPauseAfter("a")} {
+		r := newRig(t)
+		g := compile(graph.New(trail, text).AddNode("ask", askWithin(time.Second)).AddSubgraph("sub", chain("", mark, mark).With(breakpoint)).
+			AddEdge(graph.Start, "ask").AddEdge(graph.Start, "sub").AddEdge("ask", graph.End).AddEdge("sub", graph.End), graph.WithName("g"))
+		r.work(worker.Options{}, g)
+		thread := r.start(g, name)
+		r.reaches(thread, unscheduled)
+		paused := r.pauses(thread)
+		r.equal([]int{len(paused.Interrupts), len(paused.Breakpoints)}, []int{0, 1})
+		r.ok(thread.Resume(r.ctx))
+		r.finishes(thread, "expired", "a", "b")
+	}
 }
 
 func TestStateOfTenMiBStaysOutOfTheHistory(t *testing.T) {

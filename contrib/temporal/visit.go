@@ -9,30 +9,42 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// A visit is one try by a worker at holding a thread and running it.
+// A visit is one try by a worker at holding a thread and running it. It is the
+// runner's store, so that it has its say when the lease is taken.
 type visit struct {
-	store         checkpoint.Store
+	checkpoint.Store
 	thread, graph string
 
 	found    checkpoint.Thread
 	due      time.Time // if it was found paused
+	halted   bool      // it was found at a breakpoint
 	admitted bool
+}
+
+// Acquire keeps a deadline from passing a breakpoint. The runner passes those of a
+// paused thread, but pauses again at those of a stopped one.
+func (v *visit) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (string, error) {
+	previous, err := gatedStore{v.Store, v.admit}.Acquire(ctx, lease, create)
+	if err != nil || !v.halted {
+		return previous, err
+	}
+	return unknownOwner, v.Commit(ctx, lease, checkpoint.Batch{Status: checkpoint.Stopped, Graph: v.found.Graph})
 }
 
 // admit decides, under the lease, whether the thread is to run. Only a client can
 // lift a pause or a failure, and it does so in the store.
 func (v *visit) admit(ctx context.Context) (err error) {
-	if v.found, _, err = v.store.Read(ctx, v.thread); err != nil {
+	if v.found, _, err = v.Read(ctx, v.thread); err != nil {
 		return err
 	}
 	switch v.found.Status {
 	case checkpoint.Running, checkpoint.Stopped:
 	case checkpoint.Paused:
-		s, err := graph.Stored(v.store, v.thread).Summary(ctx)
+		s, err := graph.Stored(v.Store, v.thread).Summary(ctx)
 		if err != nil {
 			return err
 		}
-		if v.due = dueAt(s.Interrupts, s.Breakpoints); !passed(v.due) {
+		if v.due, v.halted = dueAt(s.Interrupts), len(s.Breakpoints) > 0; !passed(v.due) {
 			return errAtRest
 		}
 	default:
@@ -56,23 +68,19 @@ func (v *visit) conclude(ctx context.Context, err error, stopping bool) (outcome
 	case err == nil:
 		return outcome{}, nil
 	case isPaused:
-		return outcome{Due: dueAt(paused.Interrupts, paused.Breakpoints)}, nil
+		return outcome{Due: dueAt(paused.Interrupts)}, nil
 	case ctx.Err() != nil:
 		return outcome{}, ctx.Err()
 	case stopping && errors.Is(err, graph.ErrStopped):
 		return outcome{More: true}, nil
 	}
 	// A run that lost its store or its lease could not have recorded a failure.
-	now, _, readErr := v.store.Read(ctx, v.thread)
+	now, _, readErr := v.Read(ctx, v.thread)
 	return outcome{}, report(err, readErr == nil && now.Status == checkpoint.Failed)
 }
 
-// dueAt returns when a paused thread should run unasked, or zero for never. At a
-// breakpoint it is never, since running would pass the breakpoint.
-func dueAt(interrupts []graph.Interrupt, breakpoints []graph.Breakpoint) (first time.Time) {
-	if len(breakpoints) > 0 {
-		return first
-	}
+// dueAt returns when a paused thread should run unasked, or zero for never.
+func dueAt(interrupts []graph.Interrupt) (first time.Time) {
 	for _, in := range interrupts {
 		if !in.Deadline.IsZero() && (first.IsZero() || in.Deadline.Before(first)) {
 			first = in.Deadline

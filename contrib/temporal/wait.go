@@ -137,7 +137,7 @@ func (t *Thread) settled(ctx context.Context, local *graph.Thread) (s graph.Stat
 		return s, false, nil // which spares loading the values
 	}
 	s, err = local.State(ctx)
-	return s, s.Status == checkpoint.Done || s.Status == checkpoint.Paused && !passed(dueAt(s.Interrupts, s.Breakpoints)), err
+	return s, s.Status == checkpoint.Done || s.Status == checkpoint.Paused && !passed(dueAt(s.Interrupts)), err
 }
 
 // await waits for an execution to end, and returns its error apart from any in asking.

@@ -72,8 +72,8 @@ func (r *runner) run(ctx context.Context, j job) (outcome, error) {
 		if g == nil {
 			return outcome{}, report(fmt.Errorf("%w: %q; give it to NewWorker on every worker of the queue", ErrUnknownGraph, j.Graph), false)
 		}
-		v := &visit{store: r.store, thread: j.Thread, graph: j.Graph}
-		_, err := g.With(graph.WithCheckpointer(gatedStore{r.store, v.admit})).With(options...).Thread(j.Thread).Resume(ctx)
+		v := &visit{Store: r.store, thread: j.Thread, graph: j.Graph}
+		_, err := g.With(graph.WithCheckpointer(v)).With(options...).Thread(j.Thread).Resume(ctx)
 		switch {
 		case errors.Is(err, errOtherGraph):
 			j.Graph = v.found.Graph

@@ -19,9 +19,12 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
+// patient is for tests that count attempts, of which a slow machine must cost none.
+var patient = temporal.WithHeartbeatTimeout(time.Minute)
+
 func TestStoppingWorkerHandsOverAtAStepBoundary(t *testing.T) {
 	t.Parallel()
-	r, entered := newRig(t, temporal.WithAttempts(1)), make(chan struct{})
+	r, entered := newRig(t, temporal.WithAttempts(1), patient), make(chan struct{})
 	signed := func(by string) *graph.Graph {
 		return chain("g", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 			close(entered) // a second attempt would panic
@@ -89,7 +92,7 @@ func TestFailureOfANodeIsNotRetriedByTemporal(t *testing.T) {
 
 func TestErrorsKeepTheirKind(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, temporal.WithAttempts(2))
+	r := newRig(t, temporal.WithAttempts(2), patient)
 	long := chain("long", mark, mark).With(graph.WithStepLimit(1))
 	costly := chain("costly", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 		_, err := budget.Spend(ctx, budget.Amounts{budget.Calls: 2})
@@ -131,14 +134,14 @@ func TestWorkerRunsTheGraphThatTheThreadWasStoredWith(t *testing.T) {
 	t.Parallel()
 	r, g, other := newRig(t), chain("g", mark), chain("other", ask)
 	thread := r.start(g, "t")
-	r.is(r.clientOn(dying(r.store, 0)).Thread(other.With(graph.WithLease(time.Second)), "t").Resume(r.ctx), errDead)
+	r.is(r.clientOn(dying(r.store, 0)).Thread(other, "t").Resume(r.ctx), errDead)
 	r.work(worker.Options{}, g, other)
 	r.finishes(thread, "a")
 }
 
 func TestOutageOfTheStoreCostsNoAttempts(t *testing.T) {
 	t.Parallel()
-	r, g := newRig(t, temporal.WithAttempts(1)), idle(1)
+	r, g := newRig(t, temporal.WithAttempts(1), patient), idle(1)
 	var refusals atomic.Int32
 	outage := *r
 	outage.Client = r.clientOn(hookedStore{Store: r.store, acquire: func() error {
@@ -153,7 +156,7 @@ func TestOutageOfTheStoreCostsNoAttempts(t *testing.T) {
 
 func TestOnlyLossesInARowCount(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, temporal.WithAttempts(2))
+	r := newRig(t, temporal.WithAttempts(2), patient)
 	var broken atomic.Bool
 	var calls atomic.Int32
 	// Each node's first result is lost with the store, and so is that of every later call of node d.
