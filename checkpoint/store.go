@@ -57,7 +57,7 @@ var (
 	// ErrNotFound means that there is no such thread or checkpoint.
 	ErrNotFound = errors.New("not found")
 	// ErrBusy means that another runner holds the thread. Try again later.
-	ErrBusy = errors.New("thread is busy")
+	ErrBusy = errors.New("busy")
 	// ErrLeaseLost means that another runner has taken the thread over.
 	ErrLeaseLost = errors.New("lease on the thread was lost")
 	// ErrFormat means that stored data is damaged, or is from a newer release.

@@ -23,7 +23,7 @@ func (f *frame) accept(t *task, update state.Update) (err error) {
 			err = f.follow(t, &n.gotos, r)
 		}
 		if err != nil {
-			return fault{fmt.Errorf("its route (see graph.Targets): %w", err)}
+			return fault{fmt.Errorf("its route: %w", err)}
 		}
 	}
 	if t.caught {
@@ -110,11 +110,24 @@ func (f *frame) route(t *task) (err error) {
 	return nil
 }
 
+func (f *frame) undeclared(name string, byNode bool, declared []string) error {
+	shown, cure := fmt.Sprintf("%q", name), "list it after the router"
+	if byNode {
+		cure = "name it in the node's graph.Targets"
+	}
+	if _, exists := f.prog.index[name]; name == End {
+		shown = "graph.End"
+	} else if !exists {
+		cure = f.prog.cure(name)
+	}
+	return fmt.Errorf("%w: %s is not among the declared targets [%s]; %s", ErrUnknownNode, shown, quoted(declared), cure)
+}
+
 func (f *frame) follow(t *task, declared *targets, r *Route) (err error) {
 	to, ok := declared.find(r.to)
 	switch {
 	case !ok:
-		return fmt.Errorf("%w: %q is not among the declared targets [%s]", ErrUnknownNode, r.to, quoted(declared.names))
+		return f.undeclared(r.to, declared == &t.node.gotos, declared.names)
 	case to == endIndex && r.send:
 		return fmt.Errorf("%w: a Send cannot go to End", ErrInvalid)
 	case to == endIndex:

@@ -129,7 +129,7 @@ func (t *openThread) refuseAnswer(id string, earlier *record.Reply, value []byte
 	}
 	switch {
 	case earlier == nil:
-		return ErrUnknownInterrupt
+		return fmt.Errorf("%w; an answer takes the ID of one of the thread's Interrupts", ErrUnknownInterrupt)
 	case earlier.Value == nil:
 		return ErrExpired
 	case !bytes.Equal(earlier.Value, value):

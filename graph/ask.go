@@ -55,8 +55,8 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	r := a.frame.run
 	var reply *record.Reply
 	stored := false // whether the store may hold a reply
-	scope := a.onceScope(ctx)
-	in := record.Interrupt{Question: q.Name, Scope: scope.name(), Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
+	scope := a.scopeIn(ctx)
+	in := record.Interrupt{Question: q.Name, Scope: scope.name, Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
 	if q.Key != "" {
 		in.Scope = "key " + q.Key
 	}

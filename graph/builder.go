@@ -61,8 +61,8 @@ func (b *Builder) AddNode(name string, body NodeFunc, options ...NodeOption) *Bu
 // writes to them become the node's update. Its other channels start at zero.
 //
 // The subgraph runs on its parent's thread. Its own options apply inside it, but
-// for those that concern a whole run: checkpointer, name, lease, stop, abandon
-// and run middleware.
+// for those that concern a whole run: checkpointer, name, lease, busy wait, stop,
+// abandon and run middleware.
 func (b *Builder) AddSubgraph(name string, sub *Graph, options ...NodeOption) *Builder {
 	b.nodes = append(b.nodes, nodeSpec{name: name, sub: sub, options: slices.Clone(options)})
 	return b

@@ -28,9 +28,9 @@ func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	g := &Graph{prog: c.program, cache: &cache{}, config: config{lease: defaultLease}}
 	WithOptions(options...)(&g.config)
 	c.faults = append(c.faults, g.checkOptions()...)
-	if len(g.checks) > 0 {
+	if checks := slices.Concat(c.checks, g.checks); len(checks) > 0 {
 		topology := g.Topology()
-		for _, check := range g.checks {
+		for _, check := range checks {
 			if err := check(topology); err != nil {
 				c.faults = append(c.faults, err)
 			}
@@ -46,6 +46,7 @@ type compiler struct {
 	*program
 	plain    *nodeConfig // shared by the nodes that have no options
 	faults   []error
+	checks   []func(Topology) error // of the nodes
 	hints    int
 	misspelt []int32 // nodes that were probably meant by an unknown name
 	dangling []int32 // nodes with an edge to an unknown name
@@ -102,6 +103,7 @@ func (c *compiler) addNodes(specs []nodeSpec) {
 			}
 		}
 		c.checkNode(&n)
+		c.checks = append(c.checks, n.checks...)
 		n.wrapped = n.sub != nil || n.timeout > 0 || n.concurrency > 0
 		n.readable, n.writable = c.restrict(&n, n.reads, "Reads"), c.restrict(&n, n.writes, "Writes")
 		c.index[n.name], c.nodes = n.index, append(c.nodes, n)

@@ -86,7 +86,7 @@ func TestCompileReportsAllFaultsTogether(t *testing.T) {
   - duplicate name: the name of node "a" is already taken; give it another
   - unknown node: an edge from "a" leads to "nowhere"; the graph has no such node
   - no way to End: nothing leaves node "b"; add an edge from it, perhaps to graph.End
-  - unreachable node: nothing leads from Start to "lost"; add an edge to it, or remove it
+  - unreachable node: nothing leads from Start to "lost"; add an edge to it, or if a node goes there by Goto or Send, name it in that node's graph.Targets
   - invalid use: the step limit is 0; it must be at least 1`)
 }
 

@@ -45,7 +45,7 @@ type attemptState struct {
 	paused  bool
 	halted  bool  // its subgraph was stopped
 	fault   error // fails the attempt, even if the node swallows it
-	once    map[string]bool
+	once    map[entryKey]bool
 	unlocks []func()
 	questions
 }
@@ -66,7 +66,7 @@ func attemptIn(ctx context.Context, user string) (*attempt, error) {
 	if a, ok := ctx.Value(attemptKey{}).(*attempt); ok {
 		return a, nil
 	}
-	return nil, fmt.Errorf("%w: %s needs the context of a running node; in a test, run the node with package graphtest", ErrInvalid, user)
+	return nil, fmt.Errorf("%w: %s needs the context of a running node; pass on the one that the node was given, or in a test run the node with package graphtest", ErrInvalid, user)
 }
 
 // with calls f with the attempt's state locked, unless the attempt has ended.

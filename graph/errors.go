@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/state"
 )
 
 // Faults in a graph. [Builder.Compile] reports them in a [CompileError]. Those
@@ -32,7 +33,7 @@ var (
 // Refusals by a thread. Each leaves it unchanged.
 var (
 	ErrNoThread     = errors.New("no thread")
-	ErrUnfinished   = errors.New("thread has an unfinished run")
+	ErrUnfinished   = errors.New("the last run is unfinished")
 	ErrGraphChanged = errors.New("graph no longer fits the thread")
 
 	ErrUnknownInterrupt = errors.New("no such question is pending")
@@ -76,6 +77,11 @@ type NodeError struct {
 	Node    string
 	Attempt int
 	Err     error
+
+	// If the task, or a subgraph around it, was started by a Send: its place among
+	// the Sends of its superstep, from 1, and its writes.
+	Send int
+	Sent state.Update
 }
 
 func (e *NodeError) Error() string {
@@ -85,6 +91,9 @@ func (e *NodeError) Error() string {
 	}
 	if len(e.Path) > 0 {
 		where += fmt.Sprintf(" in %q", strings.Join(e.Path, "/"))
+	}
+	if e.Send > 0 {
+		where += fmt.Sprintf(" (Send %d %.120s)", e.Send, e.Sent)
 	}
 	if e.Attempt > 1 {
 		where += fmt.Sprintf(", attempt %d", e.Attempt)
@@ -101,7 +110,12 @@ type PanicError struct {
 	Stack []byte
 }
 
-func (e *PanicError) Error() string { return fmt.Sprintf("panic: %v\n\n%s", e.Value, e.Stack) }
+func (e *PanicError) Error() string {
+	if errors.Is(e.Unwrap(), state.ErrUnknownChannel) {
+		return fmt.Sprint(e.Value) // it says all that is needed
+	}
+	return fmt.Sprintf("panic: %v\n\n%s", e.Value, e.Stack)
+}
 
 // Unwrap returns the panic's value if that is an error.
 func (e *PanicError) Unwrap() error {

@@ -139,7 +139,7 @@ func TestResumeGrantsFreshRetries(t *testing.T) {
 }
 
 func TestErrorRoute(t *testing.T) {
-	note := func(err error) state.Update {
+	note := func(_ state.Snapshot, err error) state.Update {
 		if _, ok := errors.AsType[*graph.PanicError](err); ok {
 			return mark("panic")
 		}
@@ -221,7 +221,7 @@ func everyHook(chains string, trigger func()) map[string]*graph.Builder {
 		"retry filter": sketch(chains, parts{"a": does(failsFirst(1, says("a")),
 			graph.Retry(graph.RetryPolicy{If: func(error) bool { trigger(); return false }}))}),
 		"error writes": sketch(chains, parts{"a": does(failsFirst(1, says("a")),
-			graph.OnError(graph.End, func(error) state.Update { trigger(); return nil }))}),
+			graph.OnError(graph.End, func(state.Snapshot, error) state.Update { trigger(); return nil }))}),
 	}
 }
 

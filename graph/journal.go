@@ -29,8 +29,20 @@ type journal struct {
 type Entry[T any] struct{ key entryKey }
 
 type entryKey struct {
-	name string
-	kind entryKind
+	scope string
+	name  string
+	kind  entryKind
+}
+
+// stored is the key of a task's entry.
+func (k entryKey) stored() string { return string(k.kind) + k.scope + k.name }
+
+// keyOf puts a task entry in the transaction's scope.
+func (tx *Tx) keyOf(k entryKey) entryKey {
+	if k.kind == taskEntry {
+		k.scope = tx.scope
+	}
+	return k
 }
 
 // An entryKind is part of a task entry's stored key.
@@ -44,17 +56,18 @@ const (
 
 // RunEntry names an entry that every task and subgraph of the run shares. It is
 // kept with the run's history, and a fork keeps it too. New input starts afresh.
-func RunEntry[T any](key string) Entry[T] { return Entry[T]{entryKey{key, runEntry}} }
+func RunEntry[T any](key string) Entry[T] { return Entry[T]{entryKey{name: key, kind: runEntry}} }
 
 // TaskEntry names an entry that only the attempts of one task share. It goes once
 // the task's superstep commits.
-func TaskEntry[T any](key string) Entry[T] { return Entry[T]{entryKey{key, taskEntry}} }
+func TaskEntry[T any](key string) Entry[T] { return Entry[T]{entryKey{name: key, kind: taskEntry}} }
 
 // A Tx is a transaction on the journal. Its first error is kept, and makes
 // [Journal] discard it and return that error.
 type Tx struct {
 	attempt *attempt
 	journal *journal
+	scope   string
 	changes map[entryKey][]byte
 	err     error
 }
@@ -75,7 +88,7 @@ func Journal(ctx context.Context, f func(*Tx) error) error {
 		return err
 	}
 	r := a.frame.run
-	tx := &Tx{attempt: a, journal: &r.lock().journal}
+	tx := &Tx{attempt: a, scope: a.scopeIn(ctx).entries, journal: &r.lock().journal}
 	r.mu.Unlock()
 	ticket, err := tx.run(f)
 	if err != nil {
@@ -106,7 +119,7 @@ func (tx *Tx) apply() session.Ticket {
 	var ops []checkpoint.Op
 	for key, value := range tx.changes {
 		if key.kind != runEntry {
-			ops = append(ops, tx.attempt.work().SetEntry(string(key.kind)+key.name, value))
+			ops = append(ops, tx.attempt.work().SetEntry(key.stored(), value))
 		} else if put(&tx.journal.entries, key.name, value); r.thread != nil {
 			ops = append(ops, record.PutBlob(journalKey(r.thread.run, key.name), value))
 		}
@@ -135,7 +148,7 @@ func (tx *Tx) get(key entryKey) []byte {
 	if key.kind != runEntry {
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		return tx.attempt.work().Entries[string(key.kind)+key.name]
+		return tx.attempt.work().Entries[key.stored()]
 	}
 	value, ok := tx.journal.entries[key.name]
 	if ok || tx.journal.complete || r.thread == nil {
@@ -155,7 +168,7 @@ func (tx *Tx) get(key entryKey) []byte {
 
 // Get returns the entry's value, and whether it has one.
 func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
-	data := tx.get(e.key)
+	data := tx.get(tx.keyOf(e.key))
 	if data == nil {
 		return value, false
 	}
@@ -176,13 +189,13 @@ func (e Entry[T]) Put(tx *Tx, value T) {
 		tx.err = fault{fmt.Errorf("%q: %w", e.key.name, err)}
 		return
 	}
-	put(&tx.changes, e.key, data)
+	put(&tx.changes, tx.keyOf(e.key), data)
 }
 
 // Delete removes the entry.
 func (e Entry[T]) Delete(tx *Tx) {
 	if tx.check(e.key) {
-		put(&tx.changes, e.key, nil)
+		put(&tx.changes, tx.keyOf(e.key), nil)
 	}
 }
 

@@ -19,9 +19,10 @@ type nodeConfig struct {
 	timeout       time.Duration
 	retry         RetryPolicy
 	errorTarget   *string
-	errorWrites   func(error) state.Update
+	errorWrites   func(state.Snapshot, error) state.Update
 	concurrency   int
 	settings      []any
+	checks        []func(Topology) error
 }
 
 // EachArrival makes a node run in the superstep after any of its edges fires,
@@ -61,17 +62,27 @@ func Concurrency(n int) NodeOption { return func(c *nodeConfig) { c.concurrency 
 
 // OnError sends the run to another node when this one has failed its last
 // attempt, in place of its edges and routers. If writes is not nil, what it
-// returns stands in for the node's update.
+// returns stands in for the node's update. It is given the state that the task saw,
+// so for a Send it can note which item failed: the target runs once, however many did.
 //
 // It does not catch a pause, the end of the run, or a mistake in the graph such
 // as an unknown channel or target.
-func OnError(target string, writes func(error) state.Update) NodeOption {
+func OnError(target string, writes func(state.Snapshot, error) state.Update) NodeOption {
 	return func(c *nodeConfig) { c.errorTarget, c.errorWrites = &target, writes }
 }
 
 // Setting attaches a value to a node. See [Settings].
 func Setting(value any) NodeOption {
 	return func(c *nodeConfig) { c.settings = append(c.settings, value) }
+}
+
+// Check is [WithCheck] for a node option. It is given the graph that the node is in.
+func Check(check func(Topology) error) NodeOption {
+	return func(c *nodeConfig) {
+		if check != nil {
+			c.checks = append(c.checks, check)
+		}
+	}
 }
 
 // Retry runs a node again when it fails. A subgraph goes on from the inner

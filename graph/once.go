@@ -2,36 +2,50 @@ package graph
 
 import (
 	"context"
+	"encoding/hex"
 	"fmt"
 	"reflect"
 
 	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/internal/record"
 )
 
-// A onceScope is a call of Once that is under way.
-type onceScope struct {
+// A scope is a part of a node that a later attempt may skip: a call of Once, or
+// whatever runs under [Scope]. Keys and questions inside it are kept apart from
+// those outside, so that skipping it moves nothing else.
+type scope struct {
 	attempt *attempt
-	key     string
-	outer   *onceScope
-	waiting bool // a question asked inside it is pending; guarded by the attempt's state
+	outer   *scope
+	name    string // prefixes Once keys, and tells questions apart; "" outside any scope
+	entries string // prefixes the keys of task entries
+	waiting bool   // a question asked inside it is pending; guarded by the attempt's state
 }
 
-type onceKey struct{}
+type scopeKey struct{}
 
-func (a *attempt) onceScope(ctx context.Context) *onceScope {
-	if s, ok := ctx.Value(onceKey{}).(*onceScope); ok && s.attempt == a {
+func (a *attempt) scopeIn(ctx context.Context) *scope {
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok && s.attempt == a {
 		return s
 	}
-	return nil
+	return &scope{attempt: a}
 }
 
-// name keeps the count of a question inside a Once apart from the count outside,
-// since a later attempt skips those inside.
-func (s *onceScope) name() string {
-	if s == nil {
-		return ""
+func (s *scope) inner(kind, name string) *scope {
+	sum := record.Sum(0, s.name, kind, name)
+	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries}
+}
+
+// Scope returns a context with [Once] keys, [TaskEntry] keys and questions of its
+// own. Use it for code that a node runs several times, such as a tool, with a name
+// for each run of it that is the same in every attempt.
+func Scope(ctx context.Context, name string) context.Context {
+	a, ok := ctx.Value(attemptKey{}).(*attempt)
+	if !ok {
+		return ctx
 	}
-	return "once " + s.key
+	s := a.scopeIn(ctx).inner("scope", name)
+	s.entries = s.name
+	return context.WithValue(ctx, scopeKey{}, s)
 }
 
 // Once runs f and records its result, so that later attempts of the same task
@@ -41,7 +55,8 @@ func (s *onceScope) name() string {
 // If the process dies after f has acted but before its result is stored, f runs
 // again; give outside services the task's Key from [Current] to make that safe.
 //
-// Each Once in a node needs its own key. After a question has returned
+// Each Once in a node needs its own key, unless it is inside another Once or a
+// [Scope]. After a question has returned
 // [ErrWaiting], Once returns that too, and does not run f.
 func Once[T any](ctx context.Context, key string, f func(context.Context) (T, error)) (result T, err error) {
 	var zero T
@@ -52,32 +67,32 @@ func Once[T any](ctx context.Context, key string, f func(context.Context) (T, er
 	if err := codec.Analyze(reflect.TypeFor[T]()).Err; err != nil {
 		return zero, fault{fmt.Errorf("the result of Once %q: %w", key, err)}
 	}
-	paused := false
+	around, paused := a.scopeIn(ctx), false
+	entry, found := Entry[T]{entryKey{around.name, key, onceEntry}}, false
 	err = a.with(func(s *attemptState) error {
-		if s.once[key] {
+		if s.once[entry.key] {
 			s.fault = fault{fmt.Errorf("%w: the Once key %q is used twice; give each call its own", ErrInvalid, key)}
 			return s.fault
 		}
 		paused = s.paused
-		put(&s.once, key, true)
+		put(&s.once, entry.key, true)
 		return nil
 	})
 	if err != nil {
 		return zero, err
 	}
-	entry, found := Entry[T]{entryKey{key, onceEntry}}, false
 	if err := Journal(ctx, func(tx *Tx) error { result, found = entry.Get(tx); return nil }); err != nil || found {
 		return result, err
 	}
-	scope, failure := &onceScope{attempt: a, key: key, outer: a.onceScope(ctx), waiting: paused}, error(nil)
-	if !paused {
-		result, failure = f(context.WithValue(ctx, onceKey{}, scope))
+	inside, failure := around.inner("once", key), error(nil)
+	if inside.waiting = paused; !paused {
+		result, failure = f(context.WithValue(ctx, scopeKey{}, inside))
 	}
 	err = a.with(func(s *attemptState) error {
-		if failure == nil && scope.waiting {
+		if failure == nil && inside.waiting {
 			failure = ErrWaiting
 		}
-		s.once[key] = failure == nil // what failed may be tried again
+		s.once[entry.key] = failure == nil // what failed may be tried again
 		return failure
 	})
 	if err == nil {

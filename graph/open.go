@@ -3,6 +3,7 @@ package graph
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -61,14 +62,35 @@ type openThread struct {
 	taken   map[string]bool          // false if a task refused the answer, and none took it
 }
 
-// open takes the thread's lease and finds its head, which may be in the cache.
-func (s *StoredThread) open(ctx context.Context, create bool, known *cache, failed func(error)) (*openThread, error) {
+func (s *StoredThread) acquire(ctx context.Context, create bool, failed func(error)) (*session.Session, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	held, err := session.Open(ctx, s.store, s.id, s.lease, create, failed)
+	for waited := time.Duration(0); ; {
+		held, err := session.Open(ctx, s.store, s.id, s.lease, create, failed)
+		switch {
+		case errors.Is(err, checkpoint.ErrNotFound):
+			return nil, s.fail(fmt.Errorf("%w; a thread begins with Invoke", err))
+		case !errors.Is(err, checkpoint.ErrBusy):
+			return held, s.fail(err)
+		case waited >= s.busyWait:
+			return nil, s.fail(fmt.Errorf("%w: another call is running it, or its runner died within the last %v; try again, or give graph.WithBusyWait", err, s.lease))
+		}
+		pause := min(waited/4+5*time.Millisecond, 250*time.Millisecond, s.busyWait-waited)
+		select {
+		case <-time.After(pause):
+			waited += pause
+		case <-ctx.Done():
+			return nil, s.fail(withCause(ctx, err))
+		}
+	}
+}
+
+// open takes the thread's lease and finds its head, which may be in the cache.
+func (s *StoredThread) open(ctx context.Context, create bool, known *cache, failed func(error)) (*openThread, error) {
+	held, err := s.acquire(ctx, create, failed)
 	if err != nil {
-		return nil, s.fail(err)
+		return nil, err
 	}
 	t := &openThread{Session: held, store: s.store, cache: known}
 	if held.Previous == "" {

@@ -20,7 +20,8 @@ type config struct {
 	lease       time.Duration
 	stepLimit   int // 0 for the default
 	concurrency int
-	stop        <-chan struct{}
+	stops       []<-chan struct{}
+	busyWait    time.Duration
 	abandon     bool
 
 	pauseBefore, pauseAfter []string
@@ -82,8 +83,14 @@ func WithLease(d time.Duration) Option {
 }
 
 // WithStop stops a run gracefully once stop is closed. Running tasks finish and
-// are stored, no more start, and the call returns [ErrStopped].
-func WithStop(stop <-chan struct{}) Option { return func(c *config) { c.stop = stop } }
+// are stored, no more start, and the call returns [ErrStopped]. If it is given
+// more than once, closing any of the channels stops the run.
+func WithStop(stop <-chan struct{}) Option { return func(c *config) { c.stops = added(c.stops, stop) } }
+
+// WithBusyWait has a call wait up to d for a busy thread, before it fails with
+// [checkpoint.ErrBusy]. A job that restarts after a crash should wait for longer
+// than the lease. The default is not to wait.
+func WithBusyWait(d time.Duration) Option { return func(c *config) { c.busyWait = d } }
 
 // WithAbandon lets new input replace a thread's unfinished run. The writes of
 // its finished tasks are kept. Its other tasks and its questions are dropped.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"sync"
 
@@ -201,7 +202,7 @@ func (r *run) halted(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return withCause(ctx, err)
 	}
-	if stop := r.root.g.stop; stop != nil {
+	for _, stop := range r.root.g.stops {
 		select {
 		case <-stop:
 			return ErrStopped
@@ -209,6 +210,20 @@ func (r *run) halted(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// await blocks until op can proceed or the run halts, and reports whether op did.
+func (r *run) await(ctx context.Context, op reflect.SelectCase) bool {
+	cases := []reflect.SelectCase{op, receive(ctx.Done())}
+	for _, stop := range r.root.g.stops {
+		cases = append(cases, receive(stop))
+	}
+	chosen, _, _ := reflect.Select(cases)
+	return chosen == 0
+}
+
+func receive[T any](c <-chan T) reflect.SelectCase {
+	return reflect.SelectCase{Dir: reflect.SelectRecv, Chan: reflect.ValueOf(c)}
 }
 
 // withCause makes err, which came once ctx was done, tell both how and why.

@@ -19,15 +19,15 @@ import (
 // that changes the thread fails with [checkpoint.ErrBusy] while it runs. All fail
 // with [checkpoint.ErrNotFound] if it has never had input.
 type StoredThread struct {
-	store checkpoint.Store
-	id    string
-	lease time.Duration
+	store           checkpoint.Store
+	id              string
+	lease, busyWait time.Duration
 }
 
 // Stored returns the thread of that ID, for tools that lack the graph's code. To
 // find threads, use the store's List.
 func Stored(store checkpoint.Store, id string) *StoredThread {
-	return &StoredThread{store, id, defaultLease}
+	return &StoredThread{store: store, id: id, lease: defaultLease}
 }
 
 // ID returns the thread's ID.
@@ -206,12 +206,9 @@ func (s *StoredThread) Fork(ctx context.Context, id int64) error {
 
 // Delete removes the thread and all that it has stored, even if that is damaged.
 func (s *StoredThread) Delete(ctx context.Context) error {
-	if err := s.check(); err != nil {
-		return err
-	}
-	held, err := session.Open(ctx, s.store, s.id, s.lease, false, func(error) {})
+	held, err := s.acquire(ctx, false, func(error) {})
 	if err != nil {
-		return s.fail(err)
+		return err
 	}
 	defer held.Close()
 	if err := held.Delete(ctx); err != nil {

@@ -150,13 +150,7 @@ func (f *frame) settle(ctx context.Context, t *task, a *attempt, s *attemptState
 	if !again {
 		return false, f.blame(t, err)
 	}
-	timer := time.NewTimer(t.node.retry.wait(tries))
-	defer timer.Stop()
-	select {
-	case <-timer.C:
-	case <-ctx.Done():
-	case <-f.run.root.g.stop:
-	}
+	f.run.await(ctx, receive(time.After(t.node.retry.wait(tries))))
 	return f.run.halted(ctx) == nil, nil
 }
 
@@ -173,7 +167,7 @@ func (f *frame) rescue(t *task, a *attempt, cause error, tries int) (again bool,
 	}
 	var update state.Update
 	if n.errorWrites != nil {
-		update = n.errorWrites(cause)
+		update = n.errorWrites(state.Snapshot(f.state.Overlay(t.args).As(n.readable)), cause)
 	}
 	t.caught = true
 	if err = f.finish(t, a, update, cause); err != nil {
@@ -184,10 +178,18 @@ func (f *frame) rescue(t *task, a *attempt, cause error, tries int) (again bool,
 
 // blame names t in err, unless a node inside it is named already.
 func (f *frame) blame(t *task, err error) error {
-	if inner, ok := errors.AsType[*NodeError](err); err == nil || ok && t.node.sub != nil && len(inner.Path) > len(f.path) {
-		return err
+	if err == nil {
+		return nil
 	}
-	return &NodeError{Path: f.path, Node: t.node.name, Attempt: int(t.tries), Err: err}
+	named, ok := errors.AsType[*NodeError](err)
+	if !ok || t.node.sub == nil || len(named.Path) <= len(f.path) {
+		named = &NodeError{Path: f.path, Node: t.node.name, Attempt: int(t.tries), Err: err}
+		err = named
+	}
+	if named.Send == 0 {
+		named.Send, named.Sent = int(t.send), t.args
+	}
+	return err
 }
 
 // finish makes update the task's result.

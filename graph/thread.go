@@ -19,7 +19,9 @@ type Thread struct {
 }
 
 // Thread returns the thread of that ID, which need not exist yet.
-func (g *Graph) Thread(id string) *Thread { return &Thread{StoredThread{g.store, id, g.lease}, g} }
+func (g *Graph) Thread(id string) *Thread {
+	return &Thread{StoredThread{g.store, id, g.lease, g.busyWait}, g}
+}
 
 // With returns a cheap copy of t with more options. See [Graph.With].
 func (t *Thread) With(options ...Option) *Thread { return t.g.With(options...).Thread(t.id) }

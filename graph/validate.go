@@ -25,7 +25,7 @@ func (c *compiler) checkPaths() {
 			c.fail(ErrNoExit, "nothing leaves node %q; add an edge from it, perhaps to graph.End", n.name)
 		}
 		if !reached[i] {
-			c.fail(ErrUnreachable, "nothing leads from Start to %q; add an edge to it, or remove it", n.name)
+			c.fail(ErrUnreachable, "nothing leads from Start to %q; add an edge to it, or if a node goes there by Goto or Send, name it in that node's graph.Targets", n.name)
 		}
 		if dead || n.ends {
 			exits = append(exits, n.index)
@@ -120,8 +120,12 @@ func (c *compiler) checkTogether(nodes []int32) {
 }
 
 func conflict(d *channel.Def, nodes []string) error {
-	return fmt.Errorf("%w: nodes %s write channel %q in one superstep; give it a reducer with state.Reduced, or let one node write it",
-		ErrConflict, quoted(nodes), d.Name)
+	writers := "nodes " + quoted(nodes)
+	if len(slices.Compact(slices.Clone(nodes))) == 1 {
+		writers = fmt.Sprintf("%d tasks of node %q", len(nodes), nodes[0])
+	}
+	return fmt.Errorf("%w: %s write channel %q in one superstep; give it a reducer with state.Reduced, or let one node write it",
+		ErrConflict, writers, d.Name)
 }
 
 // checkOptions finds options that do not fit the graph.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"reflect"
 	"sync"
 	"sync/atomic"
 )
@@ -152,8 +153,10 @@ func (f *frame) admit(ctx context.Context, n *node) (leave func(), ok bool) {
 		select {
 		case gate <- struct{}{}:
 			taken++
-		case <-ctx.Done():
-		case <-f.run.root.g.stop:
+		default:
+			if f.run.await(ctx, reflect.SelectCase{Dir: reflect.SelectSend, Chan: reflect.ValueOf(gate), Send: reflect.ValueOf(struct{}{})}) {
+				taken++
+			}
 		}
 		if f.run.halted(ctx) != nil {
 			leave()

@@ -212,7 +212,7 @@ func assorted(t testing.TB, store checkpoint.Store) *graph.Graph {
 		AddEdge(graph.Start, "check").AddEdge("check", "settle").AddEdge("settle", graph.End), nil)
 	const long = "a node with a name that is far too long to fit in its box"
 	return compile(t, graph.New(score).
-		AddNode("load", writes(), graph.OnError("alert", func(error) state.Update { return nil })).
+		AddNode("load", writes(), graph.OnError("alert", nil)).
 		AddNode("alert", writes()).AddNode("each", writes()).AddSubgraph("billing", outer).AddNode(long, writes()).
 		AddEdge(graph.Start, "load").AddEdge("load", "billing").AddEdge("alert", graph.End).
 		AddFanOut("load", func(state.Snapshot) []graph.Route {

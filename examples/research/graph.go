@@ -94,7 +94,7 @@ func search(ctx context.Context, lib library, kind string, q query) (state.Updat
 	}
 	switch r := ended[0]; {
 	case r.Status != hitl.Done:
-		graph.Emit(ctx, fmt.Sprintf("not searched: %q", r.Status))
+		graph.Emit(ctx, "not searched: "+r.Error)
 		return state.Update{notes.Write([]string{fmt.Sprintf("A search of the %s did not run: %s.", kind, r.Error)})}, nil
 	case r.DuplicateOf != "":
 		graph.Emit(ctx, "that search has been made already")

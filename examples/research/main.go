@@ -89,7 +89,7 @@ func run(ctx context.Context, o options, in io.Reader, out io.Writer) error {
 		return err
 	}
 	defer store.Close()
-	g, err := newGraph(library{o.dir, o.out}).Compile(graph.WithCheckpointer(store), limits, graph.WithObserver(progress(out)))
+	g, err := newGraph(library{o.dir, o.out}).Compile(graph.WithCheckpointer(store), graph.WithBusyWait(time.Minute), limits, graph.WithObserver(progress(out)))
 	if err != nil {
 		return err
 	}
@@ -118,26 +118,20 @@ func run(ctx context.Context, o options, in io.Reader, out io.Writer) error {
 
 // begin carries on with an unfinished run of the same question, or starts afresh.
 func begin(ctx context.Context, thread *graph.Thread, asked string, out io.Writer) (state.Snapshot, error) {
-	for waiting := false; ; waiting = true {
-		last, err := thread.Summary(ctx)
-		switch {
-		case err == nil && last.Leased:
-			if !waiting {
-				fmt.Fprintln(out, "Waiting for another command that holds this run. One that was killed lets go within seconds.")
-			}
-			time.Sleep(200 * time.Millisecond)
-			continue
-		case err == nil && last.Status != checkpoint.Done:
-			fmt.Fprintln(out, "Carrying on from where this question was left.")
-			return thread.Resume(ctx)
-		case err == nil:
-			err = thread.Delete(ctx)
-		}
-		if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
-			return state.Snapshot{}, err
-		}
-		return thread.Invoke(ctx, state.Update{question.Write(asked)})
+	last, err := thread.Summary(ctx)
+	if last.Leased {
+		fmt.Fprintln(out, "Waiting for another command that holds this run. One that was killed lets go within seconds.")
 	}
+	if err == nil && last.Status != checkpoint.Done {
+		fmt.Fprintln(out, "Carrying on from where this question was left.")
+		return thread.Resume(ctx)
+	} else if err == nil {
+		err = thread.Delete(ctx)
+	}
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+		return state.Snapshot{}, err
+	}
+	return thread.Invoke(ctx, state.Update{question.Write(asked)})
 }
 
 // decide asks in the terminal. Anything but a yes is a no, the end of input too.
@@ -159,7 +153,7 @@ func decide(ctx context.Context, request hitl.Request, approve bool, lines *bufi
 		if fmt.Fprintln(out); line == "y" || line == "yes" {
 			return request.Accept("the terminal", ""), nil
 		}
-		return request.Reject("the terminal", "it was not approved"), nil
+		return request.Reject("the terminal", "the answer was not yes (-approve gives one)"), nil
 	}
 }
 

@@ -1,0 +1,34 @@
+package graph_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+)
+
+// A job that may be killed and started again does its work once.
+func ExampleWithBusyWait() {
+	ctx := context.Background()
+	g := must(only(func(context.Context, state.Snapshot) (state.Update, error) {
+		fmt.Println("working")
+		return state.Update{count.Write(1)}, nil
+	}).Compile(graph.WithCheckpointer(checkpoint.NewMemory())))
+
+	for range 2 {
+		job := g.Thread("import-2027-01").With(graph.WithBusyWait(10 * time.Second))
+		out, err := job.Resume(ctx)
+		if errors.Is(err, checkpoint.ErrNotFound) {
+			out, err = job.Invoke(ctx, nil)
+		}
+		fmt.Println(count.Get(out), err)
+	}
+	// Output:
+	// working
+	// 1 <nil>
+	// 1 <nil>
+}
