@@ -14,10 +14,10 @@ import (
 // A job that may be killed and started again does its work once.
 func ExampleWithBusyWait() {
 	ctx := context.Background()
-	g := must(only(func(context.Context, state.Snapshot) (state.Update, error) {
+	g := must(graph.New(count).AddNode("work", func(context.Context, state.Snapshot) (state.Update, error) {
 		fmt.Println("working")
 		return state.Update{count.Write(1)}, nil
-	}).Compile(graph.WithCheckpointer(checkpoint.NewMemory())))
+	}).AddEdge(graph.Start, "work").AddEdge("work", graph.End).Compile(graph.WithCheckpointer(checkpoint.NewMemory())))
 
 	for range 2 {
 		job := g.Thread("import-2027-01").With(graph.WithBusyWait(10 * time.Second))
