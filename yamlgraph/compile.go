@@ -15,6 +15,7 @@ import (
 // Compile makes an ordinary graph of the workflow, with a node for each of its
 // nodes and one called [Finalize]. Start it with [Workflow.Input], and on a thread
 // if it may pause. The options, such as the checkpointer, follow the file's own.
+// A run that a person ends at a gate returns an error that is [agent.ErrRejected].
 //
 // If host lacks something, the error is the [*InvalidError] of [Workflow.CheckHost].
 func (w *Workflow) Compile(host Host, options ...graph.Option) (*graph.Graph, error) {
@@ -32,11 +33,11 @@ func (w *Workflow) Compile(host Host, options ...graph.Option) (*graph.Graph, er
 		c.out[e.From] = append(c.out[e.From], e)
 		c.sources[e.To] = append(c.sources[e.To], e.From)
 	}
-	b := graph.New(w.channels()...).AddEdge(graph.Start, w.Entry)
+	b := graph.New(w.channels()...).AddEdge(graph.Start, nodeName(w.Entry))
 	for _, n := range w.Nodes {
 		c.add(b, n)
 	}
-	b.AddNode(Finalize, c.finalize, graph.Deferred()).AddEdge(Finalize, graph.End)
+	b.AddNode(Finalize, unlessRejected(c.finalize), graph.Deferred()).AddEdge(Finalize, graph.End)
 	return b.Compile(append(w.options(), options...)...)
 }
 
@@ -53,16 +54,17 @@ func (w *Workflow) options() []graph.Option {
 	var before, after []string
 	for _, n := range w.Nodes {
 		if n.InterruptBefore {
-			before = append(before, n.ID)
+			before = append(before, nodeName(n.ID))
 		}
 		if n.InterruptAfter {
-			after = append(after, n.ID)
+			after = append(after, nodeName(n.ID))
 		}
 	}
 	return []graph.Option{
 		graph.WithName(w.ID),
 		graph.WithPauseBefore(before...),
 		graph.WithPauseAfter(after...),
+		graph.WithRunMiddleware(reportRejection),
 		budget.WithCaps(w.Caps()),
 		// Every loop passes a judge, whose own limit is the one that the author chose.
 		graph.WithStepLimit(math.MaxInt32),
@@ -82,12 +84,12 @@ func (w *Workflow) Caps() budget.Amounts {
 }
 
 func (c *compiler) add(b *graph.Builder, n Node) {
-	targets := targetsOf(c.out[n.ID])
+	name, targets := nodeName(n.ID), targetsOf(c.out[n.ID])
 	if n.Kind == KindJudge {
 		if limit, _ := c.w.verdictLimit(n); limit != Unlimited && !slices.Contains(targets, Finalize) {
 			targets = append(targets, Finalize)
 		}
-		b.AddNode(n.ID, unlessRejected(c.judge(n)), graph.Targets(targets...))
+		b.AddNode(name, unlessRejected(c.judge(n)), graph.Targets(targets...))
 		return
 	}
 	var options []graph.NodeOption
@@ -102,9 +104,9 @@ func (c *compiler) add(b *graph.Builder, n Node) {
 	if n.Kind == KindLLM {
 		do = c.llmWork(n)
 	}
-	b.AddNode(n.ID, unlessRejected(c.visit(n, do)), options...)
+	b.AddNode(name, unlessRejected(c.visit(n, do)), options...)
 	if hasSideEffect(n.ForceTool) {
-		b.AddFanOut(n.ID, func(s state.Snapshot) []graph.Route {
+		b.AddFanOut(name, func(s state.Snapshot) []graph.Route {
 			if rejectedChannel.Get(s) != "" {
 				return nil
 			}
@@ -113,15 +115,24 @@ func (c *compiler) add(b *graph.Builder, n Node) {
 		return
 	}
 	for _, to := range targets {
-		b.AddEdge(n.ID, to)
+		b.AddEdge(name, to)
 	}
+}
+
+// nodeName is a node's name in the graph. The format allows two ids that the
+// engine reserves, and they get a dot, which no id has.
+func nodeName(id string) string {
+	if id == graph.Start || id == graph.End {
+		return id + "."
+	}
+	return id
 }
 
 // targetsOf returns where edges lead, each place once.
 func targetsOf(edges []Edge) []string {
 	targets := make([]string, len(edges))
 	for i, e := range edges {
-		targets[i] = e.To
+		targets[i] = nodeName(e.To)
 	}
 	slices.Sort(targets)
 	return slices.Compact(targets)
@@ -133,16 +144,6 @@ func routesTo(targets []string) []graph.Route {
 		routes[i] = graph.Goto(to)
 	}
 	return routes
-}
-
-// unlessRejected keeps a node from working once a gate on another path has ended the run.
-func unlessRejected(body graph.NodeFunc) graph.NodeFunc {
-	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-		if err := requireInput(s); err != nil || rejectedChannel.Get(s) != "" {
-			return nil, err
-		}
-		return body(ctx, s)
-	}
 }
 
 // work is what one visit of an llm or func node made.
@@ -176,16 +177,21 @@ func (c *compiler) visit(n Node, do worker) graph.NodeFunc {
 			return nil, err
 		}
 		if done.rejected {
-			return state.Update{rejectedChannel.Write(n.ID)}, nil
+			return reject(ctx, n.ID)
 		}
-		update := append(done.update, outputsChannel.Write([]Output{{Node: n.ID, Visit: visit, Text: done.text}}))
+		update := done.update
 		if len(done.files) > 0 {
 			update = append(update, filesChannel.Write(done.files))
 		}
-		if n.Artifact == "" {
-			return update, nil
-		}
-		primary := map[string]string{n.Artifact: done.text}
-		return append(update, filesChannel.Write(primary)), c.host.save(ctx, primary)
+		return c.deliver(ctx, n, update, Output{Node: n.ID, Visit: visit, Text: done.text})
 	}
+}
+
+// deliver adds a node's output to its update, and saves its artifact.
+func (c *compiler) deliver(ctx context.Context, n Node, update state.Update, output Output) (state.Update, error) {
+	update = append(update, outputsChannel.Write([]Output{output}))
+	if n.Artifact == "" {
+		return update, nil
+	}
+	return c.writeArtifact(ctx, update, n.Artifact, output)
 }

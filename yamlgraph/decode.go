@@ -285,6 +285,8 @@ func (d *decoder) mend(n *yaml.Node, f *field) string {
 		return "write a single value, without brackets or dashes"
 	case scalar && f.form == formList && f.item.form != formRecord:
 		return "put it in brackets, as in [" + termtext.Clip(n.Value, maxQuoted) + "]"
+	case scalar && f.form == formRecord && len(f.fields) == 1:
+		return fmt.Sprintf("write %s: {%s: ...}", f.name, f.fields[0].name)
 	case scalar && !isText(n) && (f.form == formText || f.form == formLabel || f.form == formPath):
 		return "put it in quotes"
 	case scalar && f.form == formInteger && hasLeadingZero(n.Value):

@@ -32,6 +32,7 @@ const (
 	EventParallelJoin    EventName = "parallel.join"
 	EventInterruptBefore EventName = "interrupt.before"
 	EventInterruptAfter  EventName = "interrupt.after"
+	EventArtifactKept    EventName = "artifact.kept"
 )
 
 // An Event is one line of a run's log, in the format's own terms. Its text may

@@ -17,6 +17,9 @@ func TestMistakesNameTheirLineAndCause(t *testing.T) {
 	const parse, schema, unknown = "YAML_PARSE_ERROR", "SCHEMA_ERROR", "UNKNOWN_FIELD"
 	for _, c := range []struct{ text, at, code, says string }{
 		{"", "1:1", parse, "empty"},
+		{draftWith("prompt: Write a report"), "8:13", schema, "prompt: {system_append: ...}"},
+		{edit(base, `"true"`, "state.words > 2"), "16:36", "INVALID_CONDITION", "cannot read state"},
+		{edit(base, "to: finalize", "to: END"), "17:23", "UNKNOWN_NODE", "write to: finalize"},
 		{"# only a comment\n---\n", "1:1", parse, "empty"},
 		{edit(base, "    kind: llm", "\tkind: llm"), "8:1", parse, "indented with a tab"},
 		{edit(base, "  - id: draft", "\t- id: draft"), "7:1", parse, "indented with a tab"},

@@ -92,7 +92,7 @@ func codes(list []yamlgraph.Finding) []string {
 
 // meaning compares workflows, whatever bytes they came from.
 func meaning() cmp.Option {
-	return cmp.Options{cmpopts.IgnoreUnexported(yamlgraph.Workflow{}), cmpopts.IgnoreFields(yamlgraph.Workflow{}, "Source")}
+	return cmp.Options{cmpopts.IgnoreUnexported(yamlgraph.Workflow{})}
 }
 
 func read(t testing.TB, path string) string {

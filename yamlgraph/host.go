@@ -2,11 +2,14 @@ package yamlgraph
 
 import (
 	"context"
+	"encoding/json"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/hitl"
 )
 
 // Host is what the program that runs a workflow supplies. A name in a file can
@@ -22,7 +25,8 @@ type Host struct {
 	Funcs map[string]Func
 	// Artifacts opens the folder for the artifacts of the run that the context
 	// belongs to, and the workflow closes it. Nothing is written outside that
-	// folder. If it is nil, artifacts are kept only in [Run.Files].
+	// folder, and no file that the run did not write is lost. If it is nil,
+	// artifacts are kept only in [Run.Files].
 	Artifacts func(context.Context) (*os.Root, error)
 	// AllowUnknownFields lets a file with unknown fields run. It is off by
 	// default, because such a field may be a misspelt safeguard.
@@ -76,6 +80,24 @@ func (w *Workflow) CheckHost(host Host) Report {
 		}
 	}
 	return c.finish()
+}
+
+// ValidateCall reports why a run would refuse a call's arguments, so that an edit can
+// be checked before it is recorded. For a tool that h lacks, the error is [CodeMissingTool].
+func (h Host) ValidateCall(ctx context.Context, call hitl.Call) error {
+	tools := h.tools()
+	i := slices.IndexFunc(tools, func(t *agent.Tool) bool { return t.Spec().Name == call.Name })
+	if i < 0 {
+		return fmt.Errorf("%w: the tool %s is not available", CodeMissingTool, quoted(call.Name))
+	}
+	idle, err := agent.NewRawTool(tools[i].Spec(), func(context.Context, json.RawMessage) (string, error) { return "", nil })
+	if err == nil {
+		_, err = idle.Run(ctx, string(call.Args))
+	}
+	if err != nil || h.suppliesWrite() {
+		return err
+	}
+	return checkWrite(call)
 }
 
 func (h Host) suppliesWrite() bool {

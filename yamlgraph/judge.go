@@ -43,7 +43,7 @@ func (c *compiler) judge(n Node) graph.NodeFunc {
 			Name: EventJudgeResult, Visit: visit,
 			Score: &verdict.Score, Route: verdict.Route, Reason: verdict.Reason, Suggestions: verdict.Suggestions,
 		})
-		update := state.Update{outputsChannel.Write([]Output{{Node: n.ID, Visit: visit, Verdict: &verdict}})}
+		var update state.Update
 		edges := chosenEdges(c.out[n.ID], verdict)
 		if reached := c.limitOn(n, edges, visit, s); reached != "" {
 			graph.Emit(ctx, Event{Name: EventLoopLimit, Visit: visit, Route: verdict.Route, Reason: reached})
@@ -52,7 +52,7 @@ func (c *compiler) judge(n Node) graph.NodeFunc {
 		for _, route := range routesTo(targetsOf(edges)) {
 			update = append(update, route)
 		}
-		return update, nil
+		return c.deliver(ctx, n, update, Output{Node: n.ID, Visit: visit, Verdict: &verdict})
 	}
 }
 
@@ -101,21 +101,30 @@ func (c *compiler) judgeDuty(n Node) string {
 }
 
 // subject tells a judge what to assess: the new work of the nodes that lead to
-// it, or after another judge the latest work of any node.
+// it, or else the latest work of any node.
 func (c *compiler) subject(n Node, outputs []Output) string {
 	var names []string
 	for _, o := range outputs[indexOf(outputs, n.ID)+1:] {
-		if o.Verdict == nil && slices.Contains(c.sources[n.ID], o.Node) {
+		if c.isWork(o) && slices.Contains(c.sources[n.ID], o.Node) {
 			names = append(names, o.Node)
 		}
 	}
-	for _, o := range slices.Backward(outputs) {
-		if o.Verdict == nil && names == nil {
-			names = []string{o.Node}
+	for _, fits := range []func(Output) bool{c.isWork, func(o Output) bool { return o.Text != "" }} {
+		for _, o := range slices.Backward(outputs) {
+			if names == nil && fits(o) {
+				names = []string{o.Node}
+			}
 		}
 	}
 	if names == nil {
 		return "\nThere is no output yet, so assess the task itself.\n"
 	}
 	return fmt.Sprintf("\nThe work to assess is the output of %s.\n", strings.Join(names, " and "))
+}
+
+// isWork tells work from remarks on it: a verdict, or the text of a func that saves
+// no artifact, such as a linter's.
+func (c *compiler) isWork(o Output) bool {
+	n := c.nodes[o.Node]
+	return n.Kind == KindLLM || n.Kind == KindFunc && n.Artifact != ""
 }

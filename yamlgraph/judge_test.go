@@ -127,3 +127,24 @@ func TestForkRestoresTheResult(t *testing.T) {
 	x.ends(x.resume())
 	equal(t, x.file("out.md"), "draft 1")
 }
+
+func TestJudgeAssessesWorkAndNotRemarks(t *testing.T) {
+	for _, c := range []struct{ first, count, want string }{
+		{"kind: llm", "", "a"},
+		{"kind: llm", ", artifacts: {primary: out.md}", "count"},
+		{"kind: func, func: count", "", "count"},
+	} {
+		text := flow("state_schema: {words: {type: integer, merge: sum_int}}", []string{"a, writes_state: [words], " + c.first, "count, kind: func, writes_state: [words]" + c.count, judgeNode("j", "ok")}, "a count", "count j", "j finalize judge.route == ok")
+		x := newWorld(t, text, script{"a": {agenttest.Text(`{"content": "a draft"}`)}, "j": {verdict("ok", 1)}})
+		x.ends(x.start())
+		contains(t, x.requests["j"][0].Messages[0].Text, "assess is the output of "+c.want+".")
+	}
+}
+
+func TestJudgeSavesItsVerdict(t *testing.T) {
+	text := flow("", []string{judgeNode("j", "ok") + ", artifacts: {primary: review.json}"}, "j finalize judge.route == ok")
+	x := newWorld(t, text, script{"j": {verdict("ok", 0.5)}})
+	equal(t, x.ends(x.start()).Files["review.json"], x.file("review.json"))
+	contains(t, x.file("review.json"), `"score": 0.5`, `"route": "ok"`, "shorten it")
+	equal(t, x.file("out.md"), x.file("review.json"))
+}

@@ -41,7 +41,7 @@ func pastLimits() map[string]excess {
 		"list values": {"a:\n" + strings.Repeat("-\n", 1<<20), "500000 separators"},
 		"map values":  {strings.Repeat("a:\n", 1<<20), "500000 separators"},
 		"mixed depth": {"a:\n" + strings.Repeat("- ", 40) + strings.Repeat("[", 40) + strings.Repeat("]", 40), "64 levels"},
-		"size":        {base + strings.Repeat("#", yamlgraph.MaxFileSize-len(base)+1), "4 MiB"},
+		"size":        {base + strings.Repeat("#", 4<<20-len(base)+1), "4 MiB"},
 	}
 }
 
@@ -68,7 +68,7 @@ func TestFilesPastALimitAreRefusedCheaply(t *testing.T) {
 }
 
 func TestSizeLimitIgnoresTheEncoding(t *testing.T) {
-	text := base + strings.Repeat("#", yamlgraph.MaxFileSize-len(base))
+	text := base + strings.Repeat("#", 4<<20-len(base))
 	load(t, utf16Of(binary.LittleEndian, "\ufeff"+strings.ReplaceAll(text, "\n", "\r\n")))
 }
 

@@ -68,7 +68,7 @@ func (c *compiler) agentFor(n Node) agent.Agent {
 			return err
 		},
 	}
-	if len(a.Tools) > 0 {
+	if a.Plan && len(a.Tools) > 0 {
 		a.MinProposals = n.MinProposals
 	}
 	if limit := c.w.Defaults.MaxTotalToolCalls; limit != Unlimited {

@@ -92,14 +92,9 @@ func TestAcceptedFileOutranksTheLastReply(t *testing.T) {
 	equal(t, x.file("out.md"), "the post")
 }
 
-func TestRejectedGateEndsEveryPath(t *testing.T) {
-	text := flow("checkpointer: true", []string{"a, kind: llm", "g, " + gate, "b, kind: llm", "c, kind: llm", "d, kind: llm, interrupt_before: true"},
-		"a g", "a b", "g c", "b c", "g d", "c finalize", "d finalize")
-	x := newWorld(t, text, script{"g": {writes("out.md", "x")}})
-	run := x.ends(x.resume(x.pauses(x.start())[0].Reject("ann", "no")))
-	equal(t, []string{run.RejectedAt, run.Result, x.nodesOf(yamlgraph.EventNodeComplete)}, []string{"g", "", "a b"})
-	equal(t, len(run.Files), 0)
-	equal(t, x.events[len(x.events)-1].Status, "rejected")
+func TestMinProposalsBindsOnlyPlanNodes(t *testing.T) {
+	x := newWorld(t, flow("", []string{"a, kind: llm, runner: {min_proposals: 2}"}, "a finalize"), nil, "clock")
+	equal(t, x.ends(x.start()).Files["out.md"], "a 1")
 }
 
 func TestGateIsNeverSkippedForLackOfBudget(t *testing.T) {

@@ -1,7 +1,6 @@
 package yamlgraph
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"io/fs"
@@ -9,17 +8,15 @@ import (
 
 // The limits of a file. One that passes any of them gets [CodeYAMLParseError].
 const (
-	// MaxFileSize is the most text in a file, in bytes of UTF-8 with LF line ends.
-	MaxFileSize = 4 << 20
-
+	maxFileSize    = 4 << 20   // bytes of UTF-8 with LF line ends
 	maxSeparators  = 500_000   // see checkSeparators
 	maxDepth       = 64        // lists and maps inside each other, aliases followed
 	maxAliasValues = 1_000_000 // keys and values that aliases add
 	maxAliasText   = 32 << 20  // bytes of text that aliases add
 
-	// maxEncodedSize leaves room for MaxFileSize in the bulkiest encoding:
+	// maxEncodedSize leaves room for maxFileSize in the bulkiest encoding:
 	// UTF-32 with a byte order mark and CRLF.
-	maxEncodedSize = 8*MaxFileSize + 4
+	maxEncodedSize = 8*maxFileSize + 4
 )
 
 // Load parses and validates a workflow. The name only labels findings. If the
@@ -32,7 +29,7 @@ func Load(name string, source []byte) (*Workflow, error) {
 	if err := report.Err(); err != nil {
 		return nil, err
 	}
-	w.Source, w.Report, w.text = bytes.Clone(source), report, c.text
+	w.Report, w.text = report, c.text
 	w.slots = make(map[string]slot, len(w.State))
 	for _, key := range w.State {
 		w.slots[key.Name] = newSlot(key)

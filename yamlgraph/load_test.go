@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superstep/superstep/state"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -110,16 +111,16 @@ func TestIR(t *testing.T) {
 	}
 }
 
-func TestSourceIsAnExactCopy(t *testing.T) {
-	text := "\ufeff" + strings.ReplaceAll(base, "\n", "\r\n")
-	source := []byte(text)
+func TestWorkflowKeepsItsOwnText(t *testing.T) {
+	source := []byte(base)
 	w, err := yamlgraph.Load("flow.yaml", source)
 	if err != nil {
 		t.Fatal(err)
 	}
 	clear(source)
-	if string(w.Source) != text {
-		t.Errorf("Source = %q", w.Source)
+	run, err := yamlgraph.ReadRun(state.NewSnapshot(w.Input("t", nil)...))
+	if err != nil || run.Origin.Source != base {
+		t.Errorf("got %q, %v", run.Origin.Source, err)
 	}
 }
 

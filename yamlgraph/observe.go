@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -38,7 +39,7 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 		graph.WithObserver(func(_ context.Context, from graph.Event) {
 			for _, e := range w.translate(from) {
 				if e.Group == "" {
-					e.Node = cmp.Or(e.Node, from.Node)
+					e.Node = strings.TrimSuffix(cmp.Or(e.Node, from.Node), ".") // see nodeName
 				}
 				send(from.Thread, e)
 			}
@@ -104,7 +105,7 @@ func (w *Workflow) translate(from graph.Event) []Event {
 	case graph.StepEnd:
 		var events []Event
 		for _, g := range w.Groups {
-			if slices.Contains(from.Nodes, g.Branches[0]) && rejectedChannel.Get(from.Values) == "" {
+			if slices.Contains(from.Nodes, nodeName(g.Branches[0])) && rejectedChannel.Get(from.Values) == "" {
 				events = append(events, Event{Name: EventParallelJoin, Group: g.ID, Node: g.Join})
 			}
 		}
@@ -144,6 +145,9 @@ func callEvents(from hitl.Event) []Event {
 }
 
 func endEvents(s state.Snapshot, err error) []Event {
+	if r, ok := errors.AsType[rejection](err); ok {
+		return []Event{{Name: EventRunEnd, Status: "rejected", Node: r.Node}}
+	}
 	if paused, ok := errors.AsType[*graph.Paused](err); ok {
 		var events []Event
 		for _, b := range paused.Breakpoints {
@@ -165,8 +169,6 @@ func endEvents(s state.Snapshot, err error) []Event {
 		return nil
 	case err != nil:
 		return []Event{{Name: EventRunEnd, Status: "failed", Error: err.Error()}}
-	case rejectedChannel.Get(s) != "":
-		return []Event{{Name: EventRunEnd, Status: "rejected", Node: rejectedChannel.Get(s)}}
 	}
 	return []Event{{Name: EventRunEnd, Status: "completed", Artifact: resultChannel.Get(s), LimitReached: limitChannel.Get(s)}}
 }

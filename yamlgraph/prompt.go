@@ -55,7 +55,9 @@ func briefing(n Node, in FuncInput) string {
 	fmt.Fprintf(&b, "<task>\n%s\n</task>\n", in.Task)
 	for _, o := range in.Outputs {
 		if o.Verdict == nil {
-			fmt.Fprintf(&b, "\n<output node=%q>\n%s\n</output>\n", o.Node, o.Text)
+			if o.Text != "" {
+				fmt.Fprintf(&b, "\n<output node=%q>\n%s\n</output>\n", o.Node, o.Text)
+			}
 			continue
 		}
 		fmt.Fprintf(&b, "\n<verdict node=%q score=\"%v\" route=%q>\n%s\n", o.Node, o.Verdict.Score, o.Verdict.Route, o.Verdict.Reason)

@@ -132,7 +132,11 @@ func StoredRun(ctx context.Context, thread *graph.StoredThread) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	return decodeRun(text)
+	run, err := decodeRun(text)
+	if err == nil && run.Result == "" && run.RejectedAt == "" {
+		run.RejectedAt, err = storedRejection(ctx, thread)
+	}
+	return run, err
 }
 
 func decodeRun(channels []byte) (Run, error) {

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/internal/termtext"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -102,7 +103,7 @@ func bind[T any](key StateKey, merge reducer.Reducer[T], start T) slot {
 		write: func(raw json.RawMessage) (state.Write, error) {
 			var value *T
 			if err := json.Unmarshal(raw, &value); err != nil || value == nil {
-				return nil, fmt.Errorf("state key %q takes a value of type %s, not %s", key.Name, key.Type, quoted(string(raw)))
+				return nil, fmt.Errorf("state key %q takes a value of type %s, not the JSON value %s", key.Name, key.Type, termtext.Clip(string(raw), maxQuoted))
 			}
 			return channel.Write(*value), nil
 		},

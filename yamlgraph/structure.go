@@ -72,6 +72,9 @@ func (v *validator) lookUp(name *value, role string) *Node {
 	if guess == "" {
 		guess = v.guess(name.text, []string{Finalize})
 	}
+	if guess == "" && strings.EqualFold(strings.Trim(name.text, "_"), "end") {
+		guess = "to end the run, write to: finalize. Otherwise, "
+	}
 	v.errorf(CodeUnknownNode, name.valueAt, name.text, "%s is %s, but no node has that id", quoted(name.text), role).
 		fix("%sadd it to nodes", guess)
 	return nil
@@ -85,8 +88,12 @@ func (v *validator) checkEdges() {
 		}
 		when := v.edges[i].get("when")
 		if e.When.Type == "" {
+			hint := v.guess(when.text, []string{"true", "approvals_resolved"})
+			if strings.Contains(when.text, "state") {
+				hint = "a condition cannot read state, and only a judge can branch; "
+			}
 			v.errorf(CodeInvalidCondition, when.valueAt, e.From, "%s is not a condition", quoted(when.text)).
-				fix("%swrite just one of %s", v.guess(when.text, []string{"true", "approvals_resolved"}), conditionForms)
+				fix("%swrite just one of %s", hint, conditionForms)
 		} else if from != nil && from.Kind != KindJudge && (e.When.Type == WhenRoute || e.When.Type == WhenScore) {
 			v.errorf(CodeInvalidCondition, when.valueAt, e.From, "%s tests a verdict, but %s is not a judge", quoted(when.text), quoted(e.From)).
 				fix("use true or approvals_resolved, or start the edge at a judge")

@@ -17,8 +17,8 @@ func readText(c *collector, source []byte) {
 		text = strings.TrimLeft(toUTF8(source), "\ufeff")
 		text = strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
 	}
-	if len(source) > maxEncodedSize || len(text) > MaxFileSize {
-		c.errorf(CodeYAMLParseError, fileStart(), "", "the file is larger than the limit of %d MiB", MaxFileSize>>20).
+	if len(source) > maxEncodedSize || len(text) > maxFileSize {
+		c.errorf(CodeYAMLParseError, fileStart(), "", "the file is larger than the limit of %d MiB", maxFileSize>>20).
 			fix("split the workflow, or share repeated text with an anchor")
 		return
 	}

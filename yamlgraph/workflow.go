@@ -34,12 +34,10 @@ type Workflow struct {
 	// Artifact is the run's result file, as a clean relative path with slashes.
 	Artifact string
 
-	// Source holds the file's exact bytes.
-	Source []byte
 	// Report holds the file's name and its warnings.
 	Report Report
 
-	text  string          // Source as UTF-8, for quoting lines
+	text  string          // the file as UTF-8
 	root  *value          // where each field stands
 	slots map[string]slot // the channel of each state key
 }

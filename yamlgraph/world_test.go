@@ -106,7 +106,7 @@ func newWorld(t *testing.T, text string, replies script, tools ...string) *world
 		}
 		return agenttest.New(func(agent.Request) (agent.Reply, error) { return reply, nil }).Generate(ctx, req)
 	})
-	host := yamlgraph.Host{Model: model, Tools: toolsNamed(tools...), Artifacts: func(context.Context) (*os.Root, error) { return os.OpenRoot(x.dir) }}
+	host := yamlgraph.Host{Model: model, Tools: toolsNamed(tools...), Funcs: funcsNamed("count"), Artifacts: func(context.Context) (*os.Root, error) { return os.OpenRoot(x.dir) }}
 	g, err := x.w.Compile(host, graph.WithCheckpointer(checkpoint.NewMemory()), x.w.WithEvents(func(e yamlgraph.Event) { x.events = append(x.events, e) }))
 	if err != nil {
 		t.Fatal(err)

@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"regexp"
 	"slices"
@@ -201,6 +200,8 @@ func TestPrune(t *testing.T) {
 	equal(t, len(sh.runs("prune", "--older-than", "1d")), 0)
 	equal(t, len(sh.runs("prune", "--older-than", "0", "--dry-run")), 1)
 	sh.run(1, "runs", "prune", ended.RunID, "nosuchrun")
+	sh.run(2, "runs", "prune", "--older-than", "0", "--project", "")
+	equal(t, len(sh.runs("prune", ended.RunID, ended.RunID, "--dry-run")), 1)
 	equal(t, len(sh.runs("list")), 2)
 	equal(t, sh.runs("prune", "--older-than", "0")[0].RunID, ended.RunID)
 	contains(t, sh.read(ended.Result), "[rehearsal]")
@@ -230,20 +231,4 @@ func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 		}
 	}
 	visit()
-}
-
-// The times are those of whole processes, so compare each with that of help.
-func BenchmarkCommands(b *testing.B) {
-	dir, file := b.TempDir(), example(b, "competitor_positioning")
-	for name, args := range map[string][]string{
-		"help": {"--help"}, "validate": {"graph", "validate", file}, "compile": {"graph", "compile", file}, "draw": {"graph", "draw", file},
-	} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				if err := exec.Command(os.Getenv(binaryEnv), append(args, "--dir", dir)...).Run(); err != nil {
-					b.Fatal(err)
-				}
-			}
-		})
-	}
 }

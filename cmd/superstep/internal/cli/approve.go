@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"os/user"
@@ -12,10 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
-	"github.com/superstep/superstep/cmd/superstep/internal/tools"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
-	"github.com/superstep/superstep/internal/codec"
 )
 
 type approveFlags struct {
@@ -108,7 +105,7 @@ func (f *approveFlags) pick(ctx context.Context, r *runs.Run) ([]hitl.Request, e
 	}
 	var picked []hitl.Request
 	for _, number := range slices.Compact(slices.Sorted(slices.Values(f.items))) {
-		if i := slices.IndexFunc(r.Open, func(r hitl.Request) bool { return r.Number == number }); i >= 0 {
+		if i, open := slices.BinarySearchFunc(r.Open, number, func(r hitl.Request, n int) int { return cmp.Compare(r.Number, n) }); open {
 			picked = append(picked, r.Open[i])
 			continue
 		}
@@ -137,16 +134,22 @@ func (a *app) decide(ctx context.Context, home *runs.Home, r *runs.Run, action h
 		case action == hitl.Reject:
 			answers[i] = request.Reject(userName(), f.reason)
 		case f.edited:
-			args, err := f.edit(request)
+			edited := request
+			if edited.Call.Args, err = f.edit(request); err == nil && !f.execute {
+				err = a.checkEdit(ctx, r, &f.hostFlags, edited)
+			}
 			if err != nil {
 				return err
 			}
-			answers[i] = request.Edit(args, userName(), f.reason)
+			answers[i] = request.Edit(edited.Call.Args, userName(), f.reason)
 		default:
 			answers[i] = request.Accept(userName(), f.reason)
 		}
 	}
-	before, err := a.view(ctx, r)
+	var before view
+	if f.execute && len(answers) == 0 {
+		before, err = a.view(ctx, r)
+	}
 	switch {
 	case err != nil:
 	case f.execute && len(answers)+len(before.Decided) > 0:
@@ -173,43 +176,6 @@ func (a *app) decide(ctx context.Context, home *runs.Home, r *runs.Run, action h
 		return exitFailed
 	}
 	return nil
-}
-
-// edit returns the call's arguments with the changes that the flags ask for.
-func (f *approveFlags) edit(request hitl.Request) (json.RawMessage, error) {
-	args := map[string]json.RawMessage{}
-	if err := json.Unmarshal(request.Call.Args, &args); err != nil {
-		return nil, err
-	}
-	if f.editParams != "" {
-		var changes map[string]json.RawMessage
-		if err := codec.Parse([]byte(f.editParams), &changes); err != nil || changes == nil {
-			return nil, usagef(`--edit-params must be a JSON object, as in '{"query": "new words"}'`)
-		}
-		for name, value := range changes {
-			if args[name] = value; string(value) == "null" {
-				delete(args, name)
-			}
-		}
-	}
-	if f.contentFile != "" {
-		if args["content"] == nil {
-			return nil, usagef("item %d, a call of %s, has no content to replace; use --edit-params", request.Number, request.Call.Name)
-		}
-		file, err := os.Open(f.contentFile)
-		if err != nil {
-			return nil, err
-		}
-		defer file.Close()
-		text, err := tools.ReadText(file)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", f.contentFile, err)
-		}
-		if args["content"], err = codec.Marshal(text); err != nil {
-			return nil, err
-		}
-	}
-	return codec.Marshal(args)
 }
 
 // userName is who decides, for the record.

@@ -43,8 +43,8 @@ func (a *app) completeProfile(path string) (found []cobra.Completion, _ cobra.Sh
 func (a *app) completeRun(cmd *cobra.Command, _ []string, typed string) (found []cobra.Completion, _ cobra.ShellCompDirective) {
 	const most = 50
 	_ = a.withHome(cmd.Context(), false, func(home *runs.Home) error {
-		for r, err := range home.All(cmd.Context()) {
-			if err == nil && strings.HasPrefix(r.ID, typed) {
+		for r, err := range home.Find(cmd.Context(), runs.Filter{Prefix: typed}) {
+			if err == nil {
 				found = append(found, completion(r.ID, fmt.Sprint(r.Status, ": ", r.Workflow)))
 			}
 			if len(found) == most {

@@ -51,7 +51,8 @@ func (a *app) drive(ctx context.Context, s session, call func(context.Context, *
 
 	_, paused := errors.AsType[*graph.Paused](outcome)
 	_, nodeFailed := errors.AsType[*graph.NodeError](outcome)
-	if outcome != nil && !paused && !nodeFailed && !errors.Is(outcome, graph.ErrStopped) && !errors.Is(outcome, context.Canceled) {
+	stopped := errors.Is(outcome, graph.ErrStopped) || errors.Is(outcome, context.Canceled)
+	if outcome != nil && !paused && !nodeFailed && !stopped && !errors.Is(outcome, agent.ErrRejected) {
 		return nil, explainBusy(s.id, outcome)
 	}
 	return s.home.Get(ctx, s.id)

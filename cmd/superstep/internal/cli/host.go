@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/cmd/superstep/internal/rehearsal"
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/cmd/superstep/internal/settings"
@@ -146,5 +147,11 @@ func (a *app) compile(w *yamlgraph.Workflow, host yamlgraph.Host, home *runs.Hom
 			once.Do(func() { a.warn(fmt.Errorf("the run goes on, but its log is incomplete: %w", err)) })
 		}
 		show(e)
+	}), graph.WithObserver(func(ctx context.Context, e graph.Event) {
+		if e.Kind == graph.RunEnd && errors.Is(e.Err, agent.ErrRejected) {
+			if err := home.Withdraw(context.WithoutCancel(ctx), e.Thread); err != nil {
+				a.warn(err)
+			}
+		}
 	}))
 }

@@ -99,6 +99,8 @@ func (p *progress) describe(e yamlgraph.Event) string {
 		}
 	case yamlgraph.EventToolRefused:
 		return fmt.Sprintf("%s was refused: %s", brief(e.Tool, 60), brief(e.Reason, 200))
+	case yamlgraph.EventArtifactKept:
+		return fmt.Sprintf("a file that was edited by hand is kept as %s; the run has not read it", e.Artifact)
 	case yamlgraph.EventToolDedupe:
 		return fmt.Sprintf("%s skipped, as a repeat: %s", e.Tool, brief(e.Query, 80))
 	}

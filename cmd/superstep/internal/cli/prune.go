@@ -3,6 +3,7 @@ package cli
 import (
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -10,10 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
+	"github.com/superstep/superstep/graph"
 )
 
 type pruneFlags struct {
-	runFilter
+	runs.Filter
 	olderThan       string
 	folders, dryRun bool
 }
@@ -26,7 +28,7 @@ func (a *app) runsPruneCommand() *cobra.Command {
 			"A paused or failed run can still be resumed, so it goes only if it is named, or --status picks it.\nArtifacts and logs stay, unless --folders is given.",
 		Example: "  superstep runs prune --older-than 30d --dry-run",
 	}
-	f.register(cmd)
+	filterFlags(cmd, &f.Filter)
 	cmd.Flags().StringVar(&f.olderThan, "older-than", "", "the least `age` of the last change, such as 30d or 12h; 0 for any")
 	cmd.Flags().BoolVar(&f.folders, "folders", false, "also delete each run's folder, with its artifacts")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only list what would be deleted")
@@ -38,7 +40,16 @@ func (a *app) runsPruneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return a.withHome(ctx, false, func(home *runs.Home) error { return a.prune(ctx, home, ids, age, f) })
+		// An empty shell variable must not widen what is deleted.
+		for _, name := range []string{"older-than", "project"} {
+			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
+				return usagef("--%s is empty", name)
+			}
+		}
+		if age > 0 {
+			f.Before = time.Now().Add(-age)
+		}
+		return a.withHome(ctx, false, func(home *runs.Home) error { return a.prune(ctx, home, ids, f) })
 	})
 }
 
@@ -58,42 +69,41 @@ func parseAge(text string) (time.Duration, error) {
 }
 
 // candidates returns the named runs, or else those that the flags may delete.
-func (f pruneFlags) candidates(ctx context.Context, home *runs.Home, ids []string) (found []*runs.Run, unreadable error) {
-	for _, id := range ids {
+func (f pruneFlags) candidates(ctx context.Context, home *runs.Home, ids []string) (found []headline, unreadable error) {
+	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		r, err := home.Get(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		found = append(found, r)
+		if f.Admits(r) {
+			found = append(found, headlineOf(r))
+		}
 	}
 	if len(ids) > 0 {
 		return found, nil
 	}
-	for r, err := range home.All(ctx) {
-		if unreadable = errors.Join(unreadable, err); err == nil && (r.Status.Ended() || f.status != "") {
-			found = append(found, r)
+	for r, err := range home.Find(ctx, f.Filter) {
+		if unreadable = errors.Join(unreadable, err); err == nil && (r.Status.Ended() || f.Status != "") {
+			found = append(found, headlineOf(r))
 		}
 	}
 	return found, unreadable
 }
 
-func (a *app) prune(ctx context.Context, home *runs.Home, ids []string, age time.Duration, f pruneFlags) error {
+func (a *app) prune(ctx context.Context, home *runs.Home, ids []string, f pruneFlags) error {
 	found, failures := f.candidates(ctx, home, ids)
 	pruned := []headline{}
-	for _, r := range found {
-		if !f.admits(r) || age > 0 && time.Since(r.Updated) < age {
-			continue
-		}
+	for _, h := range found {
 		if !f.dryRun {
-			if err := r.Thread.Delete(ctx); err != nil {
-				failures = errors.Join(failures, explainBusy(r.ID, err))
+			if err := graph.Stored(home.Store, h.RunID).Delete(ctx); err != nil {
+				failures = errors.Join(failures, explainBusy(h.RunID, err))
 				continue
 			}
 			if f.folders {
-				failures = errors.Join(failures, home.RemoveFolder(r.ID))
+				failures = errors.Join(failures, home.RemoveFolder(h.RunID))
 			}
 		}
-		pruned = append(pruned, headlineOf(r))
+		pruned = append(pruned, h)
 	}
 	return errors.Join(failures, a.print(pruned, func(p printer) {
 		switch p.headlines(pruned); {

@@ -18,8 +18,6 @@ import (
 	"github.com/superstep/superstep/yamlgraph"
 )
 
-const labelProject = "project"
-
 type runFlags struct {
 	hostFlags
 	task, project string
@@ -64,7 +62,7 @@ func (a *app) start(ctx context.Context, w *yamlgraph.Workflow, profile string, 
 	if err != nil {
 		return err
 	}
-	labels := map[string]string{labelProject: f.project}
+	labels := map[string]string{runs.LabelProject: f.project}
 	if f.settingsFile != "" && choice.Model != settings.Rehearsal {
 		if labels[settings.LabelSettings], err = filepath.Abs(f.settingsFile); err != nil {
 			return err

@@ -18,31 +18,24 @@ import (
 
 const timeLayout = "2006-01-02 15:04"
 
-// runFilter picks runs by their status and project.
-type runFilter struct{ status, project string }
-
-func (f *runFilter) register(cmd *cobra.Command) {
-	choiceFlag(cmd, &f.status, "status", "only runs with this status",
+func filterFlags(cmd *cobra.Command, f *runs.Filter) {
+	choiceFlag(cmd, (*string)(&f.Status), "status", "only runs with this status",
 		string(runs.Running), string(runs.Paused), string(runs.Completed), string(runs.Rejected), string(runs.Failed))
-	cmd.Flags().StringVar(&f.project, "project", "", "only runs with this project `name`")
-}
-
-func (f runFilter) admits(r *runs.Run) bool {
-	return (f.status == "" || f.status == string(r.Status)) && (f.project == "" || f.project == r.Origin.Labels[labelProject])
+	cmd.Flags().StringVar(&f.Project, "project", "", "only runs with this project `name`")
 }
 
 func (a *app) runsListCommand() *cobra.Command {
-	var filter runFilter
+	var filter runs.Filter
 	var limit uint
 	cmd := &cobra.Command{Use: "list", Short: "List runs, the latest first"}
-	filter.register(cmd)
+	filterFlags(cmd, &filter)
 	cmd.Flags().UintVar(&limit, "limit", 50, "the most runs to list, or 0 for all")
 	return a.leaf(a.formatted(cmd), func(ctx context.Context, _ []string) error {
 		return a.withHome(ctx, false, func(home *runs.Home) error {
 			found := []headline{}
 			var unreadable error
-			for r, err := range home.All(ctx) {
-				if unreadable = errors.Join(unreadable, err); err != nil || !filter.admits(r) {
+			for r, err := range home.Find(ctx, filter) {
+				if unreadable = errors.Join(unreadable, err); err != nil {
 					continue
 				}
 				if limit > 0 && uint(len(found)) == limit {

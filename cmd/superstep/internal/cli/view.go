@@ -27,7 +27,7 @@ type headline struct {
 
 func headlineOf(r *runs.Run) headline {
 	labels := r.Origin.Labels
-	return headline{r.ID, r.Workflow, r.Status, labels[labelProject], labels[settings.LabelModel], r.Task, r.Updated.UTC()}
+	return headline{r.ID, r.Workflow, r.Status, labels[runs.LabelProject], labels[settings.LabelModel], r.Task, r.Updated.UTC()}
 }
 
 // A view is how a run stands, and what can be done about it.

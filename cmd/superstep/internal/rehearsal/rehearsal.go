@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/graph"
@@ -62,6 +63,7 @@ type model struct {
 
 func (m *model) Generate(ctx context.Context, req agent.Request) (agent.Reply, error) {
 	task, _ := graph.Current(ctx)
+	task.Node = strings.TrimSuffix(task.Node, ".") // the graph adds one to an id that the engine reserves
 	n := m.nodes[task.Node]
 	reply := agent.Reply{Message: agent.Message{Role: agent.RoleAssistant}, Stop: agent.StopEnd, Provider: "rehearsal", Model: "rehearsal"}
 	proposed := slices.ContainsFunc(req.Messages, func(m agent.Message) bool { return len(m.Calls) > 0 })
@@ -69,7 +71,7 @@ func (m *model) Generate(ctx context.Context, req agent.Request) (agent.Reply, e
 	switch tool := toolFor(n, req); {
 	case n.Kind == yamlgraph.KindJudge:
 		reply.Message.Text, err = m.verdict(ctx, task)
-	case n.Mode == yamlgraph.ModePlan && n.MinProposals > 0 && tool != "" && !proposed:
+	case n.Mode == yamlgraph.ModePlan && (n.MinProposals > 0 || req.ForceTool != "") && tool != "" && !proposed:
 		reply.Stop = agent.StopToolCalls
 		reply.Message.Calls, err = m.calls(n, tool, task.Step)
 	default:
@@ -100,7 +102,7 @@ const maxCalls = 10_000
 
 // calls differ within a round, and from those of any other node or visit.
 func (m *model) calls(n yamlgraph.Node, tool string, step int) ([]agent.ToolCall, error) {
-	calls := make([]agent.ToolCall, min(n.MinProposals, maxCalls))
+	calls := make([]agent.ToolCall, min(max(n.MinProposals, 1), maxCalls))
 	for i := range calls {
 		text := fmt.Sprintf("%s proposal %d of %s at step %d", Mark, i+1, n.ID, step)
 		args := map[string]string{"query": text}

@@ -40,7 +40,9 @@ func randomFile(r *rand.Rand) string {
 			edge(1+r.IntN(size), "judge.route == redo")
 		} else {
 			fields = pick("kind: llm", "kind: func", "kind: llm, runner: {max_loops: 1}", "kind: llm, writes_state: [k]", "kind: llm, interrupt_after: true",
-				"kind: llm, runner: {mode: plan, min_proposals: 2}",
+				"kind: llm, runner: {mode: plan, min_proposals: 2}", "kind: llm, runner: {min_proposals: 2}", "kind: llm, runner: {mode: plan}",
+				"kind: llm, runner: {mode: plan, force_tool: web.fetch, min_proposals: 0}, guardrails: {tool_call_budget: {web.fetch: 1}}",
+				"kind: llm, writes_state: [k], runner: {mode: plan, force_tool: file.write, min_proposals: 0}, guardrails: {tool_call_budget: {file.write: 50}}",
 				"kind: llm, writes_state: [k], runner: {mode: plan, force_tool: web.search, min_proposals: 2}, guardrails: {tool_call_budget: {web.search: 3}}",
 				"kind: llm, runner: {mode: plan, force_tool: file.write}, guardrails: {tool_call_budget: {file.write: 50}}",
 				"kind: llm, runner: {mode: plan, force_tool: email.send, max_loops: 1}, guardrails: {tool_call_budget: {email.send: 1}}")
@@ -66,6 +68,9 @@ nodes:
 func TestAnyValidFileIsWalkedWithinItsLimits(t *testing.T) {
 	for seed := range uint64(300) {
 		text := randomFile(rand.New(rand.NewPCG(seed, 0)))
+		if seed%4 == 0 {
+			text = strings.NewReplacer("n1", graph.Start, "n2", graph.End).Replace(text)
+		}
 		w, err := yamlgraph.Load("random.yaml", []byte(text))
 		if err == nil {
 			err = walk(t, w)

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -61,12 +62,30 @@ func (h *Home) Get(ctx context.Context, id string) (*Run, error) {
 	r.Workflow, r.Updated, r.Status = r.Summary.Graph, r.Summary.Updated, statusOf(r.Summary.Thread)
 	r.Open = hitl.Requests(r.Summary.Interrupts)
 	slices.SortFunc(r.Open, func(a, b hitl.Request) int { return cmp.Compare(a.Number, b.Number) })
-	if r.Status == Completed && r.RejectedAt != "" {
-		r.Status = Rejected
+	if r.Status != Running && r.RejectedAt != "" {
+		r.Status, r.Open = Rejected, nil
+		r.Summary.Next, r.Summary.Breakpoints = nil, nil
 	} else if r.Status == Completed {
 		r.ResultPath = filepath.Join(h.Folder(id), artifactsDir, filepath.FromSlash(r.Result))
 	}
 	return r, nil
+}
+
+// Withdraw rejects what other nodes still had open when a gate ended the run, so
+// that nobody is asked about a call that can never run.
+func (h *Home) Withdraw(ctx context.Context, id string) error {
+	r, err := h.Get(ctx, id)
+	if err != nil || r.Status != Rejected {
+		return err
+	}
+	var answers []graph.Answer
+	for _, request := range hitl.Requests(r.Summary.Interrupts) {
+		answers = append(answers, request.Reject("", "the run ended at "+r.RejectedAt))
+	}
+	if answers == nil {
+		return nil
+	}
+	return r.Thread.Answer(ctx, answers...)
 }
 
 func statusOf(t checkpoint.Thread) Status {
@@ -86,19 +105,43 @@ func (r *Run) Load() (*yamlgraph.Workflow, error) {
 	return yamlgraph.Load(r.Origin.File, []byte(r.Origin.Source))
 }
 
-// All visits the runs, the last changed first, and goes on after one that cannot
-// be read. It passes over the threads of other programs that share the store.
-func (h *Home) All(ctx context.Context) iter.Seq2[*Run, error] {
+// A Filter picks runs. Its zero value picks all.
+type Filter struct {
+	Prefix  string // of the ID
+	Status  Status
+	Project string
+	Before  time.Time // the last change was no later
+}
+
+// LabelProject is the label with a run's project.
+const LabelProject = "project"
+
+// Admits reports whether f picks r.
+func (f Filter) Admits(r *Run) bool {
+	return f.mayAdmit(r.Summary.Thread) && (f.Status == "" || f.Status == r.Status) && (f.Project == "" || f.Project == r.Origin.Labels[LabelProject])
+}
+
+// mayAdmit rules out what it can without reading the run. Only its state tells
+// whether a run was rejected.
+func (f Filter) mayAdmit(t checkpoint.Thread) bool {
+	return strings.HasPrefix(t.ID, f.Prefix) && (f.Before.IsZero() || !t.Updated.After(f.Before)) &&
+		(f.Status == "" || f.Status == Rejected || f.Status == statusOf(t))
+}
+
+// Find visits the runs that f picks, the last changed first, and goes on after one
+// that cannot be read. It passes over the threads of other programs that share the store.
+func (h *Home) Find(ctx context.Context, f Filter) iter.Seq2[*Run, error] {
 	return func(yield func(*Run, error) bool) {
 		threads, err := h.Store.List(ctx, checkpoint.Query{})
 		if err != nil {
 			yield(nil, err)
 			return
 		}
+		threads = slices.DeleteFunc(threads, func(t checkpoint.Thread) bool { return !f.mayAdmit(t) })
 		slices.SortStableFunc(threads, func(a, b checkpoint.Thread) int { return b.Updated.Compare(a.Updated) })
 		for _, t := range threads {
 			r, err := h.Get(ctx, t.ID)
-			if errors.Is(err, yamlgraph.ErrNoWorkflow) || errors.Is(err, checkpoint.ErrNotFound) {
+			if errors.Is(err, yamlgraph.ErrNoWorkflow) || errors.Is(err, checkpoint.ErrNotFound) || err == nil && !f.Admits(r) {
 				continue
 			}
 			if !yield(r, err) || ctx.Err() != nil {

@@ -29,14 +29,23 @@ type Connection struct {
 	clients []*mcp.Client
 }
 
-// Connect makes the chosen model and tools, and starts their MCP servers. The
-// file tools never see the settings file, or the files and folders in private.
+// Connect is [Choice.ConnectTools] with the chosen model too.
 func (c Choice) Connect(ctx context.Context, private ...string) (*Connection, error) {
 	model, err := c.model()
 	if err != nil {
 		return nil, err
 	}
-	conn := &Connection{Model: model}
+	conn, err := c.ConnectTools(ctx, private...)
+	if err == nil {
+		conn.Model = model
+	}
+	return conn, err
+}
+
+// ConnectTools makes the chosen tools, and starts their MCP servers. The file
+// tools never see the settings file, or the files and folders in private.
+func (c Choice) ConnectTools(ctx context.Context, private ...string) (*Connection, error) {
+	conn := &Connection{}
 	if err := c.addTools(ctx, conn, append(private, c.file.path)); err != nil {
 		return nil, errors.Join(err, conn.Close())
 	}

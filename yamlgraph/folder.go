@@ -1,0 +1,133 @@
+package yamlgraph
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/superstep/superstep/graph"
+)
+
+// An editRule says what becomes of a file with text that the run did not write.
+// Such a file is someone's work, and is never overwritten.
+type editRule int
+
+const (
+	moveEdits  editRule = iota // new work takes its name
+	leaveEdits                 // the run has nothing newer, so it stays
+)
+
+// save writes files to the run's folder, if it has one.
+func (h Host) save(ctx context.Context, files map[string]string, rule editRule) error {
+	if h.Artifacts == nil || len(files) == 0 {
+		return nil
+	}
+	unlock, err := graph.Lock(ctx, "yamlgraph/folder")
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	root, err := h.Artifacts(ctx)
+	if err != nil {
+		return fmt.Errorf("open the artifacts folder: %w", err)
+	}
+	defer root.Close()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		if err := saveFile(ctx, root, name, files[name], rule); err != nil {
+			return fmt.Errorf("save the artifact %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+func saveFile(ctx context.Context, root *os.Root, name, text string, rule editRule) error {
+	found, err := digestOf(root, name)
+	if err != nil {
+		return err
+	}
+	wanted, edited := sha256.Sum256([]byte(text)), false
+	// Recorded first, so that after a crash the run still knows its own work.
+	err = graph.Journal(ctx, func(tx *graph.Tx) error {
+		if _, ok := savedEntry(name, wanted[:]).Get(tx); !ok {
+			savedEntry(name, wanted[:]).Put(tx, true)
+		}
+		_, own := savedEntry(name, found).Get(tx)
+		edited = found != nil && !own
+		return nil
+	})
+	switch {
+	case err != nil || slices.Equal(found, wanted[:]):
+		return err
+	case edited && rule == leaveEdits:
+		graph.Emit(ctx, Event{Name: EventArtifactKept, Artifact: name})
+		return nil
+	case edited:
+		aside, err := moveAside(root, name)
+		if err != nil {
+			return err
+		}
+		graph.Emit(ctx, Event{Name: EventArtifactKept, Artifact: aside})
+	}
+	return replaceFile(root, name, text)
+}
+
+// savedEntry says that the run has saved some text under a name. Many file systems
+// ignore case.
+func savedEntry(name string, digest []byte) graph.Entry[bool] {
+	return graph.RunEntry[bool](fmt.Sprintf("yamlgraph/saved/%x", sha256.Sum256(append([]byte(strings.ToLower(name)), digest...))))
+}
+
+// digestOf returns nil if there is no ordinary file of that name.
+func digestOf(root *os.Root, name string) ([]byte, error) {
+	if info, err := root.Lstat(name); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+		return nil, nil
+	}
+	file, err := root.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	hash := sha256.New()
+	_, err = io.Copy(hash, file)
+	return hash.Sum(nil), err
+}
+
+// moveAside renames draft.md to draft.edited-1.md, or the next that is free.
+func moveAside(root *os.Root, name string) (string, error) {
+	ext := path.Ext(name)
+	for n := 1; ; n++ {
+		aside := fmt.Sprintf("%s.edited-%d%s", strings.TrimSuffix(name, ext), n, ext)
+		if _, err := root.Lstat(aside); errors.Is(err, fs.ErrNotExist) {
+			return aside, root.Rename(name, aside)
+		} else if err != nil {
+			return "", err
+		}
+	}
+}
+
+// replaceFile renames a new file into place, so that a reader never sees half of
+// it, and a link of that name is replaced and not followed.
+func replaceFile(root *os.Root, name, text string) error {
+	dir := path.Dir(name)
+	if err := root.MkdirAll(dir, 0o755); err != nil {
+		return err
+	}
+	draft := path.Join(dir, "."+rand.Text())
+	err := root.WriteFile(draft, []byte(text), 0o644)
+	if err == nil {
+		err = root.Rename(draft, name)
+	}
+	if err != nil {
+		_ = root.Remove(draft) // it may never have been made
+	}
+	return err
+}

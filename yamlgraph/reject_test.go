@@ -1,0 +1,90 @@
+package yamlgraph_test
+
+import (
+	"errors"
+	"testing"
+
+	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+	"github.com/superstep/superstep/yamlgraph"
+)
+
+// rejected checks that every view of the run says that it ended at g.
+func (x *world) rejected(s state.Snapshot, err error) {
+	x.Helper()
+	if _, paused := errors.AsType[*graph.Paused](err); paused || !errors.Is(err, agent.ErrRejected) {
+		x.Fatalf("want a rejection, got %v", err)
+	}
+	contains(x, err.Error(), `gate "g"`)
+	last := x.events[len(x.events)-1]
+	equal(x, []string{last.Status, last.Node}, []string{"rejected", "g"})
+	for _, run := range []yamlgraph.Run{x.ends(s, nil), x.stored()} {
+		equal(x, []string{run.RejectedAt, run.Result}, []string{"g", ""})
+		equal(x, len(run.Files), 0)
+	}
+}
+
+func (x *world) stored() yamlgraph.Run {
+	x.Helper()
+	run, err := yamlgraph.StoredRun(x.Context(), &x.thread.StoredThread)
+	if err != nil {
+		x.Fatal(err)
+	}
+	return run
+}
+
+func TestRejectedGateEndsEveryPath(t *testing.T) {
+	text := flow("checkpointer: true", []string{"a, kind: llm", "g, " + gate, "b, kind: llm", "c, kind: llm", "d, kind: llm, interrupt_before: true"},
+		"a g", "a b", "g c", "b c", "g d", "c finalize", "d finalize")
+	x := newWorld(t, text, script{"g": {writes("out.md", "x")}})
+	x.rejected(x.resume(x.pauses(x.start())[0].Reject("ann", "no")))
+	x.rejected(x.resume())
+	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
+}
+
+func TestRejectedGateWaitsForNoOtherNode(t *testing.T) {
+	text := flow("", []string{"a, kind: llm", "g, " + gate, "b, " + searcher}, "a g", "a b", "g finalize", "b finalize")
+	x := newWorld(t, text, script{"g": {writes("out.md", "x")}, "b": {searches("1", "2"), done}}, "web.search")
+	open := x.pauses(x.start())
+	x.rejected(x.resume(open[0].Reject("ann", "no")))
+	x.rejected(x.resume(acceptAll(open[1:])...))
+	equal(t, x.nodesOf(yamlgraph.EventToolCall), "")
+	equal(t, len(x.requests["b"]), 1)
+
+	if err := x.thread.Fork(t.Context(), 1); err != nil {
+		t.Fatal(err)
+	}
+	equal(t, x.stored().RejectedAt, "")
+}
+
+func TestAnotherRunForgetsARejection(t *testing.T) {
+	text := flow("", []string{"g, " + gate}, "g finalize")
+	x := newWorld(t, text, script{"g": {writes("out.md", "x")}})
+	x.rejected(x.resume(x.pauses(x.start())[0].Reject("ann", "no")))
+	if err := x.thread.Fork(t.Context(), 1); err != nil {
+		t.Fatal(err)
+	}
+	x.rejected(x.resume(x.pauses(x.resume())[0].Reject("ann", "still no")))
+	equal(t, x.ends(x.resume(acceptAll(x.pauses(x.start()))...)).Result, "out.md")
+}
+
+func TestRejectedSubgraphIsNoSuccess(t *testing.T) {
+	x := newWorld(t, flow("", []string{"g, " + gate}, "g finalize"), nil)
+	child, err := x.w.Compile(yamlgraph.Host{Model: agenttest.Script(writes("out.md", "x"))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	parent, err := graph.New().AddSubgraph("child", child).AddEdge("child", graph.End).
+		AddFanOut(graph.Start, func(state.Snapshot) []graph.Route { return []graph.Route{graph.Send("child", x.w.Input("t", nil)...)} }, "child").
+		Compile(graph.WithCheckpointer(checkpoint.NewMemory()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	x.thread = parent.Thread("t")
+	if _, err := x.resume(x.pauses(x.thread.Invoke(t.Context(), nil))[0].Reject("ann", "no")); !errors.Is(err, agent.ErrRejected) {
+		t.Errorf("got %v", err)
+	}
+}
