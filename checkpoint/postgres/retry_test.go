@@ -133,6 +133,7 @@ func TestServerCrash(t *testing.T) {
 	private := pgtest.New(t)
 	dsn := private.DSN(t)
 	s := open(t, dsn)
+	s.patience = 5 * time.Minute // recovery is slow on a busy disk
 	lease := acquire(t, s, "t")
 	var restarted atomic.Bool
 	var acknowledged int

@@ -25,7 +25,7 @@ func slow(t *testing.T, d time.Duration) (client, checkpoint.Store, *searcher, [
 		case <-ctx.Done():
 		}
 	}}
-	g := searching(t, store, s)
+	g := searching(t, store, s).With(graph.WithBusyWait(time.Hour)) // which must hold up no request
 	return newClient(t, store, inspect.WithGraphs(g)), store, s, pause(t, g, "t")
 }
 
@@ -93,6 +93,19 @@ func TestCloseStopsRuns(t *testing.T) {
 			c.expect("thread?thread=t", "", 200)
 		})
 	}
+}
+
+func TestGraphsOwnStopHolds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, s, stop := checkpoint.NewMemory(), &searcher{queries: []string{`{}`}}, make(chan struct{})
+		g := searching(t, store, s).With(graph.WithStop(stop))
+		c, in := newClient(t, store, inspect.WithGraphs(g)), pause(t, g, "t")[0]
+		close(stop)
+		c.expect("answer?thread=t", answer(in, accept), 200)
+		synctest.Wait()
+		equal(t, "status", summary(t, store, "t").Status, checkpoint.Stopped)
+		equal(t, "calls", len(s.calls()), 0)
+	})
 }
 
 // A racedStore calls before ahead of each Acquire.
@@ -207,5 +220,6 @@ func TestGraphIsFoundPerThread(t *testing.T) {
 		c.expect("resume?thread=other", "{}", 409, "no_graph")
 		c.expect("edit?thread=other", `{"update":{"score":1}}`, 409, "no_graph")
 		c.expect("fork?thread=other", `{"checkpoint":1}`, 200)
+		c.expect("fork?thread=other", `{"checkpoint":1,"update":null}`, 200)
 	})
 }

@@ -97,7 +97,7 @@ func (h *Handler) postFork(r *request, body forkBody) (outcome, error) {
 		return outcome{}, fmt.Errorf("%w: give the checkpoint to fork from", errRequest)
 	}
 	var edit func(context.Context) error
-	if body.Update != nil {
+	if body.Update != nil && string(body.Update) != "null" {
 		if edit, err = h.editor(r.Context(), s.Thread, body.Update); err != nil {
 			return outcome{}, err
 		}

@@ -101,7 +101,7 @@ func WithLogger(log *slog.Logger) Option {
 }
 
 // graphOf returns the thread's graph, bound to the handler's store so that what
-// is changed is what the page showed.
+// is changed is what the page showed. The handler does its own waiting for a busy thread.
 func (h *Handler) graphOf(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
 	if h.resolve == nil {
 		return nil, fmt.Errorf("%w: this server was given no graphs", errNoGraph)
@@ -113,5 +113,5 @@ func (h *Handler) graphOf(ctx context.Context, t checkpoint.Thread) (*graph.Grap
 	if g == nil {
 		return nil, errNoGraph
 	}
-	return g.With(graph.WithCheckpointer(h.store)), nil
+	return g.With(graph.WithCheckpointer(h.store), graph.WithBusyWait(0)), nil
 }

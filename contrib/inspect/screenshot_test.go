@@ -110,6 +110,7 @@ func TestLayout(t *testing.T) {
 		b.see(`[data-node="each"]`, "3/3")
 		b.see(".card", "may have taken effect")
 		b.count("[data-act=edit]", 0)
+		b.count(".card .budget", 0) // nothing is capped
 		look("assorted")
 
 		b.open("#thread?id=nightly/ingest")

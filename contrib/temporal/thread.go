@@ -141,7 +141,7 @@ func (t *Thread) submit(ctx context.Context, c change) error {
 	close(stop)
 	for pause, waited := (backoff{}), false; ; waited = true {
 		store := announcedStore{c.store, sync.OnceValue(func() error { return t.wake(ctx) })}
-		_, err := c.apply(t.g.With(graph.WithCheckpointer(store), graph.WithStop(stop)).Thread(t.id))
+		_, err := c.apply(t.g.With(graph.WithCheckpointer(store), graph.WithStop(stop), graph.WithBusyWait(0)).Thread(t.id))
 		if errors.Is(err, graph.ErrStopped) {
 			return nil
 		}

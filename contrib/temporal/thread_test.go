@@ -85,7 +85,8 @@ func TestAnswerWhileTheThreadRuns(t *testing.T) {
 	t.Parallel()
 	r, slow := newRig(t), newLatch()
 	g := compile(graph.New(trail).AddNode("ask", ask).AddNode("slow", slow.node).
-		AddEdge(graph.Start, "ask").AddEdge(graph.Start, "slow").AddEdge("ask", graph.End).AddEdge("slow", graph.End), graph.WithName("g"))
+		AddEdge(graph.Start, "ask").AddEdge(graph.Start, "slow").AddEdge("ask", graph.End).AddEdge("slow", graph.End),
+		graph.WithName("g"), graph.WithBusyWait(time.Hour)) // which must hold up no refusal
 	r.work(worker.Options{Identity: "only"}, g)
 	thread := r.start(g, "t")
 	var status temporal.Status
@@ -196,6 +197,29 @@ func TestDeadlineFiresBesideABreakpointWithoutPassingIt(t *testing.T) {
 	}
 }
 
+func TestOldDeadlineDoesNotRunAForkedThread(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t, patient), chain("g", mark, askWithin(time.Second))
+	stored := graph.Stored(r.store, "t")
+	fork := sync.OnceValue(func() error { return stored.Fork(r.ctx, 1) })
+	forking := *r
+	forking.Client = r.clientOn(hookedStore{Store: r.store, acquire: func() error {
+		if s, err := stored.Summary(r.ctx); err != nil || s.Status != checkpoint.Paused {
+			return err
+		}
+		return fork() // just before the deadline's worker looks
+	}})
+	forking.work(worker.Options{}, g)
+	thread := r.start(g, "t")
+	r.reaches(thread, unscheduled)
+	out, err := thread.Wait(r.ctx)
+	r.is(err, graph.ErrStopped)
+	r.equal(len(trail.Get(out)), 0)
+	r.ok(thread.Resume(r.ctx))
+	r.reaches(thread, unscheduled)
+	r.finishes(thread, "a", "expired")
+}
+
 func TestStateOfTenMiBStaysOutOfTheHistory(t *testing.T) {
 	t.Parallel()
 	r, big := newRig(t), strings.Repeat("secret..", 10<<20/8)
@@ -224,7 +248,7 @@ func TestMisuseIsRefusedByName(t *testing.T) {
 	t.Parallel()
 	r, g := newRig(t), idle(1)
 	for _, option := range []temporal.Option{temporal.WithAttempts(0), temporal.WithHeartbeatTimeout(time.Millisecond)} {
-		_, err := temporal.New(r.conn, "q", r.store, option)
+		_, err := temporal.New(r.conn, "q", r.store, nil, option)
 		r.is(err, graph.ErrInvalid)
 	}
 	for _, queue := range []string{"", "注文"} {

@@ -14,6 +14,7 @@ import (
 type visit struct {
 	checkpoint.Store
 	thread, graph string
+	timed         bool // only a deadline has brought the worker here
 
 	found    checkpoint.Thread
 	due      time.Time // if it was found paused
@@ -38,7 +39,11 @@ func (v *visit) admit(ctx context.Context) (err error) {
 		return err
 	}
 	switch v.found.Status {
-	case checkpoint.Running, checkpoint.Stopped:
+	case checkpoint.Running:
+	case checkpoint.Stopped:
+		if v.timed { // it was forked or edited since it paused, and no one has resumed it
+			return errAtRest
+		}
 	case checkpoint.Paused:
 		s, err := graph.Stored(v.Store, v.thread).Summary(ctx)
 		if err != nil {
@@ -58,7 +63,7 @@ func (v *visit) admit(ctx context.Context) (err error) {
 }
 
 // conclude turns the runner's error into the activity's result.
-func (v *visit) conclude(ctx context.Context, err error, stopping bool) (outcome, error) {
+func (v *visit) conclude(ctx context.Context, err error, stopping <-chan struct{}) (outcome, error) {
 	paused, isPaused := errors.AsType[*graph.Paused](err)
 	switch {
 	case !v.admitted && v.found.Status == checkpoint.Failed:
@@ -71,11 +76,16 @@ func (v *visit) conclude(ctx context.Context, err error, stopping bool) (outcome
 		return outcome{Due: dueAt(paused.Interrupts)}, nil
 	case ctx.Err() != nil:
 		return outcome{}, ctx.Err()
-	case stopping && errors.Is(err, graph.ErrStopped):
+	}
+	// A run that lost its store or its lease could not have recorded how it ended.
+	now, _, readErr := v.Read(ctx, v.thread)
+	if errors.Is(err, graph.ErrStopped) && now.Status != checkpoint.Failed {
+		select {
+		case <-stopping:
+		case <-time.After(time.Second): // the graph's own stop; this worker may be offered the run again
+		}
 		return outcome{More: true}, nil
 	}
-	// A run that lost its store or its lease could not have recorded a failure.
-	now, _, readErr := v.Read(ctx, v.thread)
 	return outcome{}, report(err, readErr == nil && now.Status == checkpoint.Failed)
 }
 

@@ -58,8 +58,10 @@ func (r *runner) run(ctx context.Context, j job) (outcome, error) {
 	until, stop := context.WithCancel(ctx)
 	defer heartbeat(ctx, stop)()
 	defer stop()
-	options := []graph.Option{graph.WithStop(until.Done())}
+	options := []graph.Option{graph.WithStop(until.Done()), graph.WithBusyWait(0)}
+	timed := j.Timed
 	if activity.GetInfo(ctx).Attempt > 1 {
+		timed = false // the attempt before may have begun the run
 		// A new activity counts its attempts afresh, so only losses in a row add up.
 		options = append(options, graph.WithObserver(func(_ context.Context, e graph.Event) {
 			if e.Kind == graph.StepEnd {
@@ -72,21 +74,25 @@ func (r *runner) run(ctx context.Context, j job) (outcome, error) {
 		if g == nil {
 			return outcome{}, report(fmt.Errorf("%w: %q; give it to NewWorker on every worker of the queue", ErrUnknownGraph, j.Graph), false)
 		}
-		v := &visit{Store: r.store, thread: j.Thread, graph: j.Graph}
+		v := &visit{Store: r.store, thread: j.Thread, graph: j.Graph, timed: timed}
 		_, err := g.With(graph.WithCheckpointer(v)).With(options...).Thread(j.Thread).Resume(ctx)
 		switch {
 		case errors.Is(err, errOtherGraph):
 			j.Graph = v.found.Graph
 			continue
 		case v.admitted || !passing(err):
-			return v.conclude(ctx, err, until.Err() != nil)
+			return v.conclude(ctx, err, until.Done())
 		case !errors.Is(err, checkpoint.ErrBusy) && ctx.Err() == nil:
 			activity.GetLogger(ctx).Warn("Waiting for the store.", "Thread", j.Thread, "Error", err)
 		}
 		// No node has run, so waiting out a lease or an outage costs no attempt.
-		if !pause.wait(until) {
-			return outcome{More: true}, ctx.Err()
+		if pause.wait(until) {
+			continue
 		}
+		if timed {
+			return outcome{Due: time.Now()}, ctx.Err()
+		}
+		return outcome{More: true}, ctx.Err()
 	}
 }
 

@@ -44,6 +44,26 @@ func TestStoppingWorkerHandsOverAtAStepBoundary(t *testing.T) {
 	r.equal(count(r.ended(thread, "handover")[0], enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED), 2)
 }
 
+func TestGraphsOwnStopHandsOverToo(t *testing.T) {
+	t.Parallel()
+	r, own := newRig(t), make(chan struct{})
+	g := chain("g", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		close(own)
+		return mark(ctx, s)
+	}, mark)
+	stop := r.work(worker.Options{}, g.With(graph.WithStop(own)))
+	thread := r.start(g, "t")
+	r.reaches(thread, func(s temporal.Status) bool {
+		return !s.Scheduled || count(r.histories(thread)[0], enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED) > 0
+	})
+	stop()
+	status, err := thread.Status(r.ctx)
+	r.ok(err)
+	r.equal([]any{status.Scheduled, status.Next}, []any{true, []string{"b"}})
+	r.work(worker.Options{}, g)
+	r.finishes(thread, "a", "b")
+}
+
 func TestNodeThatOutlastsTheStopTimeoutRunsElsewhere(t *testing.T) {
 	t.Parallel()
 	r, slow := newRig(t), newLatch()

@@ -23,7 +23,8 @@ type job struct {
 	Thread string    `json:"thread"`
 	Graph  string    `json:"graph"`
 	Policy policy    `json:"policy"`
-	Due    time.Time `json:"due,omitzero"` // if set, when to run unless an order comes first
+	Due    time.Time `json:"due,omitzero"`   // if set, when to run unless an order comes first
+	Timed  bool      `json:"timed,omitzero"` // it runs because Due has come, and not on an order
 }
 
 // An order is a client's signal. Both kinds share a channel, so the later one wins.
@@ -76,7 +77,7 @@ func (d *driver) sleep(ctx workflow.Context) {
 	defer cancel()
 	workflow.NewSelector(ctx).
 		AddReceive(d.orders, func(workflow.ReceiveChannel, bool) { d.takeOrders() }).
-		AddFuture(workflow.NewTimer(timer, d.job.Due.Sub(workflow.Now(ctx))), func(workflow.Future) {}).
+		AddFuture(workflow.NewTimer(timer, d.job.Due.Sub(workflow.Now(ctx))), func(workflow.Future) { d.job.Timed = true }).
 		Select(ctx)
 }
 
@@ -107,6 +108,7 @@ func (d *driver) run(ctx workflow.Context) error {
 	defer cancel()
 	d.wanted, d.job.Due = false, time.Time{}
 	result := workflow.ExecuteActivity(running, activityType, d.job)
+	d.job.Timed = false
 	events := workflow.NewSelector(ctx).
 		AddFuture(result, func(workflow.Future) {}).
 		AddReceive(d.orders, func(workflow.ReceiveChannel, bool) {

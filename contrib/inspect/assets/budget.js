@@ -6,7 +6,8 @@ const amount = (n) => BigInt(JSON.stringify(n ?? 0));
 
 const room = (account, unit) => amount(account.caps[unit]) - amount(account.used?.[unit]);
 
-export const budgetView = (usage) => meters(usage?.used ?? {}, usage?.accounts ?? []);
+// A card shows only what is capped. "Used" would count the call that still waits.
+export const budgetView = (usage) => meters({}, usage?.accounts ?? []);
 export const accountView = (account) => meters(account.used ?? {}, [account]);
 
 // meters shows each capped unit under the cap that has the least room, and then the rest of used.

@@ -37,7 +37,8 @@ async function hold(what, thread, answers) {
       announce(what, await post("answer", thread, { answers }));
     } catch (err) {
       if (passing(err)) continue;
-      const why = `your decision was not recorded: ${err.message}`;
+      // The first answer may be this one, if only the response to it was lost.
+      const why = err.code === "already_answered" ? err.message : `your decision was not recorded: ${err.message}`;
       for (const { id } of answers) refusals.set(id, why);
       toast(sentence(why), "bad");
     }
