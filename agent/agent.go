@@ -21,7 +21,7 @@ type Agent struct {
 	Model  Model
 	System string // the instructions
 	Tools  []*Tool
-	// Exclude names tools that are not offered, and are refused if called.
+	// Exclude names those of Tools that are not offered, and are refused if called.
 	Exclude []string
 
 	// Check, if set, tests the model's answer. One that fails is asked for twice
@@ -132,6 +132,11 @@ func (a *Agent) offered() ([]*Tool, error) {
 		names[name] = true
 		if !slices.Contains(a.Exclude, name) && (a.ForceTool == "" || a.ForceTool == name) {
 			tools = append(tools, t)
+		}
+	}
+	for _, name := range a.Exclude {
+		if !names[name] {
+			return nil, fmt.Errorf("it excludes %q, which is not among its Tools; check the spelling", name)
 		}
 	}
 	switch {

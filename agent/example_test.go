@@ -45,7 +45,8 @@ func ExampleAgent_Node() {
 		fmt.Printf("%s %s\n", request.Call.Name, request.Call.Args)
 		out, err = thread.Resume(ctx, request.Accept("bob", ""))
 	}
-	fmt.Println(chat.Get(out)[3].Text, err)
+	messages := chat.Get(out)
+	fmt.Println(messages[len(messages)-1].Text, err)
 	// Output:
 	// email.send {"to":"ann"}
 	// Sent. <nil>

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"encoding"
 	"encoding/json"
+	"errors"
+	"fmt"
 	"math/big"
 	"reflect"
 	"slices"
@@ -21,6 +23,9 @@ func inferSchema[T any]() (*schema, error) {
 	}
 	special := map[reflect.Type]*jsonschema.Schema{}
 	findSpecialTypes(t, special)
+	if err := checkFields(special); err != nil {
+		return nil, err
+	}
 	s, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: special})
 	if err != nil {
 		return nil, err
@@ -34,6 +39,27 @@ func inferSchema[T any]() (*schema, error) {
 		return nil, err
 	}
 	return parseSchema(raw)
+}
+
+// checkFields refuses a struct that JSON could put nothing in, or not all that its tags name.
+func checkFields(types map[reflect.Type]*jsonschema.Schema) error {
+	var faults []string
+	for t, special := range types {
+		if special != nil || t.Kind() != reflect.Struct || reflect.PointerTo(t).Implements(reflect.TypeFor[json.Unmarshaler]()) {
+			continue
+		}
+		fields := slices.Collect(t.Fields())
+		blind := !slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.IsExported() || f.Anonymous })
+		for _, f := range fields {
+			if tag := f.Tag.Get("json"); !f.IsExported() && !f.Anonymous && f.Name != "_" && tag != "-" && (blind || tag != "") {
+				faults = append(faults, fmt.Sprintf("the field %s of %v is unexported, so no argument can reach it; export it", f.Name, t))
+			}
+		}
+	}
+	if faults == nil {
+		return nil
+	}
+	return errors.New(slices.Min(faults))
 }
 
 // findSpecialTypes visits the types within t. It maps those whose JSON does not
@@ -50,7 +76,9 @@ func findSpecialTypes(t reflect.Type, found map[reflect.Type]*jsonschema.Schema)
 		findSpecialTypes(t.Elem(), found)
 	case reflect.Struct:
 		for f := range t.Fields() {
-			findSpecialTypes(f.Type, found)
+			if (f.IsExported() || f.Anonymous) && f.Tag.Get("json") != "-" {
+				findSpecialTypes(f.Type, found)
+			}
 		}
 	}
 }

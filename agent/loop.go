@@ -24,7 +24,8 @@ type loop struct {
 	state   state.Snapshot
 	history []Message // as given, and then result.Messages
 	merged  int       // how many of result.Messages history holds
-	size    int       // see [messageSize]; of history
+	size    int       // see [messageSize] and [standingSize]
+	slack   int       // by how much size is known to exceed the count of tokens
 	result  Result
 
 	number   int  // of the current turn, from 1
@@ -46,7 +47,7 @@ func (a Agent) run(ctx context.Context, key string, s state.Snapshot, history []
 			return Result{}, misuse(fmt.Errorf("WithTurnLimit needs 1 or more, not %d", n))
 		}
 	}
-	l := &loop{Agent: a, format: f, tools: tools, state: s, history: slices.Clip(history)}
+	l := &loop{Agent: a, format: f, tools: tools, state: s, history: slices.Clip(history), size: standingSize(a.System, tools)}
 	if l.records, err = openRecords(ctx, key); err != nil {
 		return Result{}, err
 	}
@@ -70,7 +71,7 @@ func (l *loop) step(ctx context.Context) (done bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	if t.Objection != "" {
+	if l.learn(t); t.Objection != "" {
 		l.strikes++
 		l.add(t.Message, objectionTo(t.Message, t.Objection))
 		return false, nil
@@ -154,7 +155,7 @@ func (l *loop) turn(ctx context.Context) (turn, error) {
 // A reply that ends the loop in an error is not kept, so a resume asks afresh.
 func (l *loop) attempt(ctx context.Context, attempt, need int) (turn, error) {
 	req := l.request(need)
-	held, err := reserve(ctx, l.Price, inputBound(&req, l.size), l.MaxTokens)
+	held, err := reserve(ctx, l.Price, l.inputBound(&req), l.MaxTokens)
 	if err != nil {
 		return turn{}, err
 	}
@@ -176,6 +177,7 @@ func (l *loop) attempt(ctx context.Context, attempt, need int) (turn, error) {
 	default:
 		reply.Message = tidy(reply.Message, l.id+"-"+strconv.Itoa(l.number))
 		t, err = l.assess(reply.Message, need)
+		t.InputSize, t.InputTokens = l.size, reply.Usage.InputTokens
 	}
 	failure := held.settle(ctx, used, func(tx *graph.Tx) {
 		if err == nil {

@@ -292,6 +292,7 @@ func TestFaultyAgentIsRefusedBeforeAnyCall(t *testing.T) {
 		"needs a ForceTool":  {Model: model, MustRun: true},
 		"is nil":             {Model: model, Tools: tools(nil)},
 		"two of its tools":   {Model: model, Tools: tools(search, search.Final())},
+		"check the spelling": {Model: model, Tools: tools(search), Exclude: []string{"serch"}},
 		"is excluded":        {Model: model, Tools: tools(search), ForceTool: "search", Exclude: []string{"search"}},
 		"no tool to propose": {Model: model, MinProposals: 1},
 	} {

@@ -19,6 +19,9 @@ type turn struct {
 	// Objection is why the reply was sent back. It is kept because it depends on the
 	// budget at the time.
 	Objection string `json:"objection,omitzero"`
+	// InputSize is the loop's size at the request, and InputTokens the provider's count.
+	InputSize   int `json:"input_size,omitzero"`
+	InputTokens int `json:"input_tokens,omitzero"`
 }
 
 // records says where one Run keeps its turns.

@@ -73,9 +73,26 @@ func (s *schema) decode(text string, into any) error {
 		return err
 	}
 	if err := s.resolved.Validate(value); err != nil {
-		return err
+		return plainly(err)
 	}
 	return exactDecoder(data).Decode(into)
+}
+
+// plainly puts the name of the field in place of the validator's trail through the
+// schema, since people read this too.
+func plainly(err error) error {
+	text, place := err.Error(), ""
+	for {
+		step, rest, _ := strings.Cut(text, ": ")
+		pointer, ok := strings.CutPrefix(step, "validating ")
+		if !ok || rest == "" {
+			break
+		}
+		if text = rest; strings.HasPrefix(pointer, "/properties/") {
+			place = strings.ReplaceAll(pointer, "/properties/", ".")[1:] + ": "
+		}
+	}
+	return errors.New(place + strings.TrimPrefix(text, "type: "))
 }
 
 func exactDecoder(data []byte) *json.Decoder {

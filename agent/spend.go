@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"sort"
 	"strconv"
 
@@ -101,7 +102,11 @@ func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, free string) (waitF
 		return "", misuse(errors.New("there is a cap on cost, but it has no Price; for a free model, give a Price of zero"))
 	}
 	bound := func(output int) budget.Amounts {
-		return r.price.amounts(Usage{InputTokens: r.input, OutputTokens: output})
+		most := Usage{InputTokens: r.input, OutputTokens: output}
+		if r.price != nil && r.price.CachedInput > r.price.Input {
+			most.CachedTokens = r.input
+		}
+		return r.price.amounts(most)
 	}
 	if !tokensCapped && !costCapped {
 		r.receipt, err = l.Charge(bound(r.output))
@@ -120,7 +125,9 @@ func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, free string) (waitF
 			return tokensCapped && next[budget.Tokens] > left[budget.Tokens] || costCapped && next[budget.Cost] > left[budget.Cost]
 		})
 		r.short, r.output = err, max(fits, min(r.output, leastMaxTokens))
-		r.receipt, err = l.Charge(bound(r.output))
+		if r.receipt, err = l.Charge(bound(r.output)); err != nil {
+			err = fmt.Errorf("a model call must first reserve the most that its input can come to, %d tokens: %w", r.input, err)
+		}
 	}
 	if err == nil {
 		calls.Begun++

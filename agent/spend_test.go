@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"errors"
 	"math"
 	"strings"
 	"sync/atomic"
@@ -188,4 +189,29 @@ func TestCallThatNeverSettledStaysChargedAndBlocksNobody(t *testing.T) {
 	_, err = thread.Resume(t.Context())
 	must(t, err)
 	equal(t, "the second call's limit", 50, model.Requests()[1].MaxTokens)
+}
+
+func TestInputThatWasCountedIsNotReservedByTheByte(t *testing.T) {
+	long := strings.Repeat("word ", 2000)
+	for edited, want := range map[bool]error{false: nil, true: budget.ErrExhausted} {
+		model := agenttest.Script(asks("send a"), asks("send b"), agenttest.Text("done"))
+		thread := threadOf(t, agent.Agent{Model: model, Tools: tools(new(desk).tool("send"))}, caps(budget.Tokens, 11_000))
+		_, err := thread.Invoke(t.Context(), says(long))
+		request := waiting(t, err, 1)[0]
+		if edited { // the count was of another text
+			must(t, thread.Edit(t.Context(), state.Update{chat.Replace(prompt(long + "!"))}))
+		}
+		if _, err = thread.Resume(t.Context(), request.Accept("", "")); !edited {
+			_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
+		}
+		if !errors.Is(err, want) {
+			t.Errorf("edited %v: got %v, want %v", edited, err, want)
+		}
+	}
+}
+
+func TestBoundCoversTheDearerInputPrice(t *testing.T) {
+	a := agent.Agent{Model: agenttest.Script(agenttest.Text("done")), Price: &agent.Price{Input: 1, CachedInput: 1_000_000}}
+	_, err := threadOf(t, a, caps(budget.Cost, goBound-1)).Invoke(t.Context(), says("go"))
+	fails(t, err, budget.ErrExhausted, "its input")
 }

@@ -169,3 +169,19 @@ func TestRawToolChecksARecursiveSchema(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestUnexportedArgumentsAreRefused(t *testing.T) {
+	type hidden struct{ order string }
+	defer func() {
+		if err, _ := recover().(error); err == nil || !strings.Contains(err.Error(), "field order") {
+			t.Errorf("got %v, want a panic that names the field", err)
+		}
+	}()
+	agent.NewTool("t", "", func(_ context.Context, a struct{ Items []hidden }) (string, error) { return a.Items[0].order, nil })
+}
+
+func TestBadArgumentIsNamedPlainly(t *testing.T) {
+	tool := agent.NewTool("t", "", func(context.Context, struct{ To struct{ ID int } }) (string, error) { return "", nil })
+	_, err := tool.Run(t.Context(), `{"To":{"ID":"a"}}`)
+	fails(t, err, agent.ErrInvalidArguments, `for t: To.ID: a has type "string", want "integer"`)
+}

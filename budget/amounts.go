@@ -11,7 +11,8 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// Amounts holds a number for each of some units. Any text can name a unit.
+// Amounts holds a number for each of some units. Any text can name a unit, but
+// for a near miss of those below, such as "token".
 type Amounts map[string]int64
 
 // The units that packages hitl and agent count in.
@@ -31,6 +32,11 @@ func (a Amounts) check() error {
 	for _, unit := range a.units() {
 		if unit == "" || !utf8.ValidString(unit) {
 			return invalid("%q cannot name a unit; use text that is not empty", unit)
+		}
+		for _, known := range []string{Calls, Tokens, Cost} {
+			if unit != known && strings.TrimSuffix(strings.ToLower(strings.TrimSpace(unit)), "s") == strings.TrimSuffix(known, "s") {
+				return invalid("the unit %q would not count %s; write %[2]q, or choose a name less like it", unit, known)
+			}
 		}
 		if a[unit] < 0 {
 			return invalid("%q is %d; it must not be negative", unit, a[unit])

@@ -128,13 +128,14 @@ func TestCompileFaults(t *testing.T) {
 	_, err := around(sub).Compile(budget.WithCaps(x(9)), budget.WithCaps(x(5)))
 	is(t, err, graph.ErrInvalid)
 	same(t, 1, strings.Count(err.Error(), `node "sub/n" may use 6 "x", but the run only 5`))
-	for _, bad := range []budget.Amounts{x(-1), {"": 1}, {"\xff": 1}} {
+	for _, bad := range []budget.Amounts{x(-1), {"": 1}, {"\xff": 1}, {"token": 1}, {"Calls": 1}, {"costs": 1}} {
 		_, err = single(spend(1)).Compile(budget.WithCaps(bad))
 		is(t, err, graph.ErrInvalid)
 		_, err = sub.With(budget.WithCaps(bad)).Invoke(t.Context(), nil)
 		is(t, err, graph.ErrInvalid)
-		_, err = compile(t, single(spend(1), budget.Caps(bad))).Invoke(t.Context(), nil)
+		_, err = single(spend(1), budget.Caps(bad)).Compile()
 		is(t, err, graph.ErrInvalid)
+		same(t, 1, strings.Count(err.Error(), `the caps of node "n"`))
 	}
 }
 
@@ -149,8 +150,8 @@ func TestSettleAndRefund(t *testing.T) {
 	thread := compile(t, single(func(ctx context.Context) error {
 		r, err := budget.Spend(ctx, budget.Amounts{"x": 5, "y": 1})
 		_, partly := budget.Spend(ctx, budget.Amounts{"a": 1, "x": 6})
-		errs = []error{err, partly, r.Settle(ctx, x(3)), r.Settle(ctx, x(12)), spend(0)(ctx), spend(1)(ctx), r.Settle(ctx, x(-1)),
-			r.Refund(ctx), r.Refund(ctx), r.Settle(ctx, x(1)), budget.Reservation{}.Settle(ctx, x(1))}
+		errs = []error{err, partly, r.Settle(x(3)), r.Settle(x(12)), spend(0)(ctx), spend(1)(ctx), r.Settle(x(-1)),
+			r.Refund(), r.Refund(), r.Settle(x(1)), budget.Reservation{}.Settle(x(1))}
 		return nil
 	}, budget.Caps(x(10))), observe).Thread("t")
 	_, err := thread.Invoke(t.Context(), nil)
@@ -218,7 +219,7 @@ func TestReservationSurvivesACrash(t *testing.T) {
 		return graph.New(used).AddNode("n", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 			r, err := budget.Reserve(ctx, "k", x(10))
 			if err == nil {
-				err = r.Settle(ctx, x(7))
+				err = r.Settle(x(7))
 			}
 			if err != nil {
 				return nil, err
@@ -241,7 +242,7 @@ func BenchmarkReserve(b *testing.B) {
 				}
 				for b.Loop() {
 					r, err := budget.Reserve(ctx, "next", x(1))
-					if err := errors.Join(err, r.Refund(ctx)); err != nil {
+					if err := errors.Join(err, r.Refund()); err != nil {
 						return err
 					}
 				}

@@ -32,7 +32,12 @@ func WithCaps(caps Amounts) graph.Option {
 // subgraph it covers every node inside. The run's caps apply as well, and a cap
 // above the run's on the same unit is a fault at Compile.
 func Caps(caps Amounts) graph.NodeOption {
-	return graph.Setting(&setting{caps: maps.Clone(caps), onNode: true})
+	s := &setting{caps: maps.Clone(caps), onNode: true}
+	return both(graph.Setting(s), graph.Check(s.checkNode))
+}
+
+func both[Option ~func(Config), Config any](first, second Option) Option {
+	return func(c Config) { first(c); second(c) }
 }
 
 // recordCaps lets [Stored] show the run's caps before anything has been spent,
@@ -71,13 +76,22 @@ func (s *setting) checkGraph(t graph.Topology) error {
 	return errors.Join(append(checkNodes(t, nil, run), run.check())...)
 }
 
+func (s *setting) checkNode(t graph.Topology) error {
+	err := s.caps.check()
+	if err == nil {
+		return nil
+	}
+	i := slices.IndexFunc(t.Nodes, func(n graph.TopologyNode) bool { return slices.Contains(n.Settings, any(s)) })
+	if i < 0 {
+		return err
+	}
+	return fmt.Errorf("the caps of node %q: %w", t.Nodes[i].Name, err)
+}
+
 func checkNodes(t graph.Topology, outer []string, run Amounts) (faults []error) {
 	for _, n := range t.Nodes {
 		path := append(slices.Clip(outer), n.Name)
 		caps, _ := merged(n.Settings)
-		if err := caps.check(); err != nil {
-			faults = append(faults, fmt.Errorf("%s: %w", owner(path), err))
-		}
 		for _, unit := range caps.units() {
 			if limit, ok := run[unit]; ok && caps[unit] > limit {
 				faults = append(faults, invalid("%s may use %d %q, but the run only %d; lower the one cap or raise the other",

@@ -20,7 +20,7 @@ func write(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		return nil, err
 	}
 	tokens := complete()
-	return nil, spent.Settle(ctx, budget.Amounts{budget.Tokens: tokens})
+	return nil, spent.Settle(budget.Amounts{budget.Tokens: tokens})
 }
 
 func Example() {

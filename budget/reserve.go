@@ -10,7 +10,10 @@ import (
 
 // A Reservation is an amount that has been counted. It stays so unless it is
 // settled or refunded, which the node must do before it returns.
-type Reservation struct{ key string }
+type Reservation struct {
+	ctx context.Context // that it was made in, since a task entry belongs to its [graph.Scope]
+	key string
+}
 
 // A hold is a reservation as it is stored.
 type hold struct {
@@ -27,18 +30,18 @@ func (r Reservation) entry() graph.Entry[hold] { return graph.TaskEntry[hold](r.
 // Every call counts. So when a node runs again after a crash or a retry, and
 // does the work again, it pays again.
 func Spend(ctx context.Context, amounts Amounts) (Reservation, error) {
-	return reserve(ctx, Reservation{"budget/spent/" + rand.Text()}, amounts)
+	return reserve(Reservation{ctx, "budget/spent/" + rand.Text()}, amounts)
 }
 
 // Reserve is like [Spend], but counts once for each key in a task, however often
 // the node runs. Use it to set amounts aside before a pause, for work that will
 // itself happen only once. After a refund, the key is free to be reserved again.
 func Reserve(ctx context.Context, key string, amounts Amounts) (Reservation, error) {
-	return reserve(ctx, Reservation{"budget/held/" + key}, amounts)
+	return reserve(Reservation{ctx, "budget/held/" + key}, amounts)
 }
 
-func reserve(ctx context.Context, r Reservation, amounts Amounts) (Reservation, error) {
-	err := Transact(ctx, func(tx *graph.Tx, l *Ledger) error {
+func reserve(r Reservation, amounts Amounts) (Reservation, error) {
+	err := Transact(r.ctx, func(tx *graph.Tx, l *Ledger) error {
 		if h, ok := r.entry().Get(tx); ok {
 			if !maps.Equal(h.Asked, amounts) {
 				return invalid("%q was reserved for %v, and now for %v; give each reservation its own key", r.key, h.Asked, amounts)
@@ -59,12 +62,15 @@ func reserve(ctx context.Context, r Reservation, amounts Amounts) (Reservation, 
 
 // Settle replaces what was reserved with what was truly used. A unit that actual
 // lacks stays as reserved. The truth is recorded even if it passes a cap, and
-// even if ctx has been cancelled. Settling again replaces the earlier amounts.
-func (r Reservation) Settle(ctx context.Context, actual Amounts) error {
-	return Transact(ctx, func(tx *graph.Tx, l *Ledger) error {
+// even if the node has been cancelled. Settling again replaces the earlier amounts.
+func (r Reservation) Settle(actual Amounts) error {
+	if r.ctx == nil {
+		return invalid("there is nothing to settle: the reservation failed")
+	}
+	return Transact(r.ctx, func(tx *graph.Tx, l *Ledger) error {
 		h, ok := r.entry().Get(tx)
 		if !ok {
-			return invalid("there is nothing to settle: the reservation failed, was refunded, or is another task's")
+			return invalid("there is nothing to settle: the reservation was refunded")
 		}
 		err := l.Settle(&h.Receipt, actual)
 		r.entry().Put(tx, h)
@@ -74,8 +80,11 @@ func (r Reservation) Settle(ctx context.Context, actual Amounts) error {
 
 // Refund gives everything back, for work that did not happen. A second refund
 // does nothing.
-func (r Reservation) Refund(ctx context.Context) error {
-	return Transact(ctx, func(tx *graph.Tx, l *Ledger) error {
+func (r Reservation) Refund() error {
+	if r.ctx == nil {
+		return nil
+	}
+	return Transact(r.ctx, func(tx *graph.Tx, l *Ledger) error {
 		h, ok := r.entry().Get(tx)
 		if !ok {
 			return nil

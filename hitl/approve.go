@@ -84,7 +84,7 @@ func (b *batch) ask(ctx context.Context, e *entry, usage budget.Usage, checkEdit
 		},
 	})
 	if err != nil {
-		return ruling{}, err
+		return ruling{}, fmt.Errorf("call %q needs approval: %w", e.Name, err)
 	}
 	return rulingOf(reply)
 }
@@ -92,17 +92,20 @@ func (b *batch) ask(ctx context.Context, e *entry, usage budget.Usage, checkEdit
 // approve asks about target, which is own or its leader, and records the decision.
 // Only the proposer takes an edit, since its gate must judge the new arguments. A
 // duplicate judges them too, so that an edit which is refused leaves it waiting.
-func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Usage) error {
-	edited, next := target.Call, terms{}
-	d, err := b.ask(ctx, target, usage, func(args json.RawMessage) (err error) {
+func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Usage, yield func()) error {
+	edited, j := target.Call, judgement{}
+	d, err := b.ask(ctx, target, usage, func(args json.RawMessage) error {
 		edited.Args = args
-		if err = b.judge(edited).refusal; err == nil {
-			next, err = b.termsOf(edited)
-		}
-		return err
+		j = b.judge(edited)
+		return j.refusal
 	})
 	if err != nil {
 		return err
+	}
+	if d.Action == Accept {
+		yield() // it changes nothing for other calls, so many can share a commit
+	} else {
+		b.refunded.Store(true)
 	}
 	return b.transact(ctx, func(k *book) error {
 		e := k.get(target.Key)
@@ -113,7 +116,7 @@ func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Us
 			return k.leave(k.get(own.Key), e)
 		}
 		if d.Action == Edit {
-			e.Original, e.Args, e.Terms = e.Args, edited.Args, next
+			e.Original, e.Args, e.Terms = e.Args, edited.Args, j.terms
 		}
 		if k.decide(e, d); d.Action != Accept && d.Action != Edit {
 			return k.end(e, Rejected, d.refusal())

@@ -132,3 +132,42 @@ func TestCrashBetweenAnyTwoWrites(t *testing.T) {
 		}
 	}
 }
+
+func TestNegativeCostIsRefusedLikeAnyBadArgument(t *testing.T) {
+	w := newWorld(t)
+	g := w.gate()
+	g.Cost = func(c hitl.Call) budget.Amounts {
+		n, _ := strconv.ParseInt(string(c.Args), 10, 64)
+		return budget.Amounts{"cents": n}
+	}
+	r := w.branch("n", propose(g, call("pay", "-5"), call("pay", "5"))).pause(of("pay 5"))[0]
+	r = w.pause(of("pay 5"), r.Edit([]byte("-1"), "", ""))[0]
+	w.finish(of(hitl.Invalid, hitl.Done), r.Accept("", ""))
+	w.same("used", int64(5), w.used()["cents"])
+}
+
+func TestCapOnAToolsBareNameIsRefused(t *testing.T) {
+	w := newWorld(t, budget.WithCaps(budget.Amounts{"read": 0}))
+	_, err := w.branch("n", propose(w.gate(), call("read", "1"))).thread().Invoke(t.Context(), nil)
+	w.is(err, graph.ErrInvalid)
+	w.options = of(budget.WithCaps(budget.Amounts{budget.CallsTo("read"): 0}))
+	w.finish(of(hitl.OverBudget))
+	w.wantRan()
+}
+
+func TestAcceptedCallsShareCommits(t *testing.T) {
+	commits := func(n int) (took time.Duration) {
+		synctest.Test(t, func(t *testing.T) {
+			w := newWorld(t)
+			w.store = slowStore{w.store}
+			requests := w.branch("n", propose(hitl.Gate[string]{Do: w.do}, reads(n)...)).pause(each(reads(n), show))
+			start := time.Now()
+			w.finish(slices.Repeat(of(hitl.Done), n), each(requests, func(r hitl.Request) graph.Answer { return r.Accept("", "") })...)
+			took = time.Since(start)
+		})
+		return took / time.Millisecond
+	}
+	if few, many := commits(2), commits(200); many > 3*few {
+		t.Errorf("2 calls took %d commits, and 200 took %d", few, many)
+	}
+}

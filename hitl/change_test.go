@@ -184,3 +184,27 @@ func TestPauseThatACallSwallowsStillHolds(t *testing.T) {
 		w.same("value", "pay 1", w.finish(of(hitl.Done), r.Accept("", ""))[0].Value)
 	}
 }
+
+func TestEachCallHasItsOwnOnceAndReservations(t *testing.T) {
+	w := newWorld(t)
+	w.branch("n", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		outside, err := budget.Reserve(ctx, "k", budget.Amounts{"outside": 9})
+		if err != nil {
+			return nil, err
+		}
+		g := w.gate()
+		g.Do = func(ctx context.Context, c hitl.Call) (string, error) {
+			_, err := budget.Reserve(ctx, "k", budget.Amounts{"inside": 1})
+			if err := errors.Join(err, outside.Settle(budget.Amounts{"outside": 5})); err != nil {
+				return "", err
+			}
+			return graph.Once(ctx, "k", func(ctx context.Context) (string, error) { return w.do(ctx, c) })
+		}
+		if _, err := g.Run(ctx, "first", call("read", "1")); err != nil {
+			return nil, err
+		}
+		return propose(g, call("pay", "2"))(ctx, s)
+	})
+	w.same("value", "pay 2", w.finish(of(hitl.Done), w.pause(of("pay 2"))[0].Accept("", ""))[0].Value)
+	w.same("used", of[int64](2, 5), of(w.used()["inside"], w.used()["outside"]))
+}

@@ -2,6 +2,7 @@ package hitl_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 
 	"github.com/superstep/superstep/budget"
@@ -125,4 +126,28 @@ func TestFork(t *testing.T) {
 	audit, err := hitl.Audit(t.Context(), w.stored())
 	w.is(err, nil)
 	w.same("decisions", 3, len(audit))
+}
+
+func TestEditThatOnlyADuplicateRefusesStillRuns(t *testing.T) {
+	for range 20 {
+		w := newWorld(t)
+		lax, strict := deduping(w.gate()), deduping(w.gate())
+		strict.Validate = func(c hitl.Call) error { return map[string]error{"2": graph.ErrInvalid}[string(c.Args)] }
+		proposed := make(chan struct{})
+		lead := sync.OnceFunc(func() { close(proposed) })
+		w.branch("lax", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			defer lead()
+			return propose(lax, call("pay", "1"))(ctx, s)
+		}).branch("strict", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			<-proposed
+			return propose(strict, call("pay", "1"))(ctx, s)
+		})
+		r := w.pause(of("pay 1"), w.pause(of("pay 1"))[0].Edit([]byte("2"), "", ""))[0]
+		w.wantRan("pay 2")
+		if r.Refusal != "" { // it saw the edit before the proposer took it
+			r = w.pause(of("pay 1"), r.Accept("", ""))[0]
+		}
+		w.finish(of(hitl.Done, hitl.Done), r.Accept("", ""))
+		w.wantRan("pay 1", "pay 2")
+	}
 }

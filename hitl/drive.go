@@ -3,6 +3,7 @@ package hitl
 import (
 	"context"
 	"errors"
+	"fmt"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -13,26 +14,42 @@ import (
 
 // run returns the entry of each call once all have ended.
 func (b *batch) run(ctx context.Context, key string, calls []Call) ([]*entry, error) {
-	entries, err := b.drafts(key, calls)
-	if err != nil || len(calls) == 0 {
-		return nil, err
+	if len(calls) == 0 {
+		return nil, nil
 	}
+	entries := b.drafts(key, calls)
+	var usage budget.Usage
 	// One transaction for the batch, so that its first calls get what budget is left.
-	err = b.transact(ctx, func(k *book) (err error) {
+	err := b.transact(ctx, func(k *book) (err error) {
 		for i := 0; i < len(entries) && err == nil; i++ {
 			entries[i], err = k.propose(entries[i])
 		}
-		return err
+		if usage = k.ledger.Usage(); err != nil {
+			return err
+		}
+		return checkCaps(entries, usage.Left)
 	})
 	if err != nil {
 		return nil, err
 	}
-	return entries, worst(b.driveAll(ctx, entries))
+	return entries, worst(b.driveAll(ctx, entries, usage))
+}
+
+// checkCaps refuses a cap that was surely meant for a call, and would not hold it.
+func checkCaps(entries []*entry, capped budget.Amounts) error {
+	for _, e := range entries {
+		_, named := capped[e.Name]
+		_, charged := e.Terms.Charge[e.Name]
+		if named && !charged && !e.Status.Ended() && e.Name != budget.Tokens && e.Name != budget.Cost {
+			return misuse(fmt.Sprintf("there is a cap on the unit %q, which calls to %[1]q are not charged; to cap those calls, use budget.CallsTo(%[1]q)", e.Name))
+		}
+	}
+	return nil
 }
 
 // driveAll takes each call as far as it can go. Calls run in parallel, but take
 // their first step in turn, so that questions and refunds come in order.
-func (b *batch) driveAll(ctx context.Context, entries []*entry) []error {
+func (b *batch) driveAll(ctx context.Context, entries []*entry, usage budget.Usage) []error {
 	var (
 		wg     sync.WaitGroup
 		failed atomic.Bool
@@ -65,7 +82,7 @@ func (b *batch) driveAll(ctx context.Context, entries []*entry) []error {
 				yield()
 				<-places
 			}()
-			entries[i], errs[i] = b.drive(ctx, e.Key, yield)
+			entries[i], errs[i] = b.drive(ctx, e, usage, yield)
 		})
 		<-turn
 	}
@@ -106,32 +123,32 @@ func worst(errs []error) (err error) {
 
 // drive steps a call until it ends, or has to wait for a resume. It calls yield
 // before anything that may take long.
-func (b *batch) drive(ctx context.Context, key string, yield func()) (*entry, error) {
-	for {
-		var own, target *entry
-		var usage budget.Usage
-		err := b.transact(ctx, func(k *book) (err error) {
-			own = k.get(key)
-			if target, err = k.resolve(own); err == nil && target.Status == Proposed {
-				usage = k.ledger.Usage()
-			}
-			return err
-		})
+func (b *batch) drive(ctx context.Context, own *entry, usage budget.Usage, yield func()) (*entry, error) {
+	// Reading waits for the writes of other calls, so the first step goes by what the
+	// proposal saw, where it can. Each step checks the status before it changes it.
+	known := own.Status == Ready || own.Status == Proposed && !b.refunded.Load()
+	for target := own; ; known = false {
+		var err error
+		if !known {
+			err = b.transact(ctx, func(k *book) (err error) {
+				own = k.get(own.Key)
+				if target, err = k.resolve(own); err == nil && target.Status == Proposed {
+					usage = k.ledger.Usage()
+				}
+				return err
+			})
+		}
 		switch {
-		case err != nil:
-		case own.Status.Ended():
-			return own, nil
+		case err != nil, own.Status.Ended():
 		case own.Status == Held:
 			err = own.Err()
 		case target.Status == Proposed:
-			err = b.approve(ctx, own, target, usage)
+			err = b.approve(ctx, own, target, usage, yield)
 		default:
-			if err = b.execute(ctx, own, target, yield); err == nil && own.Status.Ended() {
-				return own, nil
-			}
+			err = b.execute(ctx, own, target, yield)
 		}
-		if err != nil {
-			return nil, err
+		if err != nil || own.Status.Ended() {
+			return own, err
 		}
 	}
 }

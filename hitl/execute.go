@@ -142,7 +142,7 @@ func (b *batch) call(ctx context.Context, e *entry) (value json.RawMessage, fail
 		inner := next
 		next = func(ctx context.Context) error { return m(ctx, e.Call, inner) }
 	}
-	err := next(context.WithValue(ctx, scopeKey{}, inside))
+	err := next(context.WithValue(graph.Scope(ctx, e.Key), scopeKey{}, inside))
 	once.Do(func() { failure = cmp.Or(err, errors.New("a call middleware did not call next")) })
 	return value, failure
 }

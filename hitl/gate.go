@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/superstep/superstep/budget"
@@ -26,8 +27,8 @@ import (
 type Gate[R any] struct {
 	// Do makes a call. An error ends the call as [Failed], unless it leaves the
 	// outcome unknown: a timeout, a cancellation, a panic or [ErrUnknownOutcome].
-	// Do may ask questions or use another gate. If it returns [graph.ErrWaiting],
-	// it runs again from the top after the pause, with no new approval or charge.
+	// Do may ask questions or use another gate, and each call has a [graph.Scope] of
+	// its own. After a pause it runs again from the top, with no new approval or charge.
 	Do func(context.Context, Call) (R, error)
 
 	// Validate refuses a name or arguments, whether proposed or edited.
@@ -43,7 +44,7 @@ type Gate[R any] struct {
 	// and one result, unless that call fails or does not run. See [SameArgs].
 	Dedupe func(Call) string
 	// Cost is what a call is charged besides one of [budget.Calls] and one of
-	// [budget.CallsTo] its name.
+	// [budget.CallsTo] its name. A call that would cost less than nothing is [Invalid].
 	Cost func(Call) budget.Amounts
 	// Fatal picks the errors from Do that Run returns, to stop the run, instead of
 	// making them results. Such a call counts as cut off.
@@ -97,7 +98,9 @@ type batch struct {
 	Gate[json.RawMessage]
 	task   graph.Task
 	result *codec.Type
-	outer  *scope // the call whose Do this batch is in, if any
+	// refunded is set once a decision may have changed the budget since the proposal.
+	refunded atomic.Bool
+	outer    *scope // the call whose Do this batch is in, if any
 }
 
 // An unstorable is a result that could not be recorded.
@@ -149,7 +152,7 @@ func digest(parts ...string) string {
 
 // drafts returns the entries that calls start as. The gate's funcs are called
 // here, since they must not run inside a transaction.
-func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
+func (b *batch) drafts(key string, calls []Call) []*entry {
 	drafts, parts := make([]*entry, len(calls)), make([]string, 0, 2*len(calls))
 	for i, c := range calls {
 		// Inside another call, keys come from that call, whichever task runs it.
@@ -164,10 +167,8 @@ func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
 		if err == nil {
 			j = b.judge(e.Call)
 		}
-		if e.Ask = j.ask; j.refusal != nil {
+		if e.Ask, e.Terms = j.ask, j.terms; j.refusal != nil {
 			e.Status, e.Error = j.status, text(j.refusal.Error())
-		} else if e.Terms, err = b.termsOf(e.Call); err != nil {
-			return nil, err
 		}
 		drafts[i], parts = e, append(parts, e.Name, string(e.Args))
 	}
@@ -175,12 +176,13 @@ func (b *batch) drafts(key string, calls []Call) ([]*entry, error) {
 	for _, e := range drafts {
 		e.Batch = sum
 	}
-	return drafts, nil
+	return drafts
 }
 
 // A judgement is what a gate makes of a call.
 type judgement struct {
 	ask     bool
+	terms   terms
 	refusal error
 	status  Status // for a call that is refused
 }
@@ -198,7 +200,11 @@ func (b *batch) judge(c Call) judgement {
 	if permission == Deny {
 		return judgement{refusal: errors.New("the policy denies it"), status: Denied}
 	}
-	return judgement{ask: permission != Allow}
+	t, err := b.termsOf(c)
+	if err != nil {
+		return judgement{refusal: err, status: Invalid}
+	}
+	return judgement{ask: permission != Allow, terms: t}
 }
 
 // terms follow from a call's final arguments.
@@ -212,7 +218,7 @@ func (b *batch) termsOf(c Call) (terms, error) {
 	if b.Cost != nil {
 		for unit, n := range b.Cost(c) {
 			if n < 0 || n > math.MaxInt64-t.Charge[unit] {
-				return terms{}, misuse(fmt.Sprintf("call %q costs %d %q; refuse such arguments in Validate", c.Name, n, unit))
+				return terms{}, fmt.Errorf("with these arguments it would cost %d %q, which cannot be charged", n, unit)
 			}
 			t.Charge[unit] += n
 		}

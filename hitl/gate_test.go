@@ -162,8 +162,7 @@ func TestMisuse(t *testing.T) {
 	_, err = hitl.NewCall("pay", func() {})
 	w.is(err, graph.ErrUnstorable)
 	for want, g := range map[error][]hitl.Gate[string]{
-		graph.ErrInvalid: {{}, {Do: w.do, ApprovalTimeout: -1},
-			{Do: w.do, Cost: func(hitl.Call) budget.Amounts { return budget.Amounts{budget.Calls: -1} }}},
+		graph.ErrInvalid:  {{}, {Do: w.do, ApprovalTimeout: -1}},
 		graph.ErrNoThread: {{Do: w.do}, {Do: w.do, Policy: func(hitl.Call) hitl.Permission { return 7 }}},
 	} {
 		for _, g := range g {

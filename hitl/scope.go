@@ -38,8 +38,8 @@ func (s *scope) note(err error) error {
 	return err
 }
 
-// questionKey binds a question to the call. Its place among the task's questions
-// would not do, since a call that has ended asks nothing when the node runs again.
+// questionKey binds a question to the call and not to the task, so that whichever
+// attempt or duplicate takes the call further gets the same answers.
 func (s *scope) questionKey(name string, prompt []byte) string {
 	if s.key == "" {
 		return ""

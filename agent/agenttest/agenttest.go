@@ -37,13 +37,14 @@ func New(reply func(agent.Request) (agent.Reply, error)) *Model {
 	return &Model{reply: reply}
 }
 
-// Script returns a model that plays one conversation: a request that holds n
-// assistant messages gets replies[n]. One that runs past the end gets an error.
+// Script returns a model that plays one conversation: a request that holds its
+// first n replies gets replies[n], and one that holds them all gets an error. Other
+// messages do not count, so each agent in a conversation can have its own script.
 func Script(replies ...agent.Reply) *Model {
 	return New(func(req agent.Request) (agent.Reply, error) {
 		turn := 0
 		for _, m := range req.Messages {
-			if m.Role == agent.RoleAssistant {
+			if turn < len(replies) && m.Role == agent.RoleAssistant && saysTheSame(m, replies[turn].Message) {
 				turn++
 			}
 		}
@@ -51,6 +52,13 @@ func Script(replies ...agent.Reply) *Model {
 			return agent.Reply{}, fmt.Errorf("agenttest: the conversation needs reply %d, but the script has %d", turn+1, len(replies))
 		}
 		return replies[turn], nil
+	})
+}
+
+func saysTheSame(a, b agent.Message) bool {
+	same := func(a, b string) bool { return strings.ToValidUTF8(a, "\uFFFD") == strings.ToValidUTF8(b, "\uFFFD") }
+	return same(a.Text, b.Text) && slices.EqualFunc(a.Calls, b.Calls, func(a, b agent.ToolCall) bool {
+		return same(a.Name, b.Name) && same(a.Arguments, b.Arguments)
 	})
 }
 

@@ -83,3 +83,16 @@ func TestTokensAreStreamedUntilCancelled(t *testing.T) {
 		t.Errorf("got %v\n%s", err, diff)
 	}
 }
+
+func TestScriptSkipsNothingAfterAnotherAgent(t *testing.T) {
+	said := func(text string) agent.Message { return agent.Message{Role: agent.RoleAssistant, Text: text} }
+	model, history := agenttest.Script(agenttest.Text("one"), agenttest.Text("two")), []agent.Message{}
+	for _, want := range []string{"one", "two"} {
+		history = append(history, said("from another"), agent.UserMessage("go on"))
+		reply, err := model.Generate(t.Context(), ask("hi", history...))
+		if err != nil || reply.Message.Text != want {
+			t.Fatalf("got %q and %v, want %q", reply.Message.Text, err, want)
+		}
+		history = append(history, reply.Message, agent.UserMessage("go on"))
+	}
+}
