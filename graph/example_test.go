@@ -209,7 +209,9 @@ func ExampleOnError() {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	}
-	note := func(_ state.Snapshot, err error) state.Update { return state.Update{visited.Write([]string{err.Error()})} }
+	note := func(_ state.Snapshot, err error) state.Update {
+		return state.Update{visited.Write([]string{err.Error()})}
+	}
 	g := must(only(slow, graph.Timeout(time.Millisecond), graph.OnError("fallback", note)).
 		AddNode("fallback", visit).AddEdge("fallback", graph.End).
 		Compile())

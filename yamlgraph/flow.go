@@ -48,19 +48,19 @@ func (v *validator) checkReach() {
 	}
 }
 
-// reach marks the nodes found from those in todo by following edges to their far end.
-func (v *validator) reach(todo []int, edges [][]int, far func(Edge) string) []bool {
+// reach marks the nodes found from those in open by following edges to their far end.
+func (v *validator) reach(open []int, edges [][]int, far func(Edge) string) []bool {
 	found := make([]bool, len(v.ids))
-	for len(todo) > 0 {
-		i := todo[len(todo)-1]
-		todo = todo[:len(todo)-1]
+	for len(open) > 0 {
+		i := open[len(open)-1]
+		open = open[:len(open)-1]
 		if found[i] {
 			continue
 		}
 		found[i] = true
 		for _, e := range edges[i] {
 			if next, ok := v.index[far(v.w.Edges[e])]; ok {
-				todo = append(todo, next)
+				open = append(open, next)
 			}
 		}
 	}
