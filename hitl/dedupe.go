@@ -32,7 +32,7 @@ func (k *book) follow(e *entry, cleared bool) (bool, error) {
 		return false, nil
 	}
 	key, ok := leaderEntry(e.Terms.Identity).Get(k.tx)
-	if !ok || !k.serves(k.get(key), e, cleared) {
+	if !ok || key == e.Key || !k.serves(k.get(key), e, cleared) {
 		return false, nil
 	}
 	err := k.ledger.Refund(&e.Receipt)

@@ -151,3 +151,21 @@ func TestEditThatOnlyADuplicateRefusesStillRuns(t *testing.T) {
 		w.wantRan("pay 1", "pay 2")
 	}
 }
+
+func TestDuplicateDoesNotRunACallThatHasJustPaused(t *testing.T) {
+	w := newWorld(t)
+	sure := hitl.NewQuestion[string, string]("sure")
+	g, c := deduping(w.gate()), call("read", "1")
+	g.Do = func(ctx context.Context, c hitl.Call) (string, error) {
+		draft, err := graph.Once(ctx, "draft", func(ctx context.Context) (string, error) { return w.do(ctx, c) })
+		if err != nil {
+			return "", err
+		}
+		return sure.Ask(ctx, draft)
+	}
+	w.branch("n", propose(g, c, c)).pause(nil)
+	s, err := w.stored().Summary(t.Context())
+	w.is(err, nil)
+	w.same("value", "yes", w.finish(of(hitl.Done, hitl.Done), sure.Answer(s.Interrupts[0].ID, "yes"))[1].Value)
+	w.wantRan("read 1")
+}

@@ -31,6 +31,9 @@ func (b *batch) execute(ctx context.Context, own, target *entry, yield func()) e
 	if err := ctx.Err(); err != nil {
 		return err
 	}
+	if _, paused := b.paused.Load(target.Key); paused {
+		return graph.ErrWaiting
+	}
 	var started, cutOff bool
 	err = b.transact(ctx, func(k *book) (err error) {
 		e := k.get(target.Key)
@@ -162,6 +165,7 @@ func (b *batch) conclude(ctx context.Context, e *entry, value json.RawMessage, f
 		status = Done
 	case errors.Is(failure, graph.ErrWaiting):
 		status, stop = Suspended, failure
+		b.paused.Store(e.Key, true)
 	case lost || panicked != nil || ctx.Err() != nil || b.Fatal != nil && b.Fatal(failure):
 		status, stop = Running, fmt.Errorf("call %q: %w", e.Name, failure)
 	case uncertain(failure) && (e.Attempts < maxTimeouts || !b.repeatable(e)):

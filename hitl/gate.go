@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -100,7 +101,8 @@ type batch struct {
 	result *codec.Type
 	// refunded is set once a decision may have changed the budget since the proposal.
 	refunded atomic.Bool
-	outer    *scope // the call whose Do this batch is in, if any
+	paused   sync.Map // the keys of calls that it has run as far as a question
+	outer    *scope   // the call whose Do this batch is in, if any
 }
 
 // An unstorable is a result that could not be recorded.
