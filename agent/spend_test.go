@@ -215,3 +215,9 @@ func TestBoundCoversTheDearerInputPrice(t *testing.T) {
 	_, err := threadOf(t, a, caps(budget.Cost, goBound-1)).Invoke(t.Context(), says("go"))
 	fails(t, err, budget.ErrExhausted, "its input")
 }
+
+func TestApprovalWithNoThreadNamesTheCall(t *testing.T) {
+	a := agent.Agent{Model: agenttest.Script(asks("send a")), Tools: tools(new(desk).tool("send"))}
+	_, err := compile(t, lone(a.Node(chat))).Invoke(t.Context(), says("go"))
+	fails(t, err, graph.ErrNoThread, `call "send" needs approval`)
+}

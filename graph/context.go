@@ -45,7 +45,7 @@ type attemptState struct {
 	paused  bool
 	halted  bool  // its subgraph was stopped
 	fault   error // fails the attempt, even if the node swallows it
-	once    map[entryKey]bool
+	once    map[onceUse]bool
 	unlocks []func()
 	questions
 }

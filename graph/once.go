@@ -16,9 +16,17 @@ import (
 type scope struct {
 	attempt *attempt
 	outer   *scope
+	call    *scope // made by the nearest call of Scope, or nil
 	name    string // prefixes Once keys, and tells questions apart; "" outside any scope
 	entries string // prefixes the keys of task entries
 	waiting bool   // a question asked inside it is pending; guarded by the attempt's state
+}
+
+// A onceUse may happen once in an attempt. A scope that is entered again is a new
+// try at the same work, so it may use its keys again.
+type onceUse struct {
+	call *scope
+	key  entryKey
 }
 
 type scopeKey struct{}
@@ -32,7 +40,7 @@ func (a *attempt) scopeIn(ctx context.Context) *scope {
 
 func (s *scope) inner(kind, name string) *scope {
 	sum := record.Sum(0, s.name, kind, name)
-	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries}
+	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries, call: s.call}
 }
 
 // Scope returns a context with [Once] keys, [TaskEntry] keys and questions of its
@@ -44,7 +52,7 @@ func Scope(ctx context.Context, name string) context.Context {
 		return ctx
 	}
 	s := a.scopeIn(ctx).inner("scope", name)
-	s.entries = s.name
+	s.entries, s.call = s.name, s
 	return context.WithValue(ctx, scopeKey{}, s)
 }
 
@@ -69,13 +77,14 @@ func Once[T any](ctx context.Context, key string, f func(context.Context) (T, er
 	}
 	around, paused := a.scopeIn(ctx), false
 	entry, found := Entry[T]{entryKey{around.name, key, onceEntry}}, false
+	use := onceUse{around.call, entry.key}
 	err = a.with(func(s *attemptState) error {
-		if s.once[entry.key] {
+		if s.once[use] {
 			s.fault = fault{fmt.Errorf("%w: the Once key %q is used twice; give each call its own", ErrInvalid, key)}
 			return s.fault
 		}
 		paused = s.paused
-		put(&s.once, entry.key, true)
+		put(&s.once, use, true)
 		return nil
 	})
 	if err != nil {
@@ -92,7 +101,7 @@ func Once[T any](ctx context.Context, key string, f func(context.Context) (T, er
 		if failure == nil && inside.waiting {
 			failure = ErrWaiting
 		}
-		s.once[entry.key] = failure == nil // what failed may be tried again
+		s.once[use] = failure == nil // what failed may be tried again
 		return failure
 	})
 	if err == nil {

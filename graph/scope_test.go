@@ -85,3 +85,13 @@ func TestANodeOptionCanAddACheck(t *testing.T) {
 	_, err := sketch("^ a $", parts{"a": does(acts(func(context.Context) error { return nil }), refuse)}).Compile()
 	wantError(t, err, errBoom)
 }
+
+func TestAScopeEnteredAgainFindsItsRecords(t *testing.T) {
+	effects := 0
+	inNode(t, func(ctx context.Context) error {
+		return errors.Join(
+			errorOf(graph.Once(graph.Scope(ctx, "call"), "k", counts(&effects))),
+			errorOf(graph.Once(graph.Scope(ctx, "call"), "k", counts(&effects))))
+	}).done(t, "a")
+	equal(t, effects, 1)
+}

@@ -130,7 +130,11 @@ func (f *frame) settle(ctx context.Context, t *task, a *attempt, s *attemptState
 		}
 		return false, nil
 	case s != nil && s.fault != nil:
-		err = s.fault
+		if !errors.Is(err, errors.Unwrap(s.fault)) {
+			err = s.fault
+		} else if !isFault(err) {
+			err = fault{err} // the node has said more about it
+		}
 	case s != nil && s.paused:
 		return false, f.blame(t, f.pause(t, a, s))
 	case err == nil:
