@@ -18,7 +18,7 @@ var (
 // them finish. A failure outranks a stop, and a stop outranks a pause.
 func (f *frame) performAll(at *site) error {
 	if len(f.attempts) < len(f.tasks) {
-		f.attempts = make([]attempt, max(len(f.tasks), min(len(f.prog.nodes)-1+f.step, 32)))
+		f.attempts = make([]attempt, max(len(f.tasks), min(len(f.prog.nodes)-1+f.step, 31)))
 	}
 	attempts := f.attempts[:len(f.tasks)]
 	f.attempts = f.attempts[len(f.tasks):]
