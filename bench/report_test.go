@@ -46,13 +46,10 @@ func times(ratio float64) string {
 
 func (r result) verdict() string {
 	word := map[bool]string{true: "met", false: "**missed**"}
-	switch {
-	case r.overEino > 0:
+	if r.overEino > 0 {
 		return fmt.Sprintf("%gx eino: %s", r.overEino, word[r.einoTime/r.oursTime >= r.overEino])
-	case r.overFloor > 0:
-		return fmt.Sprintf("%gx the floor: %s", r.overFloor, word[r.oursTime/r.floorTime <= r.overFloor])
 	}
-	return "no growth"
+	return fmt.Sprintf("%gx the floor: %s", r.overFloor, word[r.oursTime/r.floorTime <= r.overFloor])
 }
 
 // chart draws a bar for each speed-up that has a target.

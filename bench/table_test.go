@@ -18,6 +18,9 @@ var (
 	langGraph = flag.String("langgraph", "", "take a column from this `file`, written by langgraph_bench.py")
 )
 
+// level is the most that a cost may rise with size, and still count as flat.
+const level = 1.5
+
 func table() []row {
 	fsync, noFsync := onSQLite(), onSQLite(sqlite.WithoutFsync())
 	return []row{
@@ -30,15 +33,15 @@ func table() []row {
 		{name: "10,000 Sends", ours: sends(10_000), floor: goroutines(10_000), floorIs: "10,000 goroutines", overFloor: 2},
 		{name: "10,000 runs at once, each sleeping 50 ms", ours: many, eino: []setup{einoMany}, floor: manySleepers, floorIs: "10,000 goroutines", overFloor: 1.7},
 		{name: "Build and compile 1,000 nodes", ours: compile(1000), eino: einoCompile(1000), overEino: 25},
-		{name: "Build and compile 100,000 nodes, per 1,000", units: 100, ours: compile(100_000), floor: repeat(100, compile(1000)), floorIs: "1,000 nodes"},
+		{name: "Build and compile 100,000 nodes, per 1,000", units: 100, ours: compile(100_000), floor: repeat(100, compile(1000)), floorIs: "1,000 nodes", overFloor: level},
 		{name: "Pause and resume, memory store", ours: pauseResume, eino: []setup{einoPause}, overEino: 3},
 		{name: "Append 1 KiB and checkpoint, SQLite, per step", units: 200, ours: chat(fsync, 1, 200), floor: sqliteInserts("FULL", 200), floorIs: "a bare insert", overFloor: 1.5},
 		{name: "The same without fsync", units: 500, ours: chat(noFsync, 1, 500), floor: sqliteInserts("NORMAL", 500), floorIs: "a bare insert", overFloor: 3},
-		{name: "The same over 10,000 steps", units: 10_000, ours: chat(noFsync, 1, 10_000), floor: repeat(20, chat(noFsync, 1, 500)), floorIs: "500 steps"},
+		{name: "The same over 10,000 steps", units: 10_000, ours: chat(noFsync, 1, 10_000), floor: repeat(20, chat(noFsync, 1, 500)), floorIs: "500 steps", overFloor: level},
 		{name: "With fsync, on 64 threads at once", units: 64 * 25, ours: chat(fsync, 64, 25), floor: chat(fsync, 1, 64*25), floorIs: "one thread", overFloor: 0.25},
 		{name: "Append 1 KiB and checkpoint, PostgreSQL, per step", units: 200, ours: chat(onPostgres, 1, 200), floor: postgresInserts(200), floorIs: "a bare insert", overFloor: 1.5},
 		{name: "Open the file and load 5,000 such steps", ours: load(5000, say), floor: unmarshalChat(5000), floorIs: "json.Unmarshal", overFloor: 1.5},
-		{name: "Load a small state after 100,000 steps", ours: load(100_000, plusOne), floor: load(100, plusOne), floorIs: "after 100"},
+		{name: "Load a small state after 100,000 steps", ours: load(100_000, plusOne), floor: load(100, plusOne), floorIs: "after 100", overFloor: level},
 	}
 }
 

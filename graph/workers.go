@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 var (
@@ -57,13 +58,24 @@ type crew struct {
 func (f *frame) performTogether(at *site, attempts []attempt) (err error) {
 	c := &crew{frame: f, at: *at, attempts: attempts}
 	c.at.Context, c.cancel = context.WithCancelCause(at.Context)
+	// The second worker starts from a timer that is already due. Unlike a go
+	// statement, that can be taken back if the first finishes all the tasks sooner.
+	var second *time.Timer
+	if spare := f.crewSize() - 1; spare > 0 {
+		c.group.Add(1)
+		second = time.AfterFunc(0, func() {
+			defer c.group.Done()
+			c.work(spare - 1)
+		})
+	}
 	defer func() {
-		c.group.Wait()
+		if second != nil && !second.Stop() {
+			c.group.Wait()
+		}
 		c.cancel(nil)
 		err = c.failure
 	}()
-	c.group.Add(1)
-	c.work(f.crewSize() - 1)
+	c.work(0)
 	return nil
 }
 
@@ -76,7 +88,6 @@ func (c *crew) work(spare int) {
 		} else if i < len(c.attempts) {
 			c.fail(c.blame(&c.tasks[i], errGoexit))
 		}
-		c.group.Done()
 	}()
 	for {
 		if i = int(c.claimed.Add(1)) - 1; i >= len(c.attempts) {
@@ -87,8 +98,8 @@ func (c *crew) work(spare int) {
 			return
 		}
 		if spare > 0 && i+1 < len(c.attempts) {
-			c.group.Add(1)
-			go c.work(spare - 1)
+			left := spare - 1
+			c.group.Go(func() { c.work(left) })
 			spare = 0
 		}
 		if err := c.perform(&c.at, i, &c.attempts[i]); err != nil {

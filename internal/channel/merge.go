@@ -95,7 +95,7 @@ func (m *Merger) Merge(s Snapshot) Snapshot {
 	}
 	need := len(s.recent) + len(m.groups)
 	if len(m.slab) < need {
-		m.grown = min(2*m.grown+4, 31)
+		m.grown = min(2*m.grown+6, 31)
 		m.slab = make([]slot, max(need, m.grown))
 	}
 	recent := m.slab[:0]
