@@ -39,6 +39,7 @@ type questions struct {
 	work    *record.Work // the task's, once it has asked
 	pending []record.Interrupt
 	claimed map[string]int64 // by ID; the first of identical questions has their count
+	counted []counted
 }
 
 // Ask returns the reply to q if there is one. Otherwise it returns [ErrWaiting],
@@ -70,7 +71,7 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 		if s.work == nil {
 			s.work = a.work()
 		}
-		in.ID = s.claim(r.thread, &q, in.Scope, s.work.Key)
+		in.ID = s.claim(r.thread, &q, scope, in.Scope, s.work.Key)
 		reply, stored = r.thread.replies[in.ID], s.work.Note != nil || q.Key != ""
 		return nil
 	})
@@ -137,18 +138,29 @@ func (a *attempt) checkQuestion(q *Question) error {
 }
 
 // claim returns the ID of the next asking of q, by the task whose work is at place.
-func (s *questions) claim(t *openThread, q *Question, scope, place string) string {
+func (s *questions) claim(t *openThread, q *Question, in *scope, scopeName, place string) string {
 	if q.Key != "" {
 		place = record.Numbered(record.Numbered("", t.run), t.branch)
 	}
-	first := record.Sum(0, t.id, place, scope, q.Name, string(q.Prompt))
-	id := hex.EncodeToString(first[:10])
-	count := s.claimed[id] + 1
-	if put(&s.claimed, id, count); count > 1 && q.Key == "" {
-		next := record.Sum(count, id)
-		id = hex.EncodeToString(next[:10])
-		s.claimed[id] = 1
+	sum := record.Sum(0, t.id, place, scopeName, q.Name, string(q.Prompt))
+	first := hex.EncodeToString(sum[:10])
+	if q.Key == "" {
+		return s.count(in, first)
 	}
+	put(&s.claimed, first, s.claimed[first]+1)
+	return first
+}
+
+// count returns the ID of the next among identical askings.
+func (s *questions) count(in *scope, first string) string {
+	s.counted = append(s.counted, counted{in, first})
+	n := s.claimed[first] + 1
+	if put(&s.claimed, first, n); n == 1 {
+		return first
+	}
+	sum := record.Sum(n, first)
+	id := hex.EncodeToString(sum[:10])
+	s.claimed[id] = 1
 	return id
 }
 

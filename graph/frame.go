@@ -210,7 +210,7 @@ func (f *frame) merge() (err error) {
 	f.merger.Reset()
 	for i := range f.tasks {
 		if d := f.merger.Add(f.prog.layout, i, f.tasks[i].writes); d != nil {
-			return fault{conflict(d, f.reject(d))}
+			return fault{f.conflict(d)}
 		}
 	}
 	defer func() {
@@ -221,6 +221,15 @@ func (f *frame) merge() (err error) {
 	}()
 	f.merged = f.merger.Merge(f.state)
 	return nil
+}
+
+func (f *frame) conflict(d *channel.Def) error {
+	nodes := f.reject(d)
+	err := conflict(d, nodes)
+	if f.run.thread != nil && slices.ContainsFunc(nodes, func(name string) bool { return f.prog.nodes[f.prog.index[name]].sub != nil }) {
+		err = fmt.Errorf("%w; a subgraph's steps are stored, so to have it write anew, Fork from the latest checkpoint", err)
+	}
+	return err
 }
 
 // reject drops the results that write d, and names their nodes. Keeping them

@@ -49,9 +49,10 @@ func (tx *Tx) keyOf(k entryKey) entryKey {
 type entryKind string
 
 const (
-	runEntry  entryKind = ""
-	taskEntry entryKind = "u"
-	onceEntry entryKind = "o"
+	runEntry    entryKind = ""
+	taskEntry   entryKind = "u"
+	onceEntry   entryKind = "o"
+	countsEntry entryKind = "c"
 )
 
 // RunEntry names an entry that every task and subgraph of the run shares. It is

@@ -16,17 +16,22 @@ import (
 type scope struct {
 	attempt *attempt
 	outer   *scope
-	call    *scope // made by the nearest call of Scope, or nil
 	name    string // prefixes Once keys, and tells questions apart; "" outside any scope
 	entries string // prefixes the keys of task entries
 	waiting bool   // a question asked inside it is pending; guarded by the attempt's state
 }
 
+// A counted is one asking of a question that has no key.
+type counted struct {
+	scope *scope
+	first string // the ID of the first identical asking
+}
+
 // A onceUse may happen once in an attempt. A scope that is entered again is a new
 // try at the same work, so it may use its keys again.
 type onceUse struct {
-	call *scope
-	key  entryKey
+	scope *scope // nil at the top of the node
+	key   string
 }
 
 type scopeKey struct{}
@@ -40,7 +45,12 @@ func (a *attempt) scopeIn(ctx context.Context) *scope {
 
 func (s *scope) inner(kind, name string) *scope {
 	sum := record.Sum(0, s.name, kind, name)
-	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries, call: s.call}
+	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries}
+}
+
+// within reports whether s is other, or lies inside it.
+func (s *scope) within(other *scope) bool {
+	return s != nil && (s.name == other.name || s.outer.within(other))
 }
 
 // Scope returns a context with [Once] keys, [TaskEntry] keys and questions of its
@@ -52,7 +62,7 @@ func Scope(ctx context.Context, name string) context.Context {
 		return ctx
 	}
 	s := a.scopeIn(ctx).inner("scope", name)
-	s.entries, s.call = s.name, s
+	s.entries = s.name
 	return context.WithValue(ctx, scopeKey{}, s)
 }
 
@@ -64,7 +74,7 @@ func Scope(ctx context.Context, name string) context.Context {
 // again; give outside services the task's Key from [Current] to make that safe.
 //
 // Each Once in a node needs its own key, unless it is inside another Once or a
-// [Scope]. After a question has returned
+// [Scope]. Inside f, use the context that f is given. After a question has returned
 // [ErrWaiting], Once returns that too, and does not run f.
 func Once[T any](ctx context.Context, key string, f func(context.Context) (T, error)) (result T, err error) {
 	var zero T
@@ -77,20 +87,41 @@ func Once[T any](ctx context.Context, key string, f func(context.Context) (T, er
 	}
 	around, paused := a.scopeIn(ctx), false
 	entry, found := Entry[T]{entryKey{around.name, key, onceEntry}}, false
-	use := onceUse{around.call, entry.key}
+	use := onceUse{key: key}
+	if around.outer != nil {
+		use.scope = around
+	}
+	// If f asks through the node's context instead of its own, those questions are
+	// counted outside. An attempt that skips f must count them too, or a later
+	// question would get their answers.
+	strayEntry, earlier := Entry[[]string]{entryKey{around.name, key, countsEntry}}, 0
+	var strays []string
 	err = a.with(func(s *attemptState) error {
 		if s.once[use] {
 			s.fault = fault{fmt.Errorf("%w: the Once key %q is used twice; give each call its own", ErrInvalid, key)}
 			return s.fault
 		}
-		paused = s.paused
+		paused, earlier = s.paused, len(s.counted)
 		put(&s.once, use, true)
 		return nil
 	})
 	if err != nil {
 		return zero, err
 	}
-	if err := Journal(ctx, func(tx *Tx) error { result, found = entry.Get(tx); return nil }); err != nil || found {
+	err = Journal(ctx, func(tx *Tx) error {
+		result, found = entry.Get(tx)
+		strays, _ = strayEntry.Get(tx)
+		return nil
+	})
+	if err == nil && strays != nil {
+		err = a.with(func(s *attemptState) error {
+			for _, first := range strays {
+				s.count(around, first)
+			}
+			return nil
+		})
+	}
+	if err != nil || found {
 		return result, err
 	}
 	inside, failure := around.inner("once", key), error(nil)
@@ -101,12 +132,22 @@ func Once[T any](ctx context.Context, key string, f func(context.Context) (T, er
 		if failure == nil && inside.waiting {
 			failure = ErrWaiting
 		}
+		for _, c := range s.counted[earlier:] {
+			if around.within(c.scope) {
+				strays = append(strays, c.first)
+			}
+		}
 		s.once[use] = failure == nil // what failed may be tried again
 		return failure
 	})
 	if err == nil {
-		// It is read back, so that this attempt sees just what a later one would.
-		err = Journal(ctx, func(tx *Tx) error { entry.Put(tx, result); result, _ = entry.Get(tx); return nil })
+		err = Journal(ctx, func(tx *Tx) error {
+			if entry.Put(tx, result); strays != nil {
+				strayEntry.Put(tx, strays)
+			}
+			result, _ = entry.Get(tx) // so that this attempt sees just what a later one would
+			return nil
+		})
 	}
 	if err != nil {
 		return zero, err

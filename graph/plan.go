@@ -185,7 +185,7 @@ func (f *frontier) sourcesOf(fill filling, arrived bool) (names []string) {
 func (f *frontier) incomplete() error {
 	for _, fill := range f.filling {
 		if j := &f.prog.joins[fill.join]; fill.count < len(j.from) {
-			return fmt.Errorf("%w: %q still waits for %s, but nothing is left to run; if a source may be skipped, use plain edges instead of AddJoin",
+			return fmt.Errorf("%w: %q still waits for %s, but nothing is left to run; if a source may be skipped, use plain edges instead of AddJoin; to get this thread past it, Update as that node",
 				ErrIncompleteJoin, f.prog.name(j.to), quoted(f.sourcesOf(fill, false)))
 		}
 	}

@@ -2,8 +2,10 @@ package graph
 
 import (
 	"context"
+	"fmt"
 	"iter"
 
+	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/state"
 )
@@ -124,10 +126,17 @@ func (t *Thread) amend(ctx context.Context, change func(*frame) error) error {
 // Edit writes to the thread's state, through the reducers, as a new checkpoint.
 // What is scheduled, finished or asked stays so, and no router runs. On the next
 // Resume, waiting tasks run again and see the new state.
+//
+// It refuses, with [ErrConflict], a channel that the unfinished superstep has
+// written, since that older write would be merged over the edit. A reducer that
+// only adds (Append, Concat, Sum or Union) loses nothing, and is allowed.
 func (t *Thread) Edit(ctx context.Context, update state.Update) error {
 	return t.amend(ctx, func(f *frame) error {
 		editor := &node{name: Start, nodeConfig: &nodeConfig{}, writable: f.prog.layout}
 		if err := f.inject(f.schedule(editor), update); err != nil {
+			return err
+		}
+		if err := checkEdit(f.run.thread.work, f.tasks[0].writes); err != nil {
 			return err
 		}
 		if err := f.advance(record.Edit); err != nil {
@@ -142,4 +151,29 @@ func (t *Thread) Edit(ctx context.Context, update state.Update) error {
 		})
 		return nil
 	})
+}
+
+func checkEdit(work *record.Work, edit state.Update) error {
+	replaced := map[string]bool{} // by the name of each channel that has been written
+	note := func(values []record.Value) {
+		for _, v := range values {
+			replaced[v.Channel] = replaced[v.Channel] || v.Replace
+		}
+	}
+	eachWork(work, func(w *record.Work) {
+		if w.Result != nil {
+			note(w.Result.Writes)
+		}
+		for _, step := range w.Steps {
+			note(step.Writes)
+		}
+	})
+	for _, w := range edit {
+		d, _ := channel.Target(w)
+		if replace, written := replaced[d.Name]; replace || written && !d.Adds {
+			return fmt.Errorf("%w: the unfinished superstep has written channel %q, and would merge that over the edit; edit it once the step has finished, or Fork first to run the step again",
+				ErrConflict, d.Name)
+		}
+	}
+	return nil
 }

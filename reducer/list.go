@@ -4,7 +4,7 @@ import "slices"
 
 // Append adds each write's items to the end of a list.
 func Append[E any]() Reducer[[]E] {
-	return Reducer[[]E]{Batch: func(old []E, memo any, next [][]E) ([]E, any) {
+	return Reducer[[]E]{Adds: true, Batch: func(old []E, memo any, next [][]E) ([]E, any) {
 		list, ok := memo.(*[]E)
 		if !ok {
 			list = new(slices.Clip(old))
@@ -23,7 +23,9 @@ func Append[E any]() Reducer[[]E] {
 
 // Union keeps a set as a list, in the order that its items were first written.
 func Union[E comparable]() Reducer[[]E] {
-	return Keyed(func(item E) (E, Action) { return item, Insert })
+	r := Keyed(func(item E) (E, Action) { return item, Insert })
+	r.Adds = true
+	return r
 }
 
 // Upsert replaces the item that has the same key, in its place, and appends an

@@ -49,12 +49,12 @@ type number interface {
 
 // Sum adds the writes, which may be of any integer or floating-point type.
 func Sum[T number]() Reducer[T] {
-	return Func(func(old, next T) T { return old + next })
+	return Reducer[T]{Adds: true, Pair: func(old, next T) T { return old + next }}
 }
 
 // Concat joins strings.
 func Concat() Reducer[string] {
-	return Reducer[string]{Batch: func(old string, memo any, next []string) (string, any) {
+	return Reducer[string]{Adds: true, Batch: func(old string, memo any, next []string) (string, any) {
 		text, ok := memo.(*strings.Builder)
 		if !ok {
 			text = new(strings.Builder)

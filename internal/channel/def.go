@@ -23,6 +23,7 @@ type Def struct {
 	GoType  reflect.Type
 	Type    *codec.Type
 	Reduces bool
+	Adds    bool // see [fold.Reducer]
 	Broken  bool // it was given a reducer with no func
 	hash    uint32
 	typed
@@ -56,7 +57,7 @@ func New[T any](name string, r *fold.Reducer[T]) *Of[T] {
 	c.Def = Def{Name: name, GoType: t, Type: codec.Analyze(t), hash: h.Sum32(), typed: c}
 	c.reducing, c.replacing = mode{&c.Def, false}, mode{&c.Def, true}
 	if r != nil {
-		c.reducer, c.Reduces, c.Broken = *r, true, r.Pair == nil && r.Batch == nil
+		c.reducer, c.Reduces, c.Adds, c.Broken = *r, true, r.Adds, r.Pair == nil && r.Batch == nil
 	}
 	return c
 }

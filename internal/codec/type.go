@@ -171,7 +171,7 @@ func (a *analysis) fields(s *Schema, t reflect.Type, where string) {
 			field := a.visit(f.Type, where+"."+f.Name)
 			has := func(option string) bool { return slices.Contains(strings.Split(options, ","), option) }
 			if s.Properties[name] != nil || has("string") ||
-				has("omitempty") && (field.Nullable || field.Type == "number") ||
+				has("omitempty") && (field.Nullable || f.Type.Kind() == reflect.Slice || f.Type.Kind() == reflect.Map || field.Type == "number") ||
 				has("omitzero") && (field.Type == "number" || implements[interface{ IsZero() bool }](inner)) {
 				a.Exact = false
 			}

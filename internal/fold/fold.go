@@ -15,4 +15,7 @@ type Reducer[T any] struct {
 	Batch func(old T, memo any, next []T) (T, any)
 	// Puts means that T is a map and each write adds or replaces keys.
 	Puts bool
+
+	// Adds means that no write undoes an earlier one.
+	Adds bool
 }

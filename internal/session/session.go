@@ -40,6 +40,7 @@ type Session struct {
 	queued   Ticket
 	durable  Ticket
 	flushing bool
+	reading  int
 	closed   bool
 	err      error
 
@@ -84,7 +85,7 @@ func (s *Session) renew() {
 		return
 	}
 	if s.hangs() {
-		s.Fail(errors.New("the run was cancelled, and a commit to the store did not return"))
+		s.Fail(errors.New("the run was cancelled, and a call to the store did not return"))
 		return
 	}
 	began := time.Now()
@@ -103,11 +104,11 @@ func (s *Session) renew() {
 	}
 }
 
-// hangs reports whether one commit has kept a cancelled caller waiting too long.
+// hangs reports whether the store has kept a cancelled caller waiting too long.
 func (s *Session) hangs() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.flushing || s.durable != s.watched || s.caller.Err() == nil {
+	if !s.flushing && s.reading == 0 || s.durable != s.watched || s.caller.Err() == nil {
 		s.watched, s.stalled = s.durable, 0
 		return false
 	}
@@ -186,6 +187,8 @@ func (s *Session) flush() {
 
 // Read reads one range. A failure ends the session.
 func (s *Session) Read(r checkpoint.Range) ([]checkpoint.Record, error) {
+	s.addReader(1)
+	defer s.addReader(-1)
 	_, found, err := s.store.Read(s.ctx, s.Lease.Thread, r)
 	if err != nil {
 		s.Fail(err)
@@ -194,12 +197,17 @@ func (s *Session) Read(r checkpoint.Range) ([]checkpoint.Record, error) {
 	return found[0], nil
 }
 
+func (s *Session) addReader(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reading += n
+}
+
 // Close commits what is queued and gives up the lease, in one commit. It
 // returns the session's first failure, and may be called again.
 func (s *Session) Close() error {
-	if s.stopRenewing() {
-		defer s.beat.Stop()
-	}
+	s.stopRenewing()
+	defer s.beat.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.flushing {
@@ -222,12 +230,11 @@ func (s *Session) Close() error {
 
 // Delete removes the thread, which ends the session.
 func (s *Session) Delete(ctx context.Context) error {
-	if s.stopRenewing() {
-		defer s.beat.Stop()
-	}
+	s.stopRenewing()
 	if err := s.store.Delete(ctx, s.Lease); err != nil {
 		return err
 	}
+	s.beat.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
@@ -235,16 +242,13 @@ func (s *Session) Delete(ctx context.Context) error {
 	return nil
 }
 
-// stopRenewing reports whether this call was the first.
-func (s *Session) stopRenewing() bool {
+func (s *Session) stopRenewing() {
 	s.beatMu.Lock()
 	defer s.beatMu.Unlock()
-	if s.ending {
-		return false
+	if !s.ending {
+		s.ending, s.renewed = true, time.Now()
+		s.beat.Reset(closeTimeout)
 	}
-	s.ending, s.renewed = true, time.Now()
-	s.beat.Reset(closeTimeout)
-	return true
 }
 
 // release frees the thread early after a failure. If that fails too, the lease
