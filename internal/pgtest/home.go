@@ -3,7 +3,6 @@ package pgtest
 import (
 	"fmt"
 	"io"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -98,12 +97,4 @@ func unavailable(tb testing.TB, why string) {
 		tb.Fatal("pgtest: " + why)
 	}
 	tb.Skip("pgtest: " + why)
-}
-
-func freePort(tb testing.TB) int {
-	tb.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(tb, err)
-	defer l.Close()
-	return l.Addr().(*net.TCPAddr).Port
 }

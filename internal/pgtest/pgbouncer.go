@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/superstep/superstep/internal/testport"
 )
 
 // With few server connections, taken in turn, a client that relies on session
@@ -39,7 +41,7 @@ func PgBouncer(tb testing.TB, direct string) string {
 	check(tb, err)
 	h := newHome(tb, `read _ && { "$1" -q pgbouncer.ini & read _; kill -KILL $!; wait; }`, program)
 	tb.Cleanup(h.remove)
-	port := freePort(tb)
+	port := testport.Free(tb)
 	check(tb, h.write("users", fmt.Sprintf("%q %q\n", superuser, password)))
 	check(tb, h.write("pgbouncer.ini", fmt.Sprintf(bouncerConfig, target.Port, port)))
 	_, err = fmt.Fprintln(h.lifeline) // the files are ready

@@ -25,6 +25,8 @@ import (
 	"testing"
 
 	"github.com/jackc/pgx/v5"
+
+	"github.com/superstep/superstep/internal/testport"
 )
 
 // A Server is a PostgreSQL with its default durability. The zero value is ready:
@@ -128,7 +130,7 @@ func (s *Server) start(tb testing.TB) {
 	for range 3 { // another process may take a free port first
 		port := s.port
 		if port == 0 {
-			port = freePort(tb)
+			port = testport.Free(tb)
 		}
 		err = s.home.run(s.pgCtl, "start", "-w", "-D", "data", "-l", "server.log", "-o",
 			fmt.Sprintf("-h 127.0.0.1 -p %d -k '' -c shared_buffers=32MB -c max_connections=200", port))

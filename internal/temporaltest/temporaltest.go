@@ -7,7 +7,10 @@
 package temporaltest
 
 import (
+	"bytes"
 	"context"
+	"errors"
+	"fmt"
 	"io"
 	"log/slog"
 	"net"
@@ -20,6 +23,8 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
+
+	"github.com/superstep/superstep/internal/testport"
 )
 
 // A Server keeps its data in a file, so that it outlasts a restart. The zero
@@ -94,13 +99,35 @@ func (s *Server) stop() {
 // watch runs its arguments until its input ends, as it does when this process dies.
 const watch = `"$@" >server.log 2>&1 & read _; kill -9 $!; wait`
 
+var errPortTaken = errors.New("one of its ports was taken")
+
+// start tries again if need be: the server picks several ports of its own, any of
+// which may be taken before it listens there.
 func (s *Server) start(tb testing.TB) {
+	tb.Helper()
+	for tries := 1; ; tries++ {
+		err := s.launch(tb)
+		if err == nil {
+			return
+		}
+		if s.stop(); tries == 5 || !errors.Is(err, errPortTaken) {
+			tb.Fatalf("temporaltest: the server did not start: %v\n%s", err, s.output())
+		}
+	}
+}
+
+func (s *Server) output() []byte {
+	text, _ := os.ReadFile(filepath.Join(s.dir, "server.log")) // it may not exist yet
+	return text
+}
+
+func (s *Server) launch(tb testing.TB) error {
 	tb.Helper()
 	shell, program := find(tb, "sh"), find(tb, "temporal")
 	if s.dir == "" {
 		dir, err := os.MkdirTemp("", "temporaltest")
 		check(tb, err)
-		s.dir, s.address = dir, freeAddress(tb)
+		s.dir, s.address = dir, fmt.Sprint("127.0.0.1:", testport.Free(tb))
 	}
 	host, port, err := net.SplitHostPort(s.address)
 	check(tb, err)
@@ -110,27 +137,27 @@ func (s *Server) start(tb testing.TB) {
 	cmd.Dir, cmd.Env = s.dir, []string{"HOME=" + s.dir, "TEMPORAL_VERSION_CHECK_DISABLED=1"}
 	s.lifeline, err = cmd.StdinPipe()
 	check(tb, err)
+	check(tb, os.RemoveAll(filepath.Join(s.dir, "server.log")))
 	check(tb, cmd.Start())
 	s.watcher = cmd
-	if err := ready(s.address); err != nil {
-		s.stop()
-		output, _ := os.ReadFile(filepath.Join(s.dir, "server.log"))
-		tb.Fatalf("temporaltest: the server did not start: %v\n%s", err, output)
-	}
+	return s.ready()
 }
 
 // ready waits until the server can run workflows, which is later than it listens.
-func ready(address string) error {
+func (s *Server) ready() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Minute)
 	defer cancel()
 	for {
-		conn, err := client.DialContext(ctx, Options(address))
+		conn, err := client.DialContext(ctx, Options(s.address))
 		if err == nil {
 			_, err = conn.ExecuteWorkflow(ctx, client.StartWorkflowOptions{TaskQueue: "ready", WorkflowExecutionTimeout: time.Second}, "ready")
 			conn.Close()
 		}
 		if err == nil || ctx.Err() != nil {
 			return err
+		}
+		if bytes.Contains(s.output(), []byte("address already in use")) {
+			return errPortTaken
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
@@ -148,14 +175,6 @@ func find(tb testing.TB, name string) string {
 	}
 	tb.Skip(why)
 	return ""
-}
-
-func freeAddress(tb testing.TB) string {
-	tb.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(tb, err)
-	defer l.Close()
-	return l.Addr().String()
 }
 
 func check(tb testing.TB, err error) {
