@@ -147,7 +147,7 @@ func (t *Thread) submit(ctx context.Context, c change) error {
 		}
 		if !errors.Is(err, checkpoint.ErrBusy) {
 			if err != nil && waited && ctx.Err() != nil {
-				err = fmt.Errorf("%w, after waiting because the %w", err, checkpoint.ErrBusy)
+				err = fmt.Errorf("%w, after waiting because the thread was %w", err, checkpoint.ErrBusy)
 			}
 			return err
 		}
