@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"encoding/xml"
-	"os"
 	"os/exec"
 	"regexp"
 	"slices"
@@ -13,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 func everyShape(t *testing.T) graph.Topology {
@@ -70,11 +70,8 @@ type rendered struct {
 
 func render(t *testing.T, dot string) (labels map[string][]string) {
 	t.Helper()
-	if _, err := exec.LookPath("dot"); err != nil && os.Getenv("CI") != "true" {
-		t.Skip("Graphviz's dot is not installed")
-	}
 	var complaints bytes.Buffer
-	cmd := exec.CommandContext(t.Context(), "dot", "-Tsvg")
+	cmd := exec.CommandContext(t.Context(), testenv.Program(t, "dot"), "-Tsvg")
 	cmd.Stdin, cmd.Stderr = strings.NewReader(dot), &complaints
 	svg, err := cmd.Output()
 	if err != nil {

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +14,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 // A browser is a tab of headless Chromium on a handler that is mounted under a prefix.
@@ -29,16 +28,7 @@ func findChromium(t testing.TB) string {
 	if testing.Short() {
 		t.Skip("browser tests are not short")
 	}
-	for _, name := range []string{"chromium", "chromium-browser", "google-chrome"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	if os.Getenv("CI") == "true" {
-		t.Fatal("chromium is not on PATH")
-	}
-	t.Skip("chromium is not on PATH")
-	return ""
+	return testenv.Program(t, "chromium", "chromium-browser", "google-chrome")
 }
 
 func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option) browser {

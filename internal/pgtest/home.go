@@ -9,6 +9,8 @@ import (
 	"slices"
 	"syscall"
 	"testing"
+
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 // A home is the folder in which a server runs, and a shell that watches over it.
@@ -82,19 +84,5 @@ func find(tb testing.TB, name string, folders ...string) string {
 		slices.Reverse(matches)
 		candidates = append(candidates, matches...)
 	}
-	for _, candidate := range candidates {
-		if path, err := exec.LookPath(candidate); err == nil {
-			return path
-		}
-	}
-	unavailable(tb, name+" is not installed; install it, or put it on the PATH")
-	return ""
-}
-
-func unavailable(tb testing.TB, why string) {
-	tb.Helper()
-	if os.Getenv("CI") == "true" {
-		tb.Fatal("pgtest: " + why)
-	}
-	tb.Skip("pgtest: " + why)
+	return testenv.Program(tb, candidates...)
 }

@@ -11,7 +11,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgconn"
 
-	"github.com/superstep/superstep/internal/testport"
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 // With few server connections, taken in turn, a client that relies on session
@@ -41,7 +41,7 @@ func PgBouncer(tb testing.TB, direct string) string {
 	check(tb, err)
 	h := newHome(tb, `read _ && { "$1" -q pgbouncer.ini & read _; kill -KILL $!; wait; }`, program)
 	tb.Cleanup(h.remove)
-	port := testport.Free(tb)
+	port := testenv.FreePort(tb)
 	check(tb, h.write("users", fmt.Sprintf("%q %q\n", superuser, password)))
 	check(tb, h.write("pgbouncer.ini", fmt.Sprintf(bouncerConfig, target.Port, port)))
 	_, err = fmt.Fprintln(h.lifeline) // the files are ready

@@ -26,7 +26,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/superstep/superstep/internal/testport"
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 // A Server is a PostgreSQL with its default durability. The zero value is ready:
@@ -130,7 +130,7 @@ func (s *Server) start(tb testing.TB) {
 	for range 3 { // another process may take a free port first
 		port := s.port
 		if port == 0 {
-			port = testport.Free(tb)
+			port = testenv.FreePort(tb)
 		}
 		err = s.home.run(s.pgCtl, "start", "-w", "-D", "data", "-l", "server.log", "-o",
 			fmt.Sprintf("-h 127.0.0.1 -p %d -k '' -c shared_buffers=32MB -c max_connections=200", port))

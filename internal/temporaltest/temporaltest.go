@@ -24,7 +24,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
 
-	"github.com/superstep/superstep/internal/testport"
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 // A Server keeps its data in a file, so that it outlasts a restart. The zero
@@ -123,11 +123,11 @@ func (s *Server) output() []byte {
 
 func (s *Server) launch(tb testing.TB) error {
 	tb.Helper()
-	shell, program := find(tb, "sh"), find(tb, "temporal")
+	shell, program := testenv.Program(tb, "sh"), testenv.Program(tb, "temporal")
 	if s.dir == "" {
 		dir, err := os.MkdirTemp("", "temporaltest")
 		check(tb, err)
-		s.dir, s.address = dir, fmt.Sprint("127.0.0.1:", testport.Free(tb))
+		s.dir, s.address = dir, fmt.Sprint("127.0.0.1:", testenv.FreePort(tb))
 	}
 	host, port, err := net.SplitHostPort(s.address)
 	check(tb, err)
@@ -161,20 +161,6 @@ func (s *Server) ready() error {
 		}
 		time.Sleep(100 * time.Millisecond)
 	}
-}
-
-func find(tb testing.TB, name string) string {
-	tb.Helper()
-	path, err := exec.LookPath(name)
-	if err == nil {
-		return path
-	}
-	why := "temporaltest: " + name + " is not installed; install it, or put it on the PATH"
-	if os.Getenv("CI") == "true" {
-		tb.Fatal(why)
-	}
-	tb.Skip(why)
-	return ""
 }
 
 func check(tb testing.TB, err error) {

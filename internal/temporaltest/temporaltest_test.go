@@ -5,11 +5,13 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/superstep/superstep/internal/testenv"
 )
 
 func TestAServerThatLosesAPortIsStartedAgain(t *testing.T) {
 	dir := t.TempDir()
-	failsOnce := fmt.Sprintf("#!/bin/sh\n[ -e tried ] && exec %q \"$@\"\n: >tried\necho 'bind: address already in use'\nexit 1\n", find(t, "temporal"))
+	failsOnce := fmt.Sprintf("#!/bin/sh\n[ -e tried ] && exec %q \"$@\"\n: >tried\necho 'bind: address already in use'\nexit 1\n", testenv.Program(t, "temporal"))
 	check(t, os.WriteFile(filepath.Join(dir, "temporal"), []byte(failsOnce), 0o700))
 	t.Setenv("PATH", dir+string(os.PathListSeparator)+os.Getenv("PATH"))
 	s := New(t)
