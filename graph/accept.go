@@ -73,7 +73,8 @@ func restored(d *channel.Def, w state.Write) (_ state.Write, err error) {
 // route runs a task's routers on the state that it saw, plus its own writes.
 func (f *frame) route(t *task) (err error) {
 	var view channel.Snapshot
-	if len(f.tasks) > 1 || t.args != nil {
+	alone := len(f.tasks) == 1 && t.args == nil
+	if !alone {
 		view = f.state.Overlay(t.args).Preview(t.writes)
 	} else {
 		if err := f.merge(); err != nil {
@@ -86,7 +87,8 @@ func (f *frame) route(t *task) (err error) {
 			err = panicked(v)
 		}
 		if err != nil {
-			if err = (fault{fmt.Errorf("its router: %w", err)}); f.isMerged {
+			err = fault{fmt.Errorf("its router: %w", err)}
+			if alone { // siblings share the flag, so only a lone task may write it
 				f.isMerged = false
 			}
 		}

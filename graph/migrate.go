@@ -90,6 +90,10 @@ func (d *decoder) refuse(format string, args ...any) {
 	if len(d.path) > 0 {
 		text = fmt.Sprintf("in %q, %s", strings.Join(d.path, "/"), text)
 	}
+	d.addRefusal(text)
+}
+
+func (d *decoder) addRefusal(text string) {
 	if !slices.Contains(d.refusals, text) {
 		d.refusals = append(d.refusals, text)
 	}
@@ -98,9 +102,7 @@ func (d *decoder) refuse(format string, args ...any) {
 func (d *decoder) adopt(inner *decoder) {
 	d.dropped = append(d.dropped, inner.dropped...)
 	for _, text := range inner.refusals {
-		if !slices.Contains(d.refusals, text) {
-			d.refusals = append(d.refusals, text)
-		}
+		d.addRefusal(text)
 	}
 	if d.damage == nil {
 		d.damage = inner.damage

@@ -122,7 +122,7 @@ func (t *openThread) setStatus(status checkpoint.Status) {
 // leaves the thread as it was. An error from the store outranks either.
 func (r *run) hold(ctx context.Context, s *StoredThread, create bool, use func() (refusal, outcome error)) error {
 	g := r.root.g
-	t, err := s.open(ctx, create, g.cache, func(err error) { r.abort(err) })
+	t, err := s.open(ctx, create, g.cache, r.abort)
 	if err != nil {
 		return err
 	}

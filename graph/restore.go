@@ -29,8 +29,9 @@ func (f *frame) restore(ctx context.Context, store checkpoint.Store, h *head) er
 			return err
 		}
 		d := f.decoder(h)
-		if h.state = d.snapshot(logs, &gauge); d.err() != nil {
-			return d.err()
+		h.state = d.snapshot(logs, &gauge)
+		if err := d.err(); err != nil {
+			return err
 		}
 		h.decoded, h.gauge, h.stale = true, gauge, d.stale
 	}
@@ -83,20 +84,16 @@ func (f *frame) decodeFrontier(d *decoder, stored *record.Frontier, w *record.Wo
 			f.ran = append(f.ran, task{node: &f.prog.nodes[i]})
 		}
 	}
-	var ids []record.Digest
-	if len(w.Tasks) > 0 {
-		ids = stored.IDs(f.visit)
-	}
 	f.tasks = slices.Grow(f.tasks, len(stored.Tasks))
 	sends := int32(0)
 	for i, st := range stored.Tasks {
 		if st.Send {
 			sends++
 		}
-		n := d.node(st.Node)
+		n, own := d.node(st.Node), w.At(stored, f.visit, i)
 		if n == nil {
-			if ids != nil && w.Tasks[ids[i]] != nil {
-				d.dropped = append(d.dropped, w.Tasks[ids[i]])
+			if own != nil {
+				d.dropped = append(d.dropped, own)
 			}
 			continue
 		}
@@ -111,8 +108,8 @@ func (f *frame) decodeFrontier(d *decoder, stored *record.Frontier, w *record.Wo
 		if st.Fired != nil {
 			t.more().fired = d.indexes(st.Fired)
 		}
-		if ids != nil && w.Tasks[ids[i]] != nil {
-			f.decodeWork(d, t, w.Tasks[ids[i]])
+		if own != nil {
+			f.decodeWork(d, t, own)
 		}
 	}
 	if len(f.tasks) == 0 && len(stored.Tasks) > 0 { // all were removed, but what is held must go on
@@ -182,6 +179,10 @@ func (f *frame) decodeJoin(d *decoder, stored record.Join) {
 	if stored.Index < len(joins) {
 		joins = append([]int32{joins[stored.Index]}, joins...)
 	}
+	gone := slices.ContainsFunc(stored.Arrived, func(name string) bool {
+		_, ok := f.prog.index[d.renamed(name)]
+		return !ok && d.renamed(name) != End
+	})
 	for _, id := range joins {
 		var arrivals []arrival
 		for _, from := range arrived {
@@ -189,10 +190,6 @@ func (f *frame) decodeJoin(d *decoder, stored record.Join) {
 				arrivals = append(arrivals, arrival{id, int32(slot)})
 			}
 		}
-		gone := slices.ContainsFunc(stored.Arrived, func(name string) bool {
-			_, ok := f.prog.index[d.renamed(name)]
-			return !ok && d.renamed(name) != End
-		})
 		if len(arrivals) == len(arrived) && !gone {
 			for _, a := range arrivals {
 				f.arrive(a)

@@ -138,14 +138,10 @@ func (s *survey) frontier(f *record.Frontier, visit int64, w *record.Work, path 
 		}
 		waiting = true
 	}
-	var ids []record.Digest
-	if len(w.Tasks) > 0 {
-		ids = f.IDs(visit)
-	}
 	for i, t := range f.Tasks {
 		at := len(s.tasks)
 		s.tasks = append(s.tasks, TaskSummary{Path: path, Node: t.Node, Status: TaskReady})
-		if ids != nil && w.Tasks[ids[i]] != nil && s.task(at, w.Tasks[ids[i]]) {
+		if own := w.At(f, visit, i); own != nil && s.task(at, own) {
 			waiting = true
 		}
 	}

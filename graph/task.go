@@ -64,6 +64,15 @@ func (f *frame) perform(at *site, i int, a *attempt) error {
 	}
 }
 
+// viewOf returns the state as t's node may read it.
+func (f *frame) viewOf(t *task) state.Snapshot {
+	seen := f.state
+	if t.args != nil {
+		seen = seen.Overlay(t.args)
+	}
+	return state.Snapshot(seen.As(t.node.readable))
+}
+
 // try makes one attempt.
 func (a *attempt) try(t *task) (_ state.Update, err error) {
 	f, n := a.frame, a.node
@@ -74,11 +83,7 @@ func (a *attempt) try(t *task) (_ state.Update, err error) {
 			}
 		}
 	}()
-	seen := f.state
-	if t.args != nil {
-		seen = seen.Overlay(t.args)
-	}
-	view := state.Snapshot(seen.As(n.readable))
+	view := f.viewOf(t)
 	if n.wrapped || f.wrapped {
 		return a.tryWithin(t, view)
 	}
@@ -171,7 +176,7 @@ func (f *frame) rescue(t *task, a *attempt, cause error, tries int) (again bool,
 	}
 	var update state.Update
 	if n.errorWrites != nil {
-		update = n.errorWrites(state.Snapshot(f.state.Overlay(t.args).As(n.readable)), cause)
+		update = n.errorWrites(f.viewOf(t), cause)
 	}
 	t.caught = true
 	if err = f.finish(t, a, update, cause); err != nil {

@@ -101,12 +101,9 @@ func (t *Thread) StateAt(ctx context.Context, id int64) (state.Snapshot, error) 
 
 // finishedWrites returns, in merge order, what has finished since the checkpoint.
 func (f *frame) finishedWrites(h *head) (writes state.Update, _ error) {
-	if len(h.work.Tasks) == 0 {
-		return nil, nil
-	}
 	d := f.decoder(h)
-	for _, id := range h.last.IDs(h.last.Visit) {
-		if w := h.work.Tasks[id]; w != nil && w.Result != nil {
+	for i := range h.last.Tasks {
+		if w := h.work.At(&h.last.Frontier, h.last.Visit, i); w != nil && w.Result != nil {
 			writes = append(writes, d.writes(w.Result.Writes, nil)...)
 		}
 	}

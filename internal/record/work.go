@@ -111,6 +111,14 @@ func (w *Work) Task(id Digest) *Work {
 	return t
 }
 
+// At returns the Work of task i of the frontier, or nil if it has recorded none.
+func (w *Work) At(f *Frontier, visit int64, i int) *Work {
+	if len(w.Tasks) == 0 { // spares working out the IDs
+		return nil
+	}
+	return w.Tasks[f.IDs(visit)[i]]
+}
+
 // TaskKey returns the key of a task's Work.
 func TaskKey(parent string, id Digest) string { return parent + taskTag + string(id[:]) }
 

@@ -57,12 +57,9 @@ func (h *Head) whole() bool {
 
 // belongs reports whether all the work in w is that of tasks in the frontier.
 func belongs(w *record.Work, f *record.Frontier, visit int64) bool {
-	if len(w.Tasks) == 0 {
-		return true
-	}
 	known := 0
-	for _, id := range f.IDs(visit) {
-		t := w.Tasks[id]
+	for i := range f.Tasks {
+		t := w.At(f, visit, i)
 		if t == nil {
 			continue
 		}
