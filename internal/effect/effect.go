@@ -1,0 +1,25 @@
+// Package effect lets a package below graph have a side effect recorded by the
+// node that causes it, so that a resumed node does not repeat it.
+package effect
+
+import "context"
+
+// A Recorder remembers what the effects of a node returned.
+type Recorder interface {
+	// Once calls do and records its result. In a later attempt of the node,
+	// the kth use of a name returns what the kth use recorded, and do is not
+	// called.
+	Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error)
+}
+
+// Key is the key under which a node's context holds its [Recorder].
+type Key struct{}
+
+// Once calls do through the context's [Recorder], or directly if it has none.
+func Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error) {
+	recorder, ok := ctx.Value(Key{}).(Recorder)
+	if !ok {
+		return do(ctx)
+	}
+	return recorder.Once(ctx, name, do)
+}
