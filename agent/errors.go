@@ -15,6 +15,10 @@ var (
 	ErrTruncated = errors.New("the model's reply was truncated")
 	// ErrRefused marks a reply that the model or a content filter declined to give.
 	ErrRefused = errors.New("the model refused to reply")
+	// ErrContextOverflow matches every [*OverflowError].
+	ErrContextOverflow = errors.New("the request does not fit the model's context window")
+	// ErrUnsupportedFile matches every [*FileError].
+	ErrUnsupportedFile = errors.New("the model cannot take a file")
 )
 
 // Ways for an agent's loop to fail. After any but ErrRejected, a resume asks the
@@ -56,6 +60,12 @@ type ModelError struct {
 	// down. It is zero if the call failed in another way, and so may be billed.
 	Status  int
 	Message string
+	// Code is the provider's own name for the failure, such as "rate_limit_error",
+	// and RequestID is what its support asks for. Either may be empty.
+	Code, RequestID string
+	// Cause is an [*OverflowError] or a [*FileError] if the provider named one of
+	// those, and otherwise nil.
+	Cause error
 	// Transient says that the same request may succeed later.
 	Transient bool
 	// RetryAfter is how long the provider asked its caller to wait, or zero.
@@ -70,8 +80,52 @@ func (e *ModelError) Error() string {
 	if e.RetryAfter > 0 {
 		text += fmt.Sprintf(" (retry after %v)", e.RetryAfter)
 	}
+	if e.RequestID != "" {
+		text += fmt.Sprintf(" (request %s)", e.RequestID)
+	}
 	if e.Provider == "" {
 		return text
 	}
 	return e.Provider + ": " + text
 }
+
+// Unwrap returns Cause.
+func (e *ModelError) Unwrap() error { return e.Cause }
+
+// An OverflowError says that a request is too long for the model. A shorter
+// conversation may succeed. It comes as the Cause of a [*ModelError].
+type OverflowError struct {
+	// Tokens is the size of the request and Limit the most that the model takes,
+	// as the provider counts them. Each is zero if the provider did not say.
+	Tokens, Limit int
+}
+
+func (e *OverflowError) Error() string {
+	if e.Tokens == 0 || e.Limit == 0 {
+		return ErrContextOverflow.Error()
+	}
+	return fmt.Sprintf("%v: it has %d tokens, and the limit is %d", ErrContextOverflow, e.Tokens, e.Limit)
+}
+
+// Unwrap returns [ErrContextOverflow].
+func (*OverflowError) Unwrap() error { return ErrContextOverflow }
+
+// A FileError says that a model cannot take a [File] of the request. If the adapter
+// knew that and sent nothing, the error also matches [ErrInvalidRequest]. If the
+// provider refused, it is the Cause of a [*ModelError].
+type FileError struct {
+	// Name and MediaType are the file's. They are empty if a provider refused one
+	// of several files without saying which.
+	Name, MediaType string
+	Reason          string
+}
+
+func (e *FileError) Error() string {
+	if e.MediaType == "" && e.Name == "" {
+		return fmt.Sprintf("%v: %s", ErrUnsupportedFile, e.Reason)
+	}
+	return fmt.Sprintf("%v, %q of type %q: %s", ErrUnsupportedFile, e.Name, e.MediaType, e.Reason)
+}
+
+// Unwrap returns [ErrUnsupportedFile].
+func (*FileError) Unwrap() error { return ErrUnsupportedFile }

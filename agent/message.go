@@ -19,6 +19,12 @@ type Message struct {
 	Role Role   `json:"role"`
 	// Text is what the user or the assistant said.
 	Text string `json:"text,omitzero"`
+	// Files are the images, PDFs and other files of a user message. The model
+	// is shown them before Text.
+	Files []File `json:"files,omitzero"`
+	// Reasoning is what an assistant thought before it spoke, or a summary of
+	// that, if its provider shows any. It is for people: models are sent Opaque.
+	Reasoning string `json:"reasoning,omitzero"`
 	// Calls are the tool calls that an assistant message asks for.
 	Calls []ToolCall `json:"calls,omitzero"`
 	// Results are the content of a tool message. Every call needs one result,
@@ -48,8 +54,21 @@ type ToolCall struct {
 type ToolResult struct {
 	CallID string `json:"call_id"`
 	Text   string `json:"text"`
+	// Files are what the tool returned besides text.
+	Files []File `json:"files,omitzero"`
 	// IsError marks a call that failed or was not run. Text says why.
 	IsError bool `json:"is_error,omitzero"`
+}
+
+// A File is an image, a PDF or another file in a conversation. It has either Data
+// or a URL. One that a model cannot take is a [*FileError].
+type File struct {
+	Name string `json:"name,omitzero"`
+	// MediaType is needed. It is a name such as "image/png" or "application/pdf".
+	MediaType string `json:"media_type"`
+	Data      []byte `json:"data,omitzero"`
+	// URL is an http or https address from which the provider fetches the file.
+	URL string `json:"url,omitzero"`
 }
 
 // Opaque is a piece of a reply that only the adapter that made it can read.

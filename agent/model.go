@@ -38,6 +38,22 @@ type Request struct {
 	// goroutine that called Generate. An error ends the call and is returned.
 	// The pieces are provisional: the call may yet fail.
 	OnToken func(text string) error
+	// OnReasoning is like OnToken, for [Message.Reasoning].
+	OnReasoning func(text string) error
+	// OnArguments is like OnToken, for the arguments of the reply's calls.
+	OnArguments func(piece CallPiece) error
+}
+
+// A CallPiece is a piece of a tool call that the model is still writing. Show it,
+// but act only on the call in the reply.
+type CallPiece struct {
+	// Index is the call's place among those of the reply, from 0.
+	Index int `json:"index"`
+	// ID and Name are the call's, and come with every piece.
+	ID   string `json:"id"`
+	Name string `json:"name"`
+	// Text continues the arguments. It may be empty in a call's first piece.
+	Text string `json:"text,omitzero"`
 }
 
 // Reply is a model's answer to a [Request].
@@ -79,7 +95,13 @@ const (
 // Usage counts the tokens of one call. It is zero if the provider did not say,
 // which does not mean that the call was free.
 type Usage struct {
-	InputTokens  int `json:"input_tokens"`           // cached ones included
+	InputTokens  int `json:"input_tokens"`           // those read from or written to a cache included
 	OutputTokens int `json:"output_tokens"`          // reasoning included
 	CachedTokens int `json:"cached_tokens,omitzero"` // the input that was read from a cache
+	// CacheWriteTokens is the input that was written to a cache, and
+	// LongCacheWriteTokens is the part of it that is kept for an hour.
+	CacheWriteTokens     int `json:"cache_write_tokens,omitzero"`
+	LongCacheWriteTokens int `json:"long_cache_write_tokens,omitzero"`
+	// ProviderCalls counts the uses of tools that ran at the provider.
+	ProviderCalls int `json:"provider_calls,omitzero"`
 }

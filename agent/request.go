@@ -94,8 +94,8 @@ func checkHistory(messages []Message) error {
 func (m Message) checkShape() error {
 	switch m.Role {
 	case RoleUser:
-		if strings.TrimSpace(m.Text) == "" || len(m.Calls)+len(m.Results) > 0 {
-			return errors.New("a user message needs text, and holds no calls or results")
+		if strings.TrimSpace(m.Text) == "" && len(m.Files) == 0 || len(m.Calls)+len(m.Results) > 0 {
+			return errors.New("a user message needs text or a file, and holds no calls or results")
 		}
 	case RoleAssistant:
 		if len(m.Results) > 0 {
