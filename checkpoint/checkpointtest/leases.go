@@ -17,7 +17,7 @@ func checkMissing(t *trial) {
 	t.wantFenced("on an unknown thread", lease)
 	t.wantMissing("after calls that must not create the thread", lease)
 	lease = t.acquire("a", long)
-	wantEqual("a new thread", t.info(lease), checkpoint.Thread{ID: lease.Thread, Leased: true})
+	t.wantBlank("when it is new", lease)
 }
 
 func checkExclusive(t *trial) {
@@ -98,7 +98,7 @@ func checkFencing(t *trial) {
 	owner := t.acquire("a", long)
 	t.write(owner, put("k", "fresh"))
 	t.wantFenced("by a former owner", stale)
-	wantEqual("the thread", t.info(owner), checkpoint.Thread{ID: owner.Thread, Leased: true})
+	t.wantBlank("after refused commits", owner)
 	t.commit(owner, checkpoint.Batch{Release: true})
 	t.wantFenced("by a former owner, once the next has released", stale)
 	t.wantStored("after refused commits", owner, put("k", "fresh"))

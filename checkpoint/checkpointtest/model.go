@@ -62,7 +62,7 @@ func checkModel(t *trial) {
 			continue
 		}
 		got, found := t.read(leases[i], ranges...)
-		got.Updated = want.Updated // the clocks differ
+		got.Created, got.Updated = want.Created, want.Updated // the clocks differ
 		wantThread("after "+call, got, want)
 		for j := range ranges {
 			wantRecords(fmt.Sprintf("after %srange %d", call, j), found[j], wantFound[j])

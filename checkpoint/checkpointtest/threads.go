@@ -35,10 +35,19 @@ func checkStatus(t *trial) {
 }
 
 func wantThread(when string, got, want checkpoint.Thread) {
-	if got.Updated.Equal(want.Updated) {
-		got.Updated = want.Updated
-	}
-	wantEqual("the thread "+when, got, want)
+	wantEqual("the thread "+when, describe(got), describe(want))
+}
+
+// describe gives the same text for threads that mean the same.
+func describe(info checkpoint.Thread) string {
+	return fmt.Sprintf("ID %q, Graph %q, Status %q, Created %v, Updated %v, Due %v, Leased %t, Posts %d, Labels %q",
+		info.ID, info.Graph, info.Status, info.Created.UTC(), info.Updated.UTC(), info.Due.UTC(), info.Leased, info.Posts, info.Labels)
+}
+
+// wantBlank fails unless the thread is as Acquire makes it.
+func (t *trial) wantBlank(when string, lease checkpoint.Lease) {
+	info := t.info(lease)
+	wantThread(when, info, checkpoint.Thread{ID: lease.Thread, Created: info.Created, Leased: true})
 }
 
 // wantListed runs the query within the trial's own threads.

@@ -83,3 +83,28 @@ func (s *crashStore) List(ctx context.Context, query checkpoint.Query) (page []c
 func (s *crashStore) Delete(ctx context.Context, lease checkpoint.Lease) error {
 	return s.do(func() error { return s.inner.Delete(ctx, lease) })
 }
+
+func (s *crashStore) Post(ctx context.Context, thread string, post checkpoint.Post) (info checkpoint.Thread, err error) {
+	err = s.do(func() (err error) {
+		info, err = s.inner.Post(ctx, thread, post)
+		return err
+	})
+	return info, err
+}
+
+func (s *crashStore) Count(ctx context.Context, query checkpoint.Query) (counts map[checkpoint.Status]int, err error) {
+	err = s.do(func() (err error) {
+		counts, err = s.inner.Count(ctx, query)
+		return err
+	})
+	return counts, err
+}
+
+// Notify is no place to crash at, since it stores nothing.
+func (s *crashStore) Notify(ctx context.Context, notices ...checkpoint.Notice) error {
+	return s.inner.Notify(ctx, notices...)
+}
+
+func (s *crashStore) Watch(ctx context.Context, hear func(checkpoint.Notice)) error {
+	return s.inner.Watch(ctx, hear)
+}

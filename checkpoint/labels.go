@@ -1,0 +1,53 @@
+package checkpoint
+
+import (
+	"fmt"
+	"maps"
+)
+
+// Limits on a thread's labels. Names and values are any text.
+const (
+	MaxLabels     = 64
+	MaxLabelName  = 256  // bytes, and at least 1
+	MaxLabelValue = 4096 // bytes
+)
+
+// CheckLabels fails with [ErrLabels] if the labels are past a limit. An empty
+// value deletes its label, so it does not count towards [MaxLabels].
+func CheckLabels(labels map[string]string) error {
+	count := 0
+	for name, value := range labels {
+		switch {
+		case name == "" || len(name) > MaxLabelName:
+			return fmt.Errorf("%w: the name %.40q has %d bytes; use 1 to %d", ErrLabels, name, len(name), MaxLabelName)
+		case len(value) > MaxLabelValue:
+			return fmt.Errorf("%w: the value of %.40q has %d bytes; use at most %d", ErrLabels, name, len(value), MaxLabelValue)
+		case value != "":
+			count++
+		}
+	}
+	if count > MaxLabels {
+		return fmt.Errorf("%w: the thread would have %d labels; keep at most %d", ErrLabels, count, MaxLabels)
+	}
+	return nil
+}
+
+// MergeLabels returns labels with the changes made, where an empty value deletes
+// a label, or nil if none is left. It alters neither map. It fails with
+// [ErrLabels] if the changes or the result are past a limit.
+func MergeLabels(labels, changes map[string]string) (map[string]string, error) {
+	if len(changes) == 0 {
+		return labels, nil
+	}
+	merged := make(map[string]string, len(labels)+len(changes))
+	maps.Copy(merged, labels)
+	maps.Copy(merged, changes)
+	if err := CheckLabels(merged); err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(merged, func(_, value string) bool { return value == "" })
+	if len(merged) == 0 {
+		return nil, nil
+	}
+	return merged, nil
+}
