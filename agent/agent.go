@@ -56,10 +56,14 @@ type Agent struct {
 	// MaxTokens limits each reply. The default is the model's own limit, or 8,192
 	// under a cap on tokens or cost. It is lowered to what the budget has left.
 	MaxTokens int
+	// Settings tune each request: its effort, temperature, caching and so on.
+	Settings Settings
 	// Price is what the model charges. A cap on [budget.Cost] needs it.
 	Price *Price
 	// Retry says how a model call is repeated after a transient failure.
 	Retry RetryPolicy
+
+	ongoing bool // see [Request.Ongoing]
 }
 
 const defaultMaxTurns = 25
@@ -82,6 +86,7 @@ type Result struct {
 // It writes its messages only once the loop has ended, so a run that fails, is
 // cancelled or is abandoned never leaves a call there without its result.
 func (a Agent) Node(messages state.Channel[[]Message]) graph.NodeFunc {
+	a.ongoing = true
 	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		result, err := a.Run(ctx, messages.Name(), s, messages.Get(s))
 		if err != nil {
@@ -111,10 +116,10 @@ func WithTurnLimit(n int) graph.Option { return graph.WithSetting(turnLimit(n)) 
 
 // offered returns the tools that the model may call, or what is wrong with a.
 func (a *Agent) offered() ([]*Tool, error) {
-	switch p := a.Price; {
+	switch {
 	case a.Model == nil:
 		return nil, errors.New("it has no Model")
-	case min(a.MinProposals, a.MaxTurns, a.MaxTokens, a.Concurrency) < 0 || a.ApprovalTimeout < 0 || p != nil && min(p.Input, p.CachedInput, p.Output) < 0:
+	case min(a.MinProposals, a.MaxTurns, a.MaxTokens, a.Concurrency) < 0 || a.ApprovalTimeout < 0 || a.Price.negative():
 		return nil, errors.New("its limits and prices must not be negative")
 	case a.MustRun && a.ForceTool == "":
 		return nil, errors.New("MustRun needs a ForceTool")

@@ -30,6 +30,7 @@ type Judge struct {
 
 	// These are as for an [Agent].
 	MaxTokens int
+	Settings  Settings
 	Price     *Price
 	Retry     RetryPolicy
 }
@@ -69,7 +70,7 @@ func (j Judge) Run(ctx context.Context, key, work string) (Verdict, error) {
 		}
 		return nil
 	}}
-	a := Agent{Model: j.Model, System: j.instructions(routes), MaxTokens: j.MaxTokens, Price: j.Price, Retry: j.Retry}
+	a := Agent{Model: j.Model, System: j.instructions(routes), MaxTokens: j.MaxTokens, Settings: j.Settings, Price: j.Price, Retry: j.Retry}
 	verdict, _, err := output.Run(ctx, a, key, state.Snapshot{}, []Message{UserMessage(work)})
 	if err != nil {
 		return Verdict{}, err

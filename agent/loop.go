@@ -155,7 +155,7 @@ func (l *loop) turn(ctx context.Context) (turn, error) {
 // A reply that ends the loop in an error is not kept, so a resume asks afresh.
 func (l *loop) attempt(ctx context.Context, attempt, need int) (turn, error) {
 	req := l.request(need)
-	held, err := reserve(ctx, l.Price, l.inputBound(&req), l.MaxTokens)
+	held, err := reserve(ctx, &l.Agent, l.inputBound(&req))
 	if err != nil {
 		return turn{}, err
 	}
@@ -191,12 +191,13 @@ func (l *loop) attempt(ctx context.Context, attempt, need int) (turn, error) {
 }
 
 func (l *loop) request(need int) Request {
-	req := Request{System: l.System, Messages: l.conversation()}
+	req := Request{System: l.System, Messages: l.conversation(), Settings: l.Settings, Ongoing: l.ongoing}
 	for _, t := range l.tools {
 		req.Tools = append(req.Tools, t.spec)
 	}
 	if need == 0 {
 		req.OutputSchema = l.format.schema
+		req.AnswerNow = l.strikes > 0 && l.format.missedIn(req.Messages)
 		return req
 	}
 	req.ForceTool = l.ForceTool

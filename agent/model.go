@@ -14,6 +14,24 @@ type Model interface {
 	Generate(ctx context.Context, req Request) (Reply, error)
 }
 
+// ModelInfo is what an [Agent] under a cap wants to know before it calls a model.
+// A Model may offer it through a method, Info() ModelInfo, as the adapters' do.
+type ModelInfo struct {
+	// MaxTokens is the limit that the model's own settings call for, or zero.
+	MaxTokens int
+	// WritesCache says that input may be charged at the [Price] of a cache write.
+	WritesCache bool
+}
+
+// InfoOf returns what m says of itself, which may be nothing. A Model that wraps
+// another can pass it on.
+func InfoOf(m Model) ModelInfo {
+	if described, ok := m.(interface{ Info() ModelInfo }); ok {
+		return described.Info()
+	}
+	return ModelInfo{}
+}
+
 // ModelFunc makes a [Model] of a func.
 type ModelFunc func(ctx context.Context, req Request) (Reply, error)
 
@@ -32,8 +50,16 @@ type Request struct {
 	// OutputSchema, if set, is a JSON Schema of type object for the reply's
 	// text. Providers enforce only part of a schema, so validate the text.
 	OutputSchema json.RawMessage
+	// AnswerNow says that the last answer did not fit OutputSchema. Some servers
+	// cannot both enforce a schema and let the model call Tools. They are asked for
+	// the second until this is set, and then for the first.
+	AnswerNow bool
 	// MaxTokens limits the output, reasoning included. Zero leaves it to the model.
 	MaxTokens int
+	Settings  Settings
+	// Ongoing tells [CacheAuto] that the conversation will go on. That is taken for
+	// granted if there are Tools, or if the assistant has spoken before.
+	Ongoing bool
 	// OnToken, if set, receives the reply's text piece by piece, on the
 	// goroutine that called Generate. An error ends the call and is returned.
 	// The pieces are provisional: the call may yet fail.
@@ -64,6 +90,8 @@ type Reply struct {
 	// Provider and Model name what answered, for tracing.
 	Provider string `json:"provider,omitzero"`
 	Model    string `json:"model,omitzero"`
+	// Requested is the name that was asked for, if Model is another, such as a dated version.
+	Requested string `json:"requested,omitzero"`
 }
 
 // Err returns [ErrTruncated] or [ErrRefused] for a reply that must not be acted
@@ -99,7 +127,7 @@ type Usage struct {
 	OutputTokens int `json:"output_tokens"`          // reasoning included
 	CachedTokens int `json:"cached_tokens,omitzero"` // the input that was read from a cache
 	// CacheWriteTokens is the input that was written to a cache, and
-	// LongCacheWriteTokens is the part of it that is kept for an hour.
+	// LongCacheWriteTokens is the part of it that is kept for an hour or more.
 	CacheWriteTokens     int `json:"cache_write_tokens,omitzero"`
 	LongCacheWriteTokens int `json:"long_cache_write_tokens,omitzero"`
 	// ProviderCalls counts the uses of tools that ran at the provider.

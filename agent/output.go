@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/superstep/superstep/graph"
@@ -37,11 +38,24 @@ func NewOutput[T any](check func(T) error) Output[T] {
 type format struct {
 	schema  json.RawMessage
 	failure error // for answers that keep failing the Check
+	checked *schema
 }
 
-// Run is [Agent.Run] with a typed answer, which may come in a code fence. One that
-// does not fit is asked for twice more, and then the error is [ErrBadOutput]. The
-// value is nil only with an error, or if a [Tool.Final] tool ended the loop.
+// missedIn reports whether the assistant's last message is an answer that does not
+// fit the schema. One that fits, but failed a check, may need more calls to mend.
+func (f format) missedIn(messages []Message) bool {
+	for _, m := range slices.Backward(messages) {
+		if m.Role == RoleAssistant {
+			return f.checked != nil && len(m.Calls) == 0 && f.checked.decode(answerJSON(m.Text), new(json.RawMessage)) != nil
+		}
+	}
+	return false
+}
+
+// Run is [Agent.Run] with a typed answer, which may come in a code fence or
+// after a think block. One that does not fit is asked for twice more, and then the
+// error is [ErrBadOutput]. The value is nil only with an error, or if a
+// [Tool.Final] tool ended the loop.
 func (o Output[T]) Run(ctx context.Context, a Agent, key string, s state.Snapshot, history []Message) (*T, Result, error) {
 	if o.schema == nil {
 		return nil, Result{}, misuse(errors.New("make its Output with NewOutput"))
@@ -53,7 +67,7 @@ func (o Output[T]) Run(ctx context.Context, a Agent, key string, s state.Snapsho
 		}
 		return check(answer)
 	}
-	result, err := a.run(ctx, key, s, history, format{o.shown, o.failure})
+	result, err := a.run(ctx, key, s, history, format{schema: o.shown, failure: o.failure, checked: o.schema})
 	if err != nil || len(result.Final) > 0 {
 		return nil, result, err
 	}
@@ -66,13 +80,24 @@ func (o Output[T]) Run(ctx context.Context, a Agent, key string, s state.Snapsho
 
 func (o Output[T]) parse(text string) (*T, error) {
 	value := new(T)
-	if err := o.schema.decode(unfence(text), value); err != nil {
+	if err := o.schema.decode(answerJSON(text), value); err != nil {
 		return nil, err
 	}
 	if o.check == nil {
 		return value, nil
 	}
 	return value, o.check(*value)
+}
+
+// answerJSON returns text without the think block and code fence that models put
+// around JSON. The block may lack its opening tag, which was part of the prompt.
+func answerJSON(text string) string {
+	whole := unfence(text)
+	_, rest, thought := strings.Cut(text, "</think>")
+	if !thought || json.Valid([]byte(whole)) {
+		return whole
+	}
+	return unfence(rest)
 }
 
 // unfence returns what is inside a code fence that is all of text, or else text.

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"math"
 	"math/big"
+	"strings"
 
 	"github.com/superstep/superstep/budget"
 )
@@ -15,28 +16,70 @@ type Price struct {
 	Input, Output int64
 	// CachedInput is for input that was read from a cache. Zero stands for Input.
 	CachedInput int64
+	// CacheWrite is for input that was written to a cache, and LongCacheWrite for
+	// that kept under [CacheLong]. Zero stands for 1.25 and 2 times Input.
+	CacheWrite, LongCacheWrite int64
+	// ProviderCall is for one use, not a million, of a [ProviderTool].
+	ProviderCall int64
 }
 
+func (p *Price) negative() bool {
+	return p != nil && min(p.Input, p.Output, p.CachedInput, p.CacheWrite, p.LongCacheWrite, p.ProviderCall) < 0
+}
+
+// writePrices returns CacheWrite and LongCacheWrite, or their defaults.
+func (p *Price) writePrices() (short, long int64) {
+	input := min(p.Input, math.MaxInt64/2)
+	return cmp.Or(p.CacheWrite, input+(input+3)/4), cmp.Or(p.LongCacheWrite, 2*input)
+}
+
+// dearest returns a price at which no input costs less than it can at p.
+func (p *Price) dearest(writesCache bool) *Price {
+	if p == nil {
+		return nil
+	}
+	most := *p
+	most.Input = max(p.Input, p.CachedInput, p.CacheWrite, p.LongCacheWrite)
+	if writesCache {
+		short, long := p.writePrices()
+		most.Input = max(most.Input, short, long)
+	}
+	return &most
+}
+
+// amounts returns what u comes to. With no price, it has no cost.
 func (p *Price) amounts(u Usage) budget.Amounts {
 	amounts := budget.Amounts{budget.Tokens: 0}
 	for _, tokens := range []int{u.InputTokens, u.OutputTokens} {
 		amounts[budget.Tokens] += min(int64(tokens), math.MaxInt64/2)
 	}
-	if p == nil {
-		return amounts
+	if u.ProviderCalls > 0 {
+		amounts[budget.Calls] = int64(u.ProviderCalls)
 	}
-	const million = 1_000_000
-	cost := big.NewInt(million - 1)
-	add := func(tokens int, price int64) {
-		cost.Add(cost, new(big.Int).Mul(big.NewInt(int64(tokens)), big.NewInt(price)))
-	}
-	add(u.InputTokens-u.CachedTokens, p.Input)
-	add(u.CachedTokens, cmp.Or(p.CachedInput, p.Input))
-	add(u.OutputTokens, p.Output)
-	if amounts[budget.Cost] = math.MaxInt64; cost.Div(cost, big.NewInt(million)).IsInt64() {
-		amounts[budget.Cost] = cost.Int64()
+	if p != nil {
+		amounts[budget.Cost] = p.cost(u)
 	}
 	return amounts
+}
+
+func (p *Price) cost(u Usage) int64 {
+	const million = 1_000_000
+	total := big.NewInt(million - 1)
+	add := func(count int, price int64) {
+		total.Add(total, new(big.Int).Mul(big.NewInt(int64(count)), big.NewInt(price)))
+	}
+	short, long := p.writePrices()
+	add(u.InputTokens-u.CachedTokens-u.CacheWriteTokens, p.Input)
+	add(u.CachedTokens, cmp.Or(p.CachedInput, p.Input))
+	add(u.CacheWriteTokens-u.LongCacheWriteTokens, short)
+	add(u.LongCacheWriteTokens, long)
+	add(u.OutputTokens, p.Output)
+	total.Div(total, big.NewInt(million))
+	add(u.ProviderCalls, p.ProviderCall)
+	if !total.IsInt64() {
+		return math.MaxInt64
+	}
+	return total.Int64()
 }
 
 const (
@@ -46,14 +89,41 @@ const (
 	preambleTokens  = 600  // what a provider adds to explain tools or a schema
 )
 
+// Allowances for what has no bound that can be known beforehand. They are above
+// what providers document as usual, and the true count replaces them.
+const (
+	imageTokens        = 8192    // providers scale an image down, whatever its size
+	remoteFileTokens   = 200_000 // a document that the provider fetches
+	providerCallTokens = 32_000  // what one use of a provider's tool adds to the input
+)
+
+// filesSize estimates, from above, the tokens in files.
+func filesSize(files []File) int {
+	size := 0
+	for _, f := range files {
+		size += framingTokens + len(f.Name) + len(f.MediaType)
+		switch {
+		case strings.HasPrefix(f.MediaType, "image/") && !strings.Contains(f.MediaType, "svg"):
+			size += imageTokens
+		case f.URL != "":
+			size += remoteFileTokens
+		case f.MediaType == "application/pdf": // each page is shown as an image too
+			size += len(f.Data) + imageTokens
+		default:
+			size += len(f.Data)
+		}
+	}
+	return size
+}
+
 // messageSize bounds the tokens in m: no token is shorter than a byte.
 func messageSize(m *Message) int {
-	size := framingTokens + len(m.Text)
+	size := framingTokens + len(m.Text) + filesSize(m.Files)
 	for _, c := range m.Calls {
 		size += framingTokens + len(c.ID) + len(c.Name) + len(c.Arguments)
 	}
 	for _, r := range m.Results {
-		size += framingTokens + len(r.CallID) + len(r.Text)
+		size += framingTokens + len(r.CallID) + len(r.Text) + filesSize(r.Files)
 	}
 	for _, o := range m.Opaque {
 		size += len(o.Data)

@@ -3,12 +3,12 @@ package agent
 import (
 	"errors"
 	"fmt"
-	"strings"
 )
 
 // Validate reports, as [ErrInvalidRequest], the first thing in r that a
-// provider would reject. The rules are the same for all providers, so a request
-// that passes can go to any of them.
+// provider would reject. The rules are the same for all providers. What an adapter
+// can make up for, such as a blank message or a last word that is the assistant's,
+// is not a fault.
 func (r Request) Validate() error {
 	err := r.checkSettings()
 	if err == nil {
@@ -42,7 +42,7 @@ func (r Request) checkSettings() error {
 			return fmt.Errorf("output: %w", err)
 		}
 	}
-	return nil
+	return r.Settings.check()
 }
 
 func checkHistory(messages []Message) error {
@@ -82,20 +82,17 @@ func checkHistory(messages []Message) error {
 			delete(open, res.CallID)
 		}
 	}
-	if err := unanswered(); err != nil {
-		return err
-	}
-	if messages[len(messages)-1].Role == RoleAssistant {
-		return errors.New("the last message is the assistant's: end with a user or tool message")
-	}
-	return nil
+	return unanswered()
 }
 
 func (m Message) checkShape() error {
+	if m.Role != RoleUser && len(m.Files) > 0 {
+		return errors.New("files belong in a user message or in a tool's result")
+	}
 	switch m.Role {
 	case RoleUser:
-		if strings.TrimSpace(m.Text) == "" && len(m.Files) == 0 || len(m.Calls)+len(m.Results) > 0 {
-			return errors.New("a user message needs text or a file, and holds no calls or results")
+		if len(m.Calls)+len(m.Results) > 0 {
+			return errors.New("a user message holds no calls or results")
 		}
 	case RoleAssistant:
 		if len(m.Results) > 0 {

@@ -14,12 +14,13 @@ func TestRequestValidate(t *testing.T) {
 	calls := agent.Message{Role: agent.RoleAssistant, Calls: []agent.ToolCall{{ID: "a", Name: "f"}, {ID: "b", Name: "f"}}}
 	a, b := agent.ToolMessage(agent.ToolResult{CallID: "a"}), agent.ToolMessage(agent.ToolResult{CallID: "b"})
 	history := func(m ...agent.Message) agent.Request { return agent.Request{Messages: m} }
-	if err := history(user, calls, b, a, user, calls, a, b).Validate(); err != nil {
+	if err := history(user, calls, b, a, user, calls, a, b, agent.UserMessage(" "), agent.Message{Role: agent.RoleAssistant}).Validate(); err != nil {
 		t.Error(err)
 	}
 	for want, req := range map[string]agent.Request{
 		"no messages":                     history(),
-		"needs text":                      history(agent.UserMessage(" ")),
+		"holds no calls":                  history(agent.Message{Role: agent.RoleUser, Calls: calls.Calls}),
+		"files belong":                    history(user, agent.Message{Role: agent.RoleAssistant, Files: []agent.File{{}}}),
 		"unknown role":                    history(agent.Message{Role: "system", Text: "Hi"}),
 		"needs results":                   history(user, agent.ToolMessage()),
 		"belong in a tool message":        history(user, agent.Message{Role: agent.RoleAssistant, Results: a.Results}),
@@ -28,7 +29,9 @@ func TestRequestValidate(t *testing.T) {
 		`message 1: the result for "a"`:   history(user, a),
 		`message 3: the result for "a"`:   history(user, calls, a, a),
 		"an ID of its own":                history(user, agent.Message{Role: agent.RoleAssistant, Calls: []agent.ToolCall{{ID: "a"}, {ID: "a"}}}),
-		"last message is the assistant":   history(user, agent.Message{Role: agent.RoleAssistant, Text: "Hi"}),
+		"Temperature":                     {Settings: agent.Settings{Temperature: new(-1.0)}},
+		"use CacheAuto":                   {Settings: agent.Settings{Cache: "1h"}},
+		"Definition":                      {Settings: agent.Settings{ProviderTools: []agent.ProviderTool{{}}}},
 		"two tools":                       {Tools: []agent.ToolSpec{spec, spec}},
 		"no name":                         {Tools: []agent.ToolSpec{{}}},
 		"not among the tools":             {ForceTool: "f"},

@@ -16,7 +16,9 @@ import (
 // A reservation is the most that one model call can cost, charged before it starts.
 type reservation struct {
 	price         *Price
+	model         ModelInfo
 	input, output int // output is 0 if nothing limits it
+	providerCalls int
 	receipt       budget.Receipt
 	short         error // the cap for which output was lowered
 
@@ -40,23 +42,39 @@ func holder(number int) graph.Entry[string] {
 // holder of the lock named free has ended, or has died with its process.
 func (t *tally) oldest(tx *graph.Tx, free string) string {
 	for ; t.Ended < t.Begun; t.Ended++ {
-		if lock, ok := holder(t.Ended + 1).Get(tx); ok && lock != free {
-			return lock
-		} else if ok {
-			holder(t.Ended + 1).Delete(tx)
+		lock, held := holder(t.Ended + 1).Get(tx)
+		if !held {
+			continue
 		}
+		if lock != free {
+			return lock
+		}
+		holder(t.Ended + 1).Delete(tx)
 	}
 	return ""
 }
 
-// reserve charges an upper bound. Calls mostly cost far less than theirs, so one
-// that does not fit first waits for those under way to give back the difference.
-func reserve(ctx context.Context, price *Price, input, maxTokens int) (r *reservation, err error) {
-	r = &reservation{price: price, input: input, output: maxTokens, lock: "agent/" + rand.Text()}
-	if r.unlock, err = graph.Lock(ctx, r.lock); err != nil {
+// reserve charges an upper bound for a call by a, whose request has at most input
+// tokens. Calls mostly cost far less than their bound, so one that does not fit
+// first waits for those under way to give back the difference.
+func reserve(ctx context.Context, a *Agent, input int) (*reservation, error) {
+	// After each use of its own tools, a provider reads the whole input again.
+	uses := a.Settings.MaxProviderCalls()
+	r := &reservation{
+		price:         a.Price,
+		model:         InfoOf(a.Model),
+		input:         (uses+1)*input + uses*providerCallTokens,
+		output:        a.MaxTokens,
+		providerCalls: uses,
+		lock:          "agent/" + rand.Text(),
+	}
+	r.model.WritesCache = r.model.WritesCache || a.Settings.Cache == CacheShort || a.Settings.Cache == CacheLong
+	var err error
+	r.unlock, err = graph.Lock(ctx, r.lock)
+	if err != nil {
 		return nil, err
 	}
-	if err = r.wait(ctx); err != nil {
+	if err := r.wait(ctx); err != nil {
 		r.unlock()
 		return nil, err
 	}
@@ -83,14 +101,23 @@ func (r *reservation) wait(ctx context.Context) error {
 		return err
 	}
 	defer leave()
-	for other != "" && err == nil {
-		var unlock func()
-		if unlock, err = graph.Lock(ctx, other); err == nil {
-			unlock()
-			err = try()
+	for other != "" {
+		unlock, err := graph.Lock(ctx, other)
+		if err != nil {
+			return err
+		}
+		unlock()
+		if err := try(); err != nil {
+			return err
 		}
 	}
-	return err
+	return nil
+}
+
+// bound returns the most that the call can come to, with that limit on its output.
+func (r *reservation) bound(output int) budget.Amounts {
+	most := Usage{InputTokens: r.input, OutputTokens: output, ProviderCalls: r.providerCalls}
+	return r.price.dearest(r.model.WritesCache).amounts(most)
 }
 
 // charge either makes the reservation, or returns the lock of a call to wait for.
@@ -98,44 +125,53 @@ func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, free string) (waitF
 	left := l.Usage().Left
 	_, tokensCapped := left[budget.Tokens]
 	_, costCapped := left[budget.Cost]
-	if costCapped && r.price == nil {
+	switch {
+	case costCapped && r.price == nil:
 		return "", misuse(errors.New("there is a cap on cost, but it has no Price; for a free model, give a Price of zero"))
-	}
-	bound := func(output int) budget.Amounts {
-		most := Usage{InputTokens: r.input, OutputTokens: output}
-		if r.price != nil && r.price.CachedInput > r.price.Input {
-			most.CachedTokens = r.input
-		}
-		return r.price.amounts(most)
-	}
-	if !tokensCapped && !costCapped {
-		r.receipt, err = l.Charge(bound(r.output))
+	case costCapped && r.providerCalls > 0 && r.price.ProviderCall == 0:
+		return "", misuse(errors.New("there is a cap on cost, but its Price has no ProviderCall; for tools that are free, give 1"))
+	case !tokensCapped && !costCapped:
+		r.receipt, err = l.Charge(r.bound(r.output))
 		return "", err
 	}
 	stored := graph.RunEntry[tally]("agent/tally")
 	calls, _ := stored.Get(tx)
 	oldest := calls.oldest(tx, free)
-	r.output = cmp.Or(r.output, cappedMaxTokens)
-	if r.receipt, err = l.Charge(bound(r.output)); errors.Is(err, budget.ErrExhausted) {
+	r.output = cmp.Or(r.output, r.model.MaxTokens, cappedMaxTokens)
+	r.receipt, err = l.Charge(r.bound(r.output))
+	if errors.Is(err, budget.ErrExhausted) {
 		if oldest != "" {
 			return oldest, nil
 		}
-		fits := sort.Search(r.output, func(n int) bool {
-			next := bound(n + 1)
-			return tokensCapped && next[budget.Tokens] > left[budget.Tokens] || costCapped && next[budget.Cost] > left[budget.Cost]
-		})
-		r.short, r.output = err, max(fits, min(r.output, leastMaxTokens))
-		if r.receipt, err = l.Charge(bound(r.output)); err != nil {
-			err = fmt.Errorf("a model call must first reserve the most that its input can come to, %d tokens: %w", r.input, err)
+		r.short = err
+		err = r.chargeLess(l, left)
+	}
+	if err != nil {
+		return "", err
+	}
+	calls.Begun++
+	r.number = calls.Begun
+	stored.Put(tx, calls)
+	holder(r.number).Put(tx, r.lock)
+	return "", nil
+}
+
+// chargeLess lowers the output to what is left, and charges that.
+func (r *reservation) chargeLess(l *budget.Ledger, left budget.Amounts) (err error) {
+	fits := sort.Search(r.output, func(n int) bool {
+		for unit, wanted := range r.bound(n + 1) {
+			if most, capped := left[unit]; capped && wanted > most {
+				return true
+			}
 		}
+		return false
+	})
+	r.output = max(fits, min(r.output, leastMaxTokens))
+	r.receipt, err = l.Charge(r.bound(r.output))
+	if err != nil {
+		return fmt.Errorf("a model call must first reserve the most that its input can come to, %d tokens: %w", r.input, err)
 	}
-	if err == nil {
-		calls.Begun++
-		r.number = calls.Begun
-		stored.Put(tx, calls)
-		holder(r.number).Put(tx, r.lock)
-	}
-	return "", err
+	return nil
 }
 
 // used returns what to count for a call. What the provider did not report, or
@@ -147,21 +183,27 @@ func (r *reservation) used(reply Reply, failure error) Usage {
 		return u
 	}
 	if u.InputTokens <= 0 {
-		u.InputTokens, u.CachedTokens = r.input, 0
+		u = Usage{InputTokens: r.input, OutputTokens: u.OutputTokens, ProviderCalls: u.ProviderCalls}
 	}
 	if failure != nil {
 		u.OutputTokens = max(u.OutputTokens, r.output, 0)
+		u.ProviderCalls = max(u.ProviderCalls, r.providerCalls)
 	} else if u.OutputTokens <= 0 {
 		u.OutputTokens = cmp.Or(r.output, messageSize(&reply.Message))
 	}
-	u.CachedTokens = min(max(u.CachedTokens, 0), u.InputTokens)
+	within := func(n, most int) int { return min(max(n, 0), most) }
+	u.CacheWriteTokens = within(u.CacheWriteTokens, u.InputTokens)
+	u.LongCacheWriteTokens = within(u.LongCacheWriteTokens, u.CacheWriteTokens)
+	u.CachedTokens = within(u.CachedTokens, u.InputTokens-u.CacheWriteTokens)
+	u.ProviderCalls = max(u.ProviderCalls, 0)
 	return u
 }
 
 // settle replaces the bound with what was used, in one transaction with record.
 func (r *reservation) settle(ctx context.Context, used Usage, record func(*graph.Tx)) error {
 	return budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) error {
-		if record(tx); r.number > 0 {
+		record(tx)
+		if r.number > 0 {
 			holder(r.number).Delete(tx)
 		}
 		return l.Settle(&r.receipt, r.price.amounts(used))
