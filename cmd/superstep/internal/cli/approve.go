@@ -3,10 +3,10 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"os"
 	"os/user"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -15,164 +15,161 @@ import (
 	"github.com/superstep/superstep/hitl"
 )
 
-type approveFlags struct {
-	hostFlags
-	run, tool, reason       string
-	items                   []int // nil for all
-	editParams, contentFile string
-	edited, execute         bool
+func approveCommand(e *env) *cobra.Command {
+	return group(&cobra.Command{Use: "approve", Short: "Decide on the calls that a run waits for"},
+		approveListCommand(e),
+		decideCommand(e, "accept", "Accept items, or edit one and accept it", hitl.Accept),
+		decideCommand(e, "reject", "Reject items", hitl.Reject),
+		decideCommand(e, "accept-all", "Accept every open item", hitl.Accept),
+		decideCommand(e, "reject-all", "Reject every open item", hitl.Reject),
+	)
 }
 
-func (a *app) approveCommands() []*cobra.Command {
-	return []*cobra.Command{
-		a.approveListCommand(),
-		a.decideCommand("accept", "Accept items, or edit one and accept it", hitl.Accept, false),
-		a.decideCommand("reject", "Reject items", hitl.Reject, false),
-		a.decideCommand("accept-all", "Accept every open item", hitl.Accept, true),
-		a.decideCommand("reject-all", "Reject every open item", hitl.Reject, true),
-	}
-}
-
-func (a *app) runIDFlag(cmd *cobra.Command, f *approveFlags) {
-	cmd.Flags().StringVar(&f.run, "run-id", "", "the `run` (required)")
-	must(cmd.MarkFlagRequired("run-id"))
-	must(cmd.RegisterFlagCompletionFunc("run-id", a.completeRun))
-}
-
-func (a *app) approveListCommand() *cobra.Command {
-	var f approveFlags
+func approveListCommand(e *env) *cobra.Command {
+	var which selection
 	cmd := &cobra.Command{Use: "list", Short: "Show a run's open items, and the budget left"}
-	a.runIDFlag(cmd, &f)
-	cmd.Flags().StringVar(&f.tool, "tool", "", "only the calls of the tool with this `name`")
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, _ []string) error {
-		return a.withRun(ctx, f.run, func(_ *runs.Home, r *runs.Run) error {
-			v, err := a.view(ctx, r)
+	which.registerRun(cmd, e)
+	which.registerTool(cmd)
+	return leaf(e.formatted(cmd), func(ctx context.Context, _ []string) error {
+		return e.withRun(ctx, which.run, func(_ *runs.Home, r *runs.Run) error {
+			v, err := viewOf(ctx, r, guide{home: e.home})
 			if err != nil {
 				return err
 			}
-			v.Items = itemsOf(f.ofTool(r.Open))
-			return a.print(v, v.outcome)
+			v.Items = itemsOf(which.ofTool(r.Open))
+			return e.print(v, v.print)
 		})
 	})
 }
 
-func (a *app) decideCommand(name, short string, action hitl.Action, all bool) *cobra.Command {
-	var f approveFlags
+// A decider is one of the commands that accept or reject, with its flags.
+type decider struct {
+	env     *env
+	action  hitl.Action // Accept or Reject
+	which   selection
+	reason  string
+	edit    editFlags
+	execute bool
+	host    hostFlags
+}
+
+func decideCommand(e *env, name, short string, action hitl.Action) *cobra.Command {
+	d := &decider{env: e, action: action}
 	cmd := &cobra.Command{Use: name, Short: short}
-	flags := cmd.Flags()
-	a.runIDFlag(cmd, &f)
-	flags.StringVar(&f.reason, "reason", "", "`text` for the record; the model is told why a call was rejected")
+	all := strings.HasSuffix(name, "-all")
+	d.which.registerRun(cmd, e)
+	cmd.Flags().StringVar(&d.reason, "reason", "", "`text` for the record; the model is told why a call was rejected")
 	if all {
-		flags.StringVar(&f.tool, "tool", "", "only the calls of the tool with this `name`")
+		d.which.registerTool(cmd)
 	} else {
-		flags.IntSliceVar(&f.items, "item", nil, "the `number` of an item (required); repeat it for more")
-		must(cmd.MarkFlagRequired("item"))
-		must(cmd.RegisterFlagCompletionFunc("item", func(cmd *cobra.Command, _ []string, _ string) ([]cobra.Completion, cobra.ShellCompDirective) {
-			return a.completeItem(cmd, f.run)
-		}))
+		d.which.registerItems(cmd, e)
 	}
 	if action == hitl.Accept && !all {
-		flags.StringVar(&f.editParams, "edit-params", "", "a `JSON` object of the arguments to change; null removes one")
-		flags.StringVar(&f.contentFile, "content-file", "", "the `path` of a file whose text replaces the content argument")
+		d.edit.register(cmd)
 	}
 	if action == hitl.Accept {
-		flags.BoolVar(&f.execute, "execute", false, "run the accepted calls now, and let their nodes finish")
-		f.register(cmd)
+		cmd.Flags().BoolVar(&d.execute, "execute", false, "run the accepted calls now, and let their nodes finish")
+		d.host.register(cmd)
 	}
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, _ []string) error {
-		// By whether a flag is there, not by its value: an empty shell variable
-		// must not turn an edit or a filter into accepting everything as it is.
-		for _, name := range []string{"edit-params", "content-file", "tool"} {
-			if flags.Changed(name) && flags.Lookup(name).Value.String() == "" {
-				return usagef("--%s is empty", name)
-			}
+	return leaf(e.formatted(cmd), func(ctx context.Context, _ []string) error {
+		if err := refuseEmpty(cmd, "edit-params", "content-file", "tool"); err != nil {
+			return err
 		}
-		if f.edited = f.editParams != "" || f.contentFile != ""; f.edited && len(f.items) != 1 {
+		if d.edit.given() && len(d.which.items) != 1 {
 			return usagef("an edit is for one --item at a time")
 		}
-		return a.withRun(ctx, f.run, func(home *runs.Home, r *runs.Run) error { return a.decide(ctx, home, r, action, &f) })
+		return e.withRun(ctx, d.which.run, func(home *runs.Home, r *runs.Run) error { return d.decide(ctx, home, r) })
 	})
 }
 
-func (f *approveFlags) ofTool(open []hitl.Request) []hitl.Request {
-	return slices.DeleteFunc(slices.Clone(open), func(r hitl.Request) bool { return f.tool != "" && r.Call.Name != f.tool })
-}
-
-// pick returns the open items that the flags name.
-func (f *approveFlags) pick(ctx context.Context, r *runs.Run) ([]hitl.Request, error) {
-	if f.items == nil {
-		return f.ofTool(r.Open), nil
+// decide settles the selected items, and reports how the run then stands.
+func (d *decider) decide(ctx context.Context, home *runs.Home, r *runs.Run) error {
+	requests, err := d.which.pick(ctx, r)
+	if err != nil {
+		return err
 	}
-	var picked []hitl.Request
-	for _, number := range slices.Compact(slices.Sorted(slices.Values(f.items))) {
-		if i, open := slices.BinarySearchFunc(r.Open, number, func(r hitl.Request, n int) int { return cmp.Compare(r.Number, n) }); open {
-			picked = append(picked, r.Open[i])
-			continue
-		}
-		_, decisions, err := history(ctx, r)
+	answers := make([]graph.Answer, len(requests))
+	for i, request := range requests {
+		answers[i], err = d.answer(ctx, r, request)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		for _, d := range slices.Backward(decisions) {
-			if d.Item == number {
-				return nil, fmt.Errorf("nothing was changed, as a settled item cannot be reopened: %s", d)
-			}
-		}
-		return nil, usagef("nothing was changed, as run %s has no open item %d; \"approve list\" shows those that it has", r.ID, number)
 	}
-	return picked, nil
+	runsNow, err := d.runsNow(ctx, r, answers)
+	if err != nil {
+		return err
+	}
+	next := guide{home: d.env.home}
+	if runsNow {
+		next.flags = d.host.repeated()
+		r, err = resumeRun(ctx, d.env, home, r, &d.host, oneSuperstep, answers...)
+	} else {
+		r, err = d.record(ctx, home, r, answers)
+	}
+	if err != nil {
+		return err
+	}
+	return d.report(ctx, r, next)
 }
 
-func (a *app) decide(ctx context.Context, home *runs.Home, r *runs.Run, action hitl.Action, f *approveFlags) error {
-	picked, err := f.pick(ctx, r)
-	if err != nil {
-		return err
+func (d *decider) answer(ctx context.Context, r *runs.Run, request hitl.Request) (graph.Answer, error) {
+	if d.action == hitl.Reject {
+		return request.Reject(userName(), d.reason), nil
 	}
-	answers := make([]graph.Answer, len(picked))
-	for i, request := range picked {
-		switch {
-		case action == hitl.Reject:
-			answers[i] = request.Reject(userName(), f.reason)
-		case f.edited:
-			edited := request
-			if edited.Call.Args, err = f.edit(request); err == nil && !f.execute {
-				err = a.checkEdit(ctx, r, &f.hostFlags, edited)
-			}
-			if err != nil {
-				return err
-			}
-			answers[i] = request.Edit(edited.Call.Args, userName(), f.reason)
-		default:
-			answers[i] = request.Accept(userName(), f.reason)
+	if !d.edit.given() {
+		return request.Accept(userName(), d.reason), nil
+	}
+	args, err := d.edit.apply(request)
+	if err != nil {
+		return graph.Answer{}, err
+	}
+	// With --execute, the run itself is about to check the edit.
+	if !d.execute {
+		edited := request
+		edited.Call.Args = args
+		if err := checkEdit(ctx, d.env.connector(), r, &d.host, edited); err != nil {
+			return graph.Answer{}, err
 		}
 	}
-	var before view
-	if f.execute && len(answers) == 0 {
-		before, err = a.view(ctx, r)
+	return request.Edit(args, userName(), d.reason), nil
+}
+
+// runsNow reports whether --execute was given and has a decision, new or earlier, to
+// act on. With none, a resume would pass an interrupt or start a later node.
+func (d *decider) runsNow(ctx context.Context, r *runs.Run, answers []graph.Answer) (bool, error) {
+	if !d.execute || r.Status.Ended() {
+		return false, nil
 	}
-	switch {
-	case err != nil:
-	case f.execute && len(answers)+len(before.Decided) > 0:
-		r, err = a.resume(ctx, home, r, session{hostFlags: &f.hostFlags, oneStep: true}, answers...)
-	case len(answers) == 0:
-		printer{a.err}.linef("No open item matches, so nothing was changed.")
-	default:
-		if err = explainBusy(r.ID, r.Thread.Answer(ctx, answers...)); err == nil {
-			r, err = home.Get(ctx, r.ID)
-		}
+	if len(answers) > 0 {
+		return true, nil
 	}
+	h, err := historyOf(ctx, r)
+	return len(h.unacted()) > 0, err
+}
+
+// record stores the answers for the next resume, and returns the run as it then stands.
+func (d *decider) record(ctx context.Context, home *runs.Home, r *runs.Run, answers []graph.Answer) (*runs.Run, error) {
+	if len(answers) == 0 {
+		d.env.notef("No open item matches, so nothing was changed.")
+		return r, nil
+	}
+	if err := r.Thread.Answer(ctx, answers...); err != nil {
+		return nil, explainBusy(r.ID, err)
+	}
+	return home.Get(ctx, r.ID)
+}
+
+// report prints the run, and fails if --execute could not do what was asked.
+func (d *decider) report(ctx context.Context, r *runs.Run, next guide) error {
+	v, err := viewOf(ctx, r, next)
 	if err != nil {
 		return err
 	}
-	v, err := a.view(ctx, r)
-	if err != nil {
+	if err := d.env.print(v, v.print); err != nil {
 		return err
 	}
-	if err := a.print(v, v.outcome); err != nil {
-		return err
-	}
-	refused := f.edited && slices.ContainsFunc(v.Items, func(it item) bool { return it.Item == f.items[0] })
-	if f.execute && (refused || r.Status == runs.Failed) {
+	editRefused := d.edit.given() && slices.ContainsFunc(v.Items, func(it item) bool { return it.Item == d.which.items[0] })
+	if d.execute && (editRefused || r.Status == runs.Failed) {
 		return exitFailed
 	}
 	return nil

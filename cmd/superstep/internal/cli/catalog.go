@@ -33,56 +33,72 @@ func (i installed) name() string {
 	return strings.TrimSuffix(filepath.Base(i.path), filepath.Ext(i.path))
 }
 
-func (a *app) patternsDir() string { return filepath.Join(a.dir, "patterns") }
+// A catalog finds workflows, by path or among those that are installed.
+type catalog struct{ home homeFlags }
 
-// catalog loads the installed workflows.
-func (a *app) catalog() ([]installed, error) {
+func (c catalog) dir() string { return filepath.Join(c.home.dir, "patterns") }
+
+// all loads the installed workflows.
+func (c catalog) all() ([]installed, error) {
 	var all []installed
-	err := fs.WalkDir(os.DirFS(a.patternsDir()), ".", func(name string, entry fs.DirEntry, err error) error {
-		if ext := strings.ToLower(filepath.Ext(name)); err != nil || entry.IsDir() || ext != ".yaml" && ext != ".yml" {
+	err := fs.WalkDir(os.DirFS(c.dir()), ".", func(name string, entry fs.DirEntry, err error) error {
+		if err != nil {
 			return err
 		}
-		next := installed{path: filepath.Join(a.patternsDir(), filepath.FromSlash(name))}
-		next.workflow, next.err = yamlgraph.LoadFS(anyPath{}, next.path)
-		all = append(all, next)
+		if !entry.IsDir() && isYAML(name) {
+			path := filepath.Join(c.dir(), filepath.FromSlash(name))
+			w, err := yamlgraph.LoadFS(anyPath{}, path)
+			all = append(all, installed{path: path, workflow: w, err: err})
+		}
 		return nil
 	})
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", a.patternsDir(), err)
+		return nil, fmt.Errorf("%s: %w", c.dir(), err)
 	}
 	return all, nil
 }
 
+func isYAML(name string) bool {
+	ext := strings.ToLower(filepath.Ext(name))
+	return ext == ".yaml" || ext == ".yml"
+}
+
 // find loads the workflow at a path, or else the installed one with that id.
-func (a *app) find(name string) (*yamlgraph.Workflow, error) {
+func (c catalog) find(name string) (*yamlgraph.Workflow, error) {
 	info, err := os.Stat(name)
 	if err == nil && !info.IsDir() || errors.Is(err, fs.ErrPermission) {
 		return yamlgraph.LoadFS(anyPath{}, name)
 	}
-	all, err := a.catalog()
+	all, err := c.all()
 	if err != nil {
 		return nil, err
 	}
 	var found []installed
-	var names []string
-	broken := 0
 	for _, i := range all {
-		if names = append(names, i.name()); i.name() == name {
+		if i.name() == name {
 			found = append(found, i)
 		}
-		if i.err != nil {
-			broken++
-		}
 	}
-	switch near, similar := suggest.Nearest(name, slices.Values(names)); {
-	case len(found) == 1:
+	switch len(found) {
+	case 0:
+		return nil, c.notFound(name, all)
+	case 1:
 		return found[0].workflow, found[0].err
-	case len(found) > 1:
-		return nil, fmt.Errorf("both %s and %s are called %q; give the path of one", found[0].path, found[1].path, name)
-	case similar:
-		return nil, fmt.Errorf("there is no file or installed workflow %q; did you mean %q?", name, near)
-	case broken > 0:
-		return nil, fmt.Errorf("there is no file or valid installed workflow %q; %q shows the files with errors", name, a.command("graph", "list"))
 	}
-	return nil, fmt.Errorf("there is no file %q, and no workflow with that id in %s", name, a.patternsDir())
+	return nil, fmt.Errorf("both %s and %s are called %q; give the path of one", found[0].path, found[1].path, name)
+}
+
+// notFound gives the likeliest reason why none of all has that name.
+func (c catalog) notFound(name string, all []installed) error {
+	var names []string
+	for _, i := range all {
+		names = append(names, i.name())
+	}
+	if near, ok := suggest.Nearest(name, slices.Values(names)); ok {
+		return fmt.Errorf("there is no file or installed workflow %q; did you mean %q?", name, near)
+	}
+	if slices.ContainsFunc(all, func(i installed) bool { return i.err != nil }) {
+		return fmt.Errorf("there is no file or valid installed workflow %q; %q shows the files with errors", name, c.home.commandLine(verbGraph, "list"))
+	}
+	return fmt.Errorf("there is no file %q, and no workflow with that id in %s", name, c.dir())
 }

@@ -8,16 +8,13 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/cmd/superstep/internal/rehearsal"
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/cmd/superstep/internal/settings"
 	"github.com/superstep/superstep/cmd/superstep/internal/tools"
-	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -45,14 +42,16 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 		[]string{settings.Rehearsal, "openai:", "anthropic:", "ollama:"}, cobra.ShellCompDirectiveNoFileComp|cobra.ShellCompDirectiveNoSpace)))
 }
 
-// words returns the flags as they were given, less any address that may hold a secret.
-func (f *hostFlags) words() (words []string) {
-	for _, flag := range [][]string{
+// repeated returns the flags that the next resume has to be given again, less any
+// address that may hold a secret.
+func (f *hostFlags) repeated() []string {
+	var words []string
+	for _, flag := range []struct{ name, value string }{
 		{"--model", f.Model}, {"--base-url", settings.Public(f.BaseURL)}, {"--search-url", settings.Public(f.SearchURL)},
 		{"--search-tool", f.SearchTool}, {"--files", f.Files}, {"--settings", f.settingsFile},
 	} {
-		if flag[1] != "" {
-			words = append(words, flag...)
+		if flag.value != "" {
+			words = append(words, flag.name, flag.value)
 		}
 	}
 	if f.maxTurns > 0 {
@@ -61,9 +60,15 @@ func (f *hostFlags) words() (words []string) {
 	return words
 }
 
+// A connector reaches the model and tools that the flags and settings choose.
+type connector struct {
+	dir  string // the command's folder
+	warn func(error)
+}
+
 // readSettings reads the file at path, or else the usual one if there is one.
-func (a *app) readSettings(path string) (settings.File, error) {
-	file, err := settings.Read(cmp.Or(path, filepath.Join(a.dir, settings.FileName)))
+func (c connector) readSettings(path string) (settings.File, error) {
+	file, err := settings.Read(cmp.Or(path, filepath.Join(c.dir, settings.FileName)))
 	if path == "" && errors.Is(err, fs.ErrNotExist) {
 		err = nil
 	}
@@ -71,8 +76,8 @@ func (a *app) readSettings(path string) (settings.File, error) {
 }
 
 // choose returns the model and tools of a run with these labels.
-func (a *app) choose(f *hostFlags, labels map[string]string) (settings.Choice, error) {
-	file, err := a.readSettings(cmp.Or(f.settingsFile, labels[settings.LabelSettings]))
+func (c connector) choose(f *hostFlags, labels map[string]string) (settings.Choice, error) {
+	file, err := c.readSettings(cmp.Or(f.settingsFile, labels[settings.LabelSettings]))
 	if err != nil {
 		return settings.Choice{}, usageError{err}
 	}
@@ -85,25 +90,26 @@ func (a *app) choose(f *hostFlags, labels map[string]string) (settings.Choice, e
 
 // connect reaches a real model and tools. A rehearsal needs none, and gets an
 // empty connection.
-func (a *app) connect(ctx context.Context, choice settings.Choice) (*settings.Connection, error) {
+func (c connector) connect(ctx context.Context, choice settings.Choice) (*settings.Connection, error) {
 	if choice.Model == settings.Rehearsal {
 		return &settings.Connection{}, nil
 	}
-	conn, err := choice.Connect(ctx, runs.Private(a.dir)...)
+	conn, err := choice.Connect(ctx, runs.Private(c.dir)...)
 	if errors.Is(err, settings.ErrNoModel) {
 		return nil, usageError{err}
-	} else if err != nil {
+	}
+	if err != nil {
 		return nil, err
 	}
 	for _, warning := range conn.Warnings {
-		a.warn(warning)
+		c.warn(warning)
 	}
 	return conn, nil
 }
 
-func (a *app) disconnect(conn *settings.Connection) {
+func (c connector) disconnect(conn *settings.Connection) {
 	if err := conn.Close(); err != nil {
-		a.warn(err)
+		c.warn(err)
 	}
 }
 
@@ -136,22 +142,4 @@ func advice(w *yamlgraph.Workflow, f yamlgraph.Finding, refused bool) string {
 		return ": add an MCP server to the settings"
 	}
 	return ""
-}
-
-// compile makes w's graph, keeping its runs, artifacts and events in home.
-func (a *app) compile(w *yamlgraph.Workflow, host yamlgraph.Host, home *runs.Home, show func(yamlgraph.Event)) (*graph.Graph, error) {
-	var once sync.Once
-	host.Artifacts = home.Artifacts
-	return w.Compile(host, graph.WithCheckpointer(home.Store), w.WithEvents(func(e yamlgraph.Event) {
-		if err := home.Log(e); err != nil {
-			once.Do(func() { a.warn(fmt.Errorf("the run goes on, but its log is incomplete: %w", err)) })
-		}
-		show(e)
-	}), graph.WithObserver(func(ctx context.Context, e graph.Event) {
-		if e.Kind == graph.RunEnd && errors.Is(e.Err, agent.ErrRejected) {
-			if err := home.Withdraw(context.WithoutCancel(ctx), e.Thread); err != nil {
-				a.warn(err)
-			}
-		}
-	}))
 }

@@ -35,17 +35,18 @@ func itemsOf(requests []hitl.Request) []item {
 	return items
 }
 
-func (p printer) items(items []item) {
+func printItems(p printer, items []item) {
 	for i, it := range items {
 		p.heading(fmt.Sprintf("Item %d: %s, from %s", it.Item, it.Tool, it.Node))
-		p.arguments(it.Args)
+		printArguments(p, it.Args)
 		if it.Doubt != "" {
 			p.linef("  It was started before and may have had its effect: %s. Accepting runs it again.", it.Doubt)
 		}
 		if it.Refusal != "" {
 			p.linef("  The last edit was not taken (%s)", it.Refusal)
 		}
-		if len(it.BudgetLeft) == 0 || i+1 < len(items) && items[i+1].Node == it.Node {
+		lastOfNode := i+1 == len(items) || items[i+1].Node != it.Node
+		if len(it.BudgetLeft) == 0 || !lastOfNode {
 			continue
 		}
 		var left []string
@@ -56,24 +57,29 @@ func (p printer) items(items []item) {
 	}
 }
 
-// arguments prints every member of a call's arguments, in full and in order, even
+// printArguments prints every member of a call's arguments, in full and in order, even
 // one that is there twice: nothing that is approved may be out of sight.
-func (p printer) arguments(args json.RawMessage) {
+func printArguments(p printer, args json.RawMessage) {
 	decoder := json.NewDecoder(bytes.NewReader(args))
-	if open, _ := decoder.Token(); open != json.Delim('{') {
+	open, _ := decoder.Token()
+	if open != json.Delim('{') {
 		p.linef("    %s", args)
 		return
 	}
 	for decoder.More() {
 		var value json.RawMessage
 		name, err := decoder.Token()
-		if err != nil || decoder.Decode(&value) != nil {
+		if err == nil {
+			err = decoder.Decode(&value)
+		}
+		if err != nil {
 			p.linef("    %s", args)
 			return
 		}
 		var text string
-		switch err := json.Unmarshal(value, &text); {
-		case err != nil || text == "":
+		_ = json.Unmarshal(value, &text) // any other type leaves it empty
+		switch {
+		case text == "":
 			p.linef("    %s: %s", name, value)
 		case strings.Contains(text, "\n"):
 			p.linef("    %s:", name)

@@ -14,21 +14,20 @@ import (
 	"github.com/superstep/superstep/yamlgraph"
 )
 
-// progress prints a line for each event of a run.
+// progress prints a line for each event of a run. The engine delivers events one at
+// a time, so it needs no lock.
 type progress struct {
 	printer
-	session
-	began time.Time
-	width int
-	used  budget.Amounts
+	workflow *yamlgraph.Workflow
+	model    string
+	began    time.Time
+	width    int // of the column of nodes
+	used     budget.Amounts
 }
 
-func newProgress(w io.Writer, s session) *progress {
-	if s.quiet {
-		w = io.Discard
-	}
-	p := &progress{printer: printer{w}, session: s, began: time.Now()}
-	for _, n := range s.w.Nodes {
+func newProgress(out io.Writer, w *yamlgraph.Workflow, model string) *progress {
+	p := &progress{printer: printer{out}, workflow: w, model: model, began: time.Now()}
+	for _, n := range w.Nodes {
 		p.width = max(p.width, min(len(n.ID), 24))
 	}
 	return p
@@ -43,9 +42,9 @@ func (p *progress) observe(e graph.Event) {
 func (p *progress) show(e yamlgraph.Event) {
 	switch e.Name {
 	case yamlgraph.EventRunStart:
-		p.linef("Run %s of %s, with %s", e.Run, p.session.w.ID, describeModel(p.model))
+		p.linef("Run %s of %s, with %s", e.Run, p.workflow.ID, describeModel(p.model))
 	case yamlgraph.EventRunResume:
-		p.linef("Resuming run %s of %s, with %s", e.Run, p.session.w.ID, describeModel(p.model))
+		p.linef("Resuming run %s of %s, with %s", e.Run, p.workflow.ID, describeModel(p.model))
 	case yamlgraph.EventRunPause, yamlgraph.EventRunEnd:
 		p.blank()
 	case yamlgraph.EventParallelStart:
@@ -73,7 +72,7 @@ func (p *progress) describe(e yamlgraph.Event) string {
 		}
 		return "started"
 	case yamlgraph.EventNodeComplete:
-		if used := describeUse(p.used, p.session.w.Caps()); used != "" {
+		if used := describeUse(p.used, p.workflow.Caps()); used != "" {
 			return "done; used " + used
 		}
 		return "done"
@@ -111,7 +110,8 @@ func (p *progress) describe(e yamlgraph.Event) string {
 func describeUse(used, caps budget.Amounts) string {
 	var parts []string
 	for _, unit := range slices.Sorted(maps.Keys(used)) {
-		switch limit, capped := caps[unit]; {
+		limit, capped := caps[unit]
+		switch {
 		case used[unit] == 0:
 		case capped:
 			parts = append(parts, fmt.Sprintf("%d of %d %s", used[unit], limit, unitName(unit)))
@@ -125,7 +125,8 @@ func describeUse(used, caps budget.Amounts) string {
 // realUse leaves out a rehearsal's tokens, which say nothing of a real model's.
 func realUse(used budget.Amounts, model string) budget.Amounts {
 	amounts := budget.Amounts{}
-	if maps.Copy(amounts, used); model == settings.Rehearsal {
+	maps.Copy(amounts, used)
+	if model == settings.Rehearsal {
 		delete(amounts, budget.Tokens)
 	}
 	return amounts

@@ -20,10 +20,10 @@ type pruneFlags struct {
 	folders, dryRun bool
 }
 
-func (a *app) runsPruneCommand() *cobra.Command {
+func runsPruneCommand(e *env) *cobra.Command {
 	var f pruneFlags
 	cmd := &cobra.Command{
-		Use: "prune [RUN...]", Short: "Delete old runs from the store", ValidArgsFunction: a.completeRun,
+		Use: "prune [RUN...]", Short: "Delete old runs from the store", ValidArgsFunction: completer{e}.runIDs,
 		Long: "Delete the named runs from the store, or with --older-than those that ended that long ago.\n\n" +
 			"A paused or failed run can still be resumed, so it goes only if it is named, or --status picks it.\nArtifacts and logs stay, unless --folders is given.",
 		Example: "  superstep runs prune --older-than 30d --dry-run",
@@ -32,7 +32,7 @@ func (a *app) runsPruneCommand() *cobra.Command {
 	cmd.Flags().StringVar(&f.olderThan, "older-than", "", "the least `age` of the last change, such as 30d or 12h; 0 for any")
 	cmd.Flags().BoolVar(&f.folders, "folders", false, "also delete each run's folder, with its artifacts")
 	cmd.Flags().BoolVar(&f.dryRun, "dry-run", false, "only list what would be deleted")
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, ids []string) error {
+	return leaf(e.formatted(cmd), func(ctx context.Context, ids []string) error {
 		if len(ids) == 0 && f.olderThan == "" {
 			return usagef("name the runs to delete, or give --older-than, as in --older-than 30d")
 		}
@@ -40,16 +40,17 @@ func (a *app) runsPruneCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		// An empty shell variable must not widen what is deleted.
-		for _, name := range []string{"older-than", "project"} {
-			if flag := cmd.Flags().Lookup(name); flag.Changed && flag.Value.String() == "" {
-				return usagef("--%s is empty", name)
-			}
+		if err := refuseEmpty(cmd, "older-than", "project"); err != nil {
+			return err
 		}
 		if age > 0 {
 			f.Before = time.Now().Add(-age)
 		}
-		return a.withHome(ctx, false, func(home *runs.Home) error { return a.prune(ctx, home, ids, f) })
+		return e.withHome(ctx, runs.ReadAsEmpty, func(home *runs.Home) error {
+			pruned, failures := f.prune(ctx, home, ids)
+			err := e.print(pruned, func(p printer) { f.printPruned(p, pruned) })
+			return errors.Join(failures, err)
+		})
 	})
 }
 
@@ -68,8 +69,10 @@ func parseAge(text string) (time.Duration, error) {
 	return 0, usagef("--older-than takes an age such as 30d, 12h or 90m, not %q", text)
 }
 
-// candidates returns the named runs, or else those that the flags may delete.
-func (f pruneFlags) candidates(ctx context.Context, home *runs.Home, ids []string) (found []headline, unreadable error) {
+// named returns those of the runs that the flags admit. One that cannot be read
+// stops the whole command, as its ID may be mistyped.
+func (f pruneFlags) named(ctx context.Context, home *runs.Home, ids []string) ([]headline, error) {
+	var found []headline
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(ids))) {
 		r, err := home.Get(ctx, id)
 		if err != nil {
@@ -79,41 +82,51 @@ func (f pruneFlags) candidates(ctx context.Context, home *runs.Home, ids []strin
 			found = append(found, headlineOf(r))
 		}
 	}
+	return found, nil
+}
+
+// candidates returns the named runs, or else those that the flags may delete.
+func (f pruneFlags) candidates(ctx context.Context, home *runs.Home, ids []string) ([]headline, error) {
 	if len(ids) > 0 {
-		return found, nil
+		return f.named(ctx, home, ids)
 	}
-	for r, err := range home.Find(ctx, f.Filter) {
-		if unreadable = errors.Join(unreadable, err); err == nil && (r.Status.Ended() || f.Status != "") {
-			found = append(found, headlineOf(r))
-		}
+	found, _, unreadable := latestRuns(ctx, home, f.Filter, 0)
+	if f.Status == "" {
+		found = slices.DeleteFunc(found, func(h headline) bool { return !h.Status.Ended() })
 	}
 	return found, unreadable
 }
 
-func (a *app) prune(ctx context.Context, home *runs.Home, ids []string, f pruneFlags) error {
+// prune deletes what it can, and returns the runs that have left the store, or for a
+// dry run those that would.
+func (f pruneFlags) prune(ctx context.Context, home *runs.Home, ids []string) ([]headline, error) {
 	found, failures := f.candidates(ctx, home, ids)
 	pruned := []headline{}
+	if f.dryRun {
+		return append(pruned, found...), failures
+	}
 	for _, h := range found {
-		if !f.dryRun {
-			if err := graph.Stored(home.Store, h.RunID).Delete(ctx); err != nil {
-				failures = errors.Join(failures, explainBusy(h.RunID, err))
-				continue
-			}
-			if f.folders {
-				failures = errors.Join(failures, home.RemoveFolder(h.RunID))
-			}
+		if err := graph.Stored(home.Store, h.RunID).Delete(ctx); err != nil {
+			failures = errors.Join(failures, explainBusy(h.RunID, err))
+			continue
 		}
 		pruned = append(pruned, h)
-	}
-	return errors.Join(failures, a.print(pruned, func(p printer) {
-		switch p.headlines(pruned); {
-		case len(pruned) == 0:
-		case f.dryRun:
-			p.linef("Would delete %s.", plural(len(pruned), "run"))
-		case f.folders:
-			p.linef("Deleted %s, folders included.", plural(len(pruned), "run"))
-		default:
-			p.linef("Deleted %s from the store. Artifacts and logs are kept.", plural(len(pruned), "run"))
+		if f.folders {
+			failures = errors.Join(failures, home.RemoveFolder(h.RunID))
 		}
-	}))
+	}
+	return pruned, failures
+}
+
+func (f pruneFlags) printPruned(p printer, pruned []headline) {
+	printHeadlines(p, pruned)
+	switch {
+	case len(pruned) == 0:
+	case f.dryRun:
+		p.linef("Would delete %s.", plural(len(pruned), "run"))
+	case f.folders:
+		p.linef("Deleted %s, folders included.", plural(len(pruned), "run"))
+	default:
+		p.linef("Deleted %s from the store. Artifacts and logs are kept.", plural(len(pruned), "run"))
+	}
 }

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"path/filepath"
 	"strings"
@@ -11,7 +9,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/cmd/superstep/internal/settings"
 	"github.com/superstep/superstep/graph"
@@ -24,7 +21,7 @@ type runFlags struct {
 	allowUnknown  bool
 }
 
-func (a *app) runCommand() *cobra.Command {
+func runCommand(e *env, verb string) *cobra.Command {
 	var f runFlags
 	cmd := &cobra.Command{
 		Use: "run ID [AGENT]", Short: "Start a run, and return when it ends or first pauses",
@@ -33,128 +30,113 @@ func (a *app) runCommand() *cobra.Command {
 		Example: `  superstep graph run blog.yaml --task "Why SQLite?" --model rehearsal`,
 		ValidArgsFunction: func(cmd *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 			if len(args) == 1 {
-				return a.completeProfile(f.settingsFile)
+				return completer{e}.profiles(f.settingsFile)
 			}
-			return a.completeWorkflow(cmd, args, typed)
+			return completer{e}.workflows(cmd, args, typed)
 		},
 	}
 	cmd.Flags().StringVar(&f.task, "task", "", "the `text` that says what to do (required)")
 	cmd.Flags().StringVar(&f.project, "project", "", "a `name` to label the run with")
 	cmd.Flags().BoolVar(&f.allowUnknown, "allow-unknown-fields", false, "run a file that has fields outside the format")
 	f.register(cmd)
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, args []string) error {
+	return leaf(e.formatted(cmd), func(ctx context.Context, args []string) error {
 		if strings.TrimSpace(f.task) == "" {
 			return usagef(`say what to do with --task "TEXT"`)
 		}
 		if !utf8.ValidString(f.task + f.project) {
 			return usagef("--task and --project must be text in UTF-8")
 		}
-		w, err := a.find(args[0])
+		w, err := e.catalog().find(args[0])
 		if err != nil {
 			return err
 		}
-		return a.start(ctx, w, strings.Join(args[1:], ""), &f)
+		return startRun(ctx, e, verb, w, strings.Join(args[1:], ""), &f)
 	})
 }
 
-func (a *app) start(ctx context.Context, w *yamlgraph.Workflow, profile string, f *runFlags) error {
-	choice, err := a.choose(&f.hostFlags, map[string]string{settings.LabelProfile: profile})
+// startRun checks all that it can before it opens the store, so that a run which
+// cannot begin leaves nothing behind.
+func startRun(ctx context.Context, e *env, verb string, w *yamlgraph.Workflow, profile string, f *runFlags) error {
+	s, err := openSession(ctx, e, w, &f.hostFlags, map[string]string{settings.LabelProfile: profile}, f.allowUnknown)
 	if err != nil {
 		return err
 	}
+	defer s.close()
+	e.warnOfFindings(s.report)
+	labels, err := f.labels(s.choice)
+	if err != nil {
+		return err
+	}
+	return e.withHome(ctx, runs.Create, func(home *runs.Home) error {
+		r, err := s.start(ctx, home, w.Input(f.task, labels))
+		if err != nil {
+			return err
+		}
+		return conclude(ctx, e, r, guide{home: e.home, verb: verb})
+	})
+}
+
+// labels returns what a new run is to remember.
+func (f *runFlags) labels(choice settings.Choice) (map[string]string, error) {
 	labels := map[string]string{runs.LabelProject: f.project}
 	if f.settingsFile != "" && choice.Model != settings.Rehearsal {
-		if labels[settings.LabelSettings], err = filepath.Abs(f.settingsFile); err != nil {
-			return err
+		path, err := filepath.Abs(f.settingsFile)
+		if err != nil {
+			return nil, err
 		}
+		labels[settings.LabelSettings] = path
 	}
 	maps.Copy(labels, choice.Labels())
-	conn, err := a.connect(ctx, choice)
-	if err != nil {
-		return err
-	}
-	defer a.disconnect(conn)
-	host, report, err := hostFor(w, conn, f.allowUnknown)
-	if err != nil {
-		return err
-	}
-	a.printWarnings(report)
-	return a.withHome(ctx, true, func(home *runs.Home) error {
-		id, err := home.NewID(ctx)
-		if err != nil {
-			return err
-		}
-		s := session{home: home, id: id, w: w, host: host, model: choice.Model, hostFlags: &f.hostFlags}
-		r, err := a.drive(ctx, s, func(ctx context.Context, t *graph.Thread) error {
-			_, err := t.Invoke(ctx, w.Input(f.task, labels))
-			return err
-		})
-		if err != nil {
-			return err
-		}
-		return a.conclude(ctx, r)
-	})
+	return labels, nil
 }
 
-func (a *app) resumeCommand() *cobra.Command {
+func resumeCommand(e *env, verb string) *cobra.Command {
 	var f hostFlags
 	var execute bool
 	cmd := &cobra.Command{
-		Use: "resume RUN", Short: "Run the accepted calls and carry on, after a pause, a failure or a crash", ValidArgsFunction: a.completeRun,
+		Use: "resume RUN", Short: "Run the accepted calls and carry on, after a pause, a failure or a crash", ValidArgsFunction: completer{e}.runIDs,
 		Long: "Run the accepted calls and carry on, after a pause, a failure or a crash.\n\n" +
 			"The run keeps the workflow, model and tools that it began with. Flags replace the model or tools for this command only.",
 	}
 	cmd.Flags().BoolVar(&execute, "execute", false, "carry on; without it, only say what would happen")
 	f.register(cmd)
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, args []string) error {
-		return a.withRun(ctx, args[0], func(home *runs.Home, r *runs.Run) (err error) {
-			if execute && !r.Status.Ended() {
-				r, err = a.resume(ctx, home, r, session{hostFlags: &f})
-			} else if !r.Status.Ended() {
-				printer{a.err}.linef("Nothing was run, as --execute was not given.")
+	return leaf(e.formatted(cmd), func(ctx context.Context, args []string) error {
+		return e.withRun(ctx, args[0], func(home *runs.Home, r *runs.Run) error {
+			next := guide{home: e.home, verb: verb}
+			if r.Status.Ended() {
+				return conclude(ctx, e, r, next)
 			}
+			if !execute {
+				e.notef("Nothing was run, as --execute was not given.")
+				return conclude(ctx, e, r, next)
+			}
+			r, err := resumeRun(ctx, e, home, r, &f, toTheEnd)
 			if err != nil {
 				return err
 			}
-			return a.conclude(ctx, r)
+			next.flags = f.repeated()
+			return conclude(ctx, e, r, next)
 		})
 	})
 }
 
-// resume records any answers and goes on with r. It fills in all of s but its flags.
-func (a *app) resume(ctx context.Context, home *runs.Home, r *runs.Run, s session, answers ...graph.Answer) (*runs.Run, error) {
-	w, err := r.Load()
+// resumeRun records any answers, goes on with r, and returns it as it then stands.
+func resumeRun(ctx context.Context, e *env, home *runs.Home, r *runs.Run, f *hostFlags, far extent, answers ...graph.Answer) (*runs.Run, error) {
+	s, err := reopenSession(ctx, e, r, f)
 	if err != nil {
 		return nil, err
 	}
-	choice, err := a.choose(s.hostFlags, r.Origin.Labels)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := a.connect(ctx, choice)
-	if err != nil {
-		return nil, err
-	}
-	defer a.disconnect(conn)
-	host, _, err := hostFor(w, conn, true) // its fields were accepted when the run began
-	if err != nil {
-		return nil, err
-	}
-	a.again = s.words()
-	s.home, s.id, s.w, s.host, s.model = home, r.ID, w, host, choice.Model
-	return a.drive(ctx, s, func(ctx context.Context, t *graph.Thread) error {
-		_, err := t.Resume(ctx, answers...)
-		return err
-	})
+	defer s.close()
+	return s.resume(ctx, home, r.ID, far, answers...)
 }
 
 // conclude reports how a run stands, and gives the exit status of run and resume.
-func (a *app) conclude(ctx context.Context, r *runs.Run) error {
-	v, err := a.view(ctx, r)
+func conclude(ctx context.Context, e *env, r *runs.Run, next guide) error {
+	v, err := viewOf(ctx, r, next)
 	if err != nil {
 		return err
 	}
-	if err := a.print(v, v.outcome); err != nil {
+	if err := e.print(v, v.print); err != nil {
 		return err
 	}
 	switch r.Status {
@@ -164,11 +146,4 @@ func (a *app) conclude(ctx context.Context, r *runs.Run) error {
 		return exitFailed
 	}
 	return exitPaused
-}
-
-func explainBusy(id string, err error) error {
-	if errors.Is(err, checkpoint.ErrBusy) {
-		return fmt.Errorf("run %s is in use by another process; if that has died, try again in a few seconds", id)
-	}
-	return err
 }

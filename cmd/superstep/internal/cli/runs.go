@@ -12,44 +12,57 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
-	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
 const timeLayout = "2006-01-02 15:04"
 
+func runsCommand(e *env) *cobra.Command {
+	return group(&cobra.Command{Use: "runs", Short: "List, show and prune runs"}, runsListCommand(e), runsShowCommand(e), runsPruneCommand(e))
+}
+
 func filterFlags(cmd *cobra.Command, f *runs.Filter) {
-	choiceFlag(cmd, (*string)(&f.Status), "status", "only runs with this status",
+	enumFlag(cmd, (*string)(&f.Status), "status", "only runs with this status",
 		string(runs.Running), string(runs.Paused), string(runs.Completed), string(runs.Rejected), string(runs.Failed))
 	cmd.Flags().StringVar(&f.Project, "project", "", "only runs with this project `name`")
 }
 
-func (a *app) runsListCommand() *cobra.Command {
+func runsListCommand(e *env) *cobra.Command {
 	var filter runs.Filter
 	var limit uint
 	cmd := &cobra.Command{Use: "list", Short: "List runs, the latest first"}
 	filterFlags(cmd, &filter)
 	cmd.Flags().UintVar(&limit, "limit", 50, "the most runs to list, or 0 for all")
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, _ []string) error {
-		return a.withHome(ctx, false, func(home *runs.Home) error {
-			found := []headline{}
-			var unreadable error
-			for r, err := range home.Find(ctx, filter) {
-				if unreadable = errors.Join(unreadable, err); err != nil {
-					continue
-				}
-				if limit > 0 && uint(len(found)) == limit {
-					defer printer{a.err}.linef("There are more runs: --limit 0 lists them all.")
-					break
-				}
-				found = append(found, headlineOf(r))
+	return leaf(e.formatted(cmd), func(ctx context.Context, _ []string) error {
+		return e.withHome(ctx, runs.ReadAsEmpty, func(home *runs.Home) error {
+			found, more, unreadable := latestRuns(ctx, home, filter, limit)
+			err := e.print(found, func(p printer) { printHeadlines(p, found) })
+			if more {
+				e.notef("There are more runs: --limit 0 lists them all.")
 			}
-			return errors.Join(unreadable, a.print(found, func(p printer) { p.headlines(found) }))
+			return errors.Join(unreadable, err)
 		})
 	})
 }
 
-func (p printer) headlines(all []headline) {
+// latestRuns returns up to limit runs, or all for 0, along with the errors of those
+// that could not be read.
+func latestRuns(ctx context.Context, home *runs.Home, filter runs.Filter, limit uint) (found []headline, more bool, unreadable error) {
+	found = []headline{}
+	for r, err := range home.Find(ctx, filter) {
+		if err != nil {
+			unreadable = errors.Join(unreadable, err)
+			continue
+		}
+		if limit > 0 && uint(len(found)) == limit {
+			return found, true, unreadable
+		}
+		found = append(found, headlineOf(r))
+	}
+	return found, false, unreadable
+}
+
+func printHeadlines(p printer, all []headline) {
 	if len(all) == 0 {
 		p.linef("No runs match.")
 		return
@@ -68,31 +81,32 @@ type detail struct {
 	Outputs   []yamlgraph.Output `json:"outputs"`
 	State     yamlgraph.State    `json:"state"`
 	Artifacts []string           `json:"artifacts"`
-	Calls     []hitl.Record      `json:"calls"`
-	Decisions []decision         `json:"decisions"`
+	history
 }
 
-func (a *app) runsShowCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show RUN", Short: "Show a run's outputs, verdicts, state, calls and decisions", ValidArgsFunction: a.completeRun}
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, args []string) error {
-		return a.withRun(ctx, args[0], func(home *runs.Home, r *runs.Run) (err error) {
+func runsShowCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{Use: "show RUN", Short: "Show a run's outputs, verdicts, state, calls and decisions", ValidArgsFunction: completer{e}.runIDs}
+	return leaf(e.formatted(cmd), func(ctx context.Context, args []string) error {
+		return e.withRun(ctx, args[0], func(home *runs.Home, r *runs.Run) error {
+			v, err := viewOf(ctx, r, guide{home: e.home})
+			if err != nil {
+				return err
+			}
 			d := detail{
-				Folder: home.Folder(r.ID), Outputs: append([]yamlgraph.Output{}, r.Outputs...), State: r.State,
+				view:      v,
+				Folder:    home.Folder(r.ID),
+				Outputs:   append([]yamlgraph.Output{}, r.Outputs...), // never null in JSON
+				State:     r.State,
 				Artifacts: append([]string{}, slices.Sorted(maps.Keys(r.Files))...),
+				history:   v.history,
 			}
-			if d.view, err = a.view(ctx, r); err != nil {
-				return err
-			}
-			if d.Calls, d.Decisions, err = history(ctx, r); err != nil {
-				return err
-			}
-			return a.print(d, d.text)
+			return e.print(d, d.print)
 		})
 	})
 }
 
-func (d detail) text(p printer) {
-	d.standing(p)
+func (d detail) print(p printer) {
+	d.printStanding(p)
 	p.blank()
 	facts := [][]string{
 		{"Workflow", d.Workflow}, {"Task", brief(d.Task, 200)}, {"Project", d.Project}, {"Model", d.Model},
@@ -132,8 +146,8 @@ func (d detail) text(p printer) {
 	p.section("Calls", calls)
 	p.section("Decisions", decisions)
 	p.section("Artifacts", artifacts)
-	p.items(d.Items)
-	d.next(p)
+	printItems(p, d.Items)
+	d.printNext(p)
 }
 
 func briefJSON(value json.RawMessage) string { return brief(string(value), 90) }

@@ -14,23 +14,23 @@ import (
 	"github.com/superstep/superstep/yamlgraph"
 )
 
-func (a *app) showCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "show ID", Short: "Show a workflow's limits, nodes and edges", ValidArgsFunction: a.completeWorkflow}
-	return a.leaf(a.formatted(cmd), func(_ context.Context, args []string) error {
-		w, err := a.find(args[0])
+func showCommand(e *env, verb string) *cobra.Command {
+	cmd := &cobra.Command{Use: "show ID", Short: "Show a workflow's limits, nodes and edges", ValidArgsFunction: completer{e}.workflows}
+	return leaf(e.formatted(cmd), func(_ context.Context, args []string) error {
+		w, err := e.catalog().find(args[0])
 		if err != nil {
 			return err
 		}
-		ir, err := w.IR(yamlgraph.IRType(a.verb), time.Now())
+		ir, err := w.IR(yamlgraph.IRType(verb), time.Now())
 		if err != nil {
 			return err
 		}
-		a.printWarnings(w.Report)
-		return a.print(json.RawMessage(ir), func(p printer) { p.workflow(w) })
+		e.warnOfFindings(w.Report)
+		return e.print(json.RawMessage(ir), func(p printer) { printWorkflow(p, w) })
 	})
 }
 
-func (p printer) workflow(w *yamlgraph.Workflow) {
+func printWorkflow(p printer, w *yamlgraph.Workflow) {
 	limit := func(n int) string {
 		if n == yamlgraph.Unlimited {
 			return "no limit"

@@ -19,7 +19,7 @@ import (
 	"github.com/superstep/superstep/yamlgraph"
 )
 
-func (a *app) uiCommand() *cobra.Command {
+func uiCommand(e *env) *cobra.Command {
 	var port uint16
 	cmd := &cobra.Command{
 		Use: "ui", Short: "Watch runs and decide on their calls in a browser",
@@ -27,28 +27,28 @@ func (a *app) uiCommand() *cobra.Command {
 			"A run that you answer there goes on in this process, with the model and tools that it began with.",
 	}
 	cmd.Flags().Uint16Var(&port, "port", 0, "the `port` to listen on (default any free one)")
-	return a.leaf(a.formatted(cmd), func(ctx context.Context, _ []string) error {
+	return leaf(e.formatted(cmd), func(ctx context.Context, _ []string) error {
 		ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop) // a second Ctrl-C ends the process
-		return a.withHome(ctx, true, func(home *runs.Home) error {
-			graphs := &graphSource{app: a, home: home, connections: map[string]*settings.Connection{}}
+		return e.withHome(ctx, runs.Create, func(home *runs.Home) error {
+			graphs := &graphSource{connector: e.connector(), home: home, connections: map[string]*settings.Connection{}}
 			defer graphs.close()
 			ready := func(url string) {
-				_ = a.print(map[string]string{"url": url}, func(p printer) { // Main reports a failed write
+				_ = e.print(map[string]string{"url": url}, func(p printer) { // Main reports a failed write
 					p.linef("Open %s", url)
 					p.linef("Whoever has that address can approve calls as you. Ctrl-C stops the page.")
 				})
 			}
 			return inspect.Serve(ctx, home.Store, int(port), userName(), ready,
-				inspect.WithGraphFunc(graphs.find), inspect.WithLogger(slog.New(slog.NewTextHandler(a.err, nil))))
+				inspect.WithGraphFunc(graphs.find), inspect.WithLogger(slog.New(slog.NewTextHandler(e.err, nil))))
 		})
 	})
 }
 
 // A graphSource rebuilds each run's graph from what is stored with it.
 type graphSource struct {
-	*app
+	connector
 	home *runs.Home
 
 	mu          sync.Mutex
@@ -66,7 +66,7 @@ func (s *graphSource) find(ctx context.Context, t checkpoint.Thread) (*graph.Gra
 	}
 	host, unready := s.host(ctx, w, r.Origin.Labels)
 	if unready == nil {
-		return s.compile(w, host, s.home, func(yamlgraph.Event) {})
+		return s.home.Compile(w, host, func(yamlgraph.Event) {}, s.warn)
 	}
 	// Without its key or tools a run can still be drawn and answered. Going on
 	// fails before any node runs, and the page shows why.

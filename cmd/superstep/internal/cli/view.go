@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -11,7 +12,6 @@ import (
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/cmd/superstep/internal/settings"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/hitl"
 )
 
 // A headline is a run in a list.
@@ -27,7 +27,10 @@ type headline struct {
 
 func headlineOf(r *runs.Run) headline {
 	labels := r.Origin.Labels
-	return headline{r.ID, r.Workflow, r.Status, labels[runs.LabelProject], labels[settings.LabelModel], r.Task, r.Updated.UTC()}
+	return headline{
+		RunID: r.ID, Workflow: r.Summary.Graph, Status: r.Status,
+		Project: labels[runs.LabelProject], Model: labels[settings.LabelModel], Task: r.Task, Updated: r.Summary.Updated.UTC(),
+	}
 }
 
 // A view is how a run stands, and what can be done about it.
@@ -46,68 +49,56 @@ type view struct {
 	Caps         budget.Amounts     `json:"caps"`
 	NextCommands []string           `json:"next_commands"`
 
-	passwordHidden bool
+	history     history
+	outOfTurns  bool // the run failed at the limit on replies
+	dsnIsSecret bool // NextCommands leave it out
 }
 
-// A decision is a person's word on an item.
-type decision struct {
-	Item int    `json:"item"`
-	Tool string `json:"tool"`
-	hitl.Decision
-	By string    `json:"by,omitzero"`
-	At time.Time `json:"at"`
-}
-
-func (a *app) view(ctx context.Context, r *runs.Run) (view, error) {
-	v := view{
-		headline: headlineOf(r), Result: r.ResultPath, LimitReached: r.LimitReached, RejectedAt: r.RejectedAt, Error: r.Summary.Error,
-		Items: itemsOf(r.Open), Interrupts: r.Summary.Breakpoints, NextNodes: r.Summary.Next, NextCommands: a.nextCommands(r),
-		passwordHidden: a.postgres != "" && mayHoldPassword(a.postgres),
-	}
+func viewOf(ctx context.Context, r *runs.Run, next guide) (view, error) {
 	w, err := r.Load()
 	if err != nil {
-		return v, err
+		return view{}, err
 	}
 	usage, err := budget.Stored(ctx, r.Thread, 0)
 	if err != nil {
-		return v, err
+		return view{}, err
 	}
-	v.Used, v.Caps = realUse(usage.Used, v.Model), w.Caps()
-	calls, decisions, err := history(ctx, r)
-	unsettled := map[int]bool{}
-	for _, c := range calls {
-		unsettled[c.Number] = c.Status == hitl.Proposed
-		if c.Status == hitl.Failed || c.Status == hitl.Unknown {
-			v.FailedCalls++
-		}
-	}
-	for _, d := range decisions {
-		if unsettled[d.Item] && !r.Status.Ended() {
-			v.Decided = append(v.Decided, d)
-		}
-	}
-	return v, err
-}
-
-// history returns a run's calls, and the decisions on them.
-func history(ctx context.Context, r *runs.Run) ([]hitl.Record, []decision, error) {
-	results, err := hitl.Results(ctx, r.Thread, 0)
+	h, err := historyOf(ctx, r)
 	if err != nil {
-		return nil, nil, err
+		return view{}, err
 	}
-	calls, numbers := []hitl.Record{}, map[string]int{}
-	for _, result := range results {
-		calls, numbers[result.Key] = append(calls, result.Record), result.Number
+	v := view{
+		headline:     headlineOf(r),
+		Result:       r.ResultPath,
+		LimitReached: r.LimitReached,
+		RejectedAt:   r.RejectedAt,
+		Error:        r.Summary.Error,
+		FailedCalls:  h.failedCalls(),
+		Items:        itemsOf(r.Open),
+		Interrupts:   r.Summary.Breakpoints,
+		NextNodes:    r.Summary.Next,
+		Caps:         w.Caps(),
+		NextCommands: next.commands(r),
+		history:      h,
+		outOfTurns:   strings.Contains(r.Summary.Error, agent.ErrTurnLimit.Error()),
+		dsnIsSecret:  next.home.dsnIsSecret(),
 	}
-	audit, err := hitl.Audit(ctx, r.Thread)
-	decisions := []decision{}
-	for _, entry := range audit {
-		decisions = append(decisions, decision{numbers[entry.Call.Key], entry.Call.Name, entry.Decision, entry.By, entry.At})
+	v.Used = realUse(usage.Used, v.Model)
+	if !r.Status.Ended() {
+		v.Decided = h.unacted()
 	}
-	return calls, decisions, err
+	return v, nil
 }
 
-func (a *app) nextCommands(r *runs.Run) []string {
+// A guide words the commands to type next, in the terms of the one that was typed.
+type guide struct {
+	home  homeFlags
+	verb  string   // graph if it is empty
+	flags []string // that a resume has to repeat
+}
+
+// commands lists any that decide on items, and then the one that resumes.
+func (g guide) commands(r *runs.Run) []string {
 	commands := []string{}
 	if r.Status.Ended() || r.Status == runs.Running {
 		return commands
@@ -115,21 +106,22 @@ func (a *app) nextCommands(r *runs.Run) []string {
 	if len(r.Open) > 0 {
 		first := fmt.Sprint(r.Open[0].Number)
 		commands = append(commands,
-			a.command("approve", "accept", "--run-id", r.ID, "--item", first),
-			a.command("approve", "reject", "--run-id", r.ID, "--item", first),
-			a.command("approve", "accept-all", "--run-id", r.ID))
+			g.home.commandLine("approve", "accept", "--run-id", r.ID, "--item", first),
+			g.home.commandLine("approve", "reject", "--run-id", r.ID, "--item", first),
+			g.home.commandLine("approve", "accept-all", "--run-id", r.ID))
 	}
-	return append(commands, a.command(append([]string{a.verb, "resume", r.ID, "--execute"}, a.again...)...))
+	resume := append([]string{cmp.Or(g.verb, verbGraph), "resume", r.ID, "--execute"}, g.flags...)
+	return append(commands, g.home.commandLine(resume...))
 }
 
-// outcome says how the run stands, what it waits for, and what to type next.
-func (v view) outcome(p printer) {
-	v.standing(p)
-	v.waiting(p)
-	v.next(p)
+// print says how the run stands, what it waits for, and what to type next.
+func (v view) print(p printer) {
+	v.printStanding(p)
+	v.printWaiting(p)
+	v.printNext(p)
 }
 
-func (v view) standing(p printer) {
+func (v view) printStanding(p printer) {
 	name := "Run " + v.RunID
 	if v.Model == settings.Rehearsal {
 		name = "Rehearsal " + v.RunID
@@ -150,13 +142,17 @@ func (v view) standing(p printer) {
 	case len(v.Interrupts) > 0:
 		var places []string
 		for _, b := range v.Interrupts {
-			places = append(places, map[bool]string{true: "after ", false: "before "}[b.After]+b.Node)
+			side := "before "
+			if b.After {
+				side = "after "
+			}
+			places = append(places, side+b.Node)
 		}
 		p.linef("%s is paused %s.", name, strings.Join(places, " and "))
 	default:
 		p.linef("%s is paused, and will go on with %s.", name, strings.Join(v.NextNodes, ", "))
 	}
-	if strings.Contains(v.Error, agent.ErrTurnLimit.Error()) {
+	if v.outOfTurns {
 		p.linef("To allow more turns, add --max-turns with a higher number to the command below.")
 	}
 	if v.FailedCalls > 0 {
@@ -170,8 +166,8 @@ func (v view) standing(p printer) {
 	}
 }
 
-func (v view) waiting(p printer) {
-	p.items(v.Items)
+func (v view) printWaiting(p printer) {
+	printItems(p, v.Items)
 	if len(v.Decided) > 0 {
 		p.heading("Decided, for the next resume to act on:")
 	}
@@ -180,19 +176,7 @@ func (v view) waiting(p printer) {
 	}
 }
 
-func (d decision) String() string {
-	switch {
-	case d.Action == hitl.Accept:
-		return fmt.Sprintf("item %d, %s: accepted", d.Item, d.Tool)
-	case d.Action == hitl.Edit:
-		return fmt.Sprintf("item %d, %s: accepted as %s", d.Item, d.Tool, brief(string(d.Args), 200))
-	case d.Reason != "":
-		return fmt.Sprintf("item %d, %s: rejected (%s)", d.Item, d.Tool, d.Reason)
-	}
-	return fmt.Sprintf("item %d, %s: rejected", d.Item, d.Tool)
-}
-
-func (v view) next(p printer) {
+func (v view) printNext(p printer) {
 	if len(v.NextCommands) == 0 {
 		return
 	}
@@ -209,7 +193,7 @@ func (v view) next(p printer) {
 		p.heading("To carry on:")
 	}
 	p.linef("  %s", v.NextCommands[last])
-	if v.passwordHidden {
+	if v.dsnIsSecret {
 		p.linef("The DSN is not shown, as it has a password. Set %s to it first.", postgresEnv)
 	}
 }

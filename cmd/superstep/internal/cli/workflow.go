@@ -16,104 +16,126 @@ import (
 	"github.com/superstep/superstep/yamlgraph"
 )
 
-func (a *app) validateCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a workflow, and say how to mend it", ValidArgsFunction: a.completeWorkflow}
-	return a.leaf(a.formatted(cmd), func(_ context.Context, args []string) error {
-		var report yamlgraph.Report
-		w, err := a.find(args[0])
-		if invalid, ok := errors.AsType[*yamlgraph.InvalidError](err); ok {
-			report = invalid.Report
-		} else if err != nil {
-			return err
-		} else {
-			report = w.Report
-		}
-		if err := a.print(report, func(p printer) { fmt.Fprintln(p.w, report) }); err != nil || len(report.Errors) == 0 {
-			return err
-		}
-		return exitFailed
-	})
-}
-
-func (a *app) compileCommand() *cobra.Command {
-	var out string
-	cmd := &cobra.Command{Use: "compile FILE", Short: "Write a valid workflow as JSON, with every default filled in", ValidArgsFunction: a.completeWorkflow}
-	cmd.Flags().StringVar(&out, "out", "", "write to this `path`, and not to standard output")
-	choiceFlag(cmd, new("json"), "format", "how to print the result", "json")
-	return a.leaf(cmd, func(_ context.Context, args []string) error {
-		w, err := a.find(args[0])
+func validateCommand(e *env) *cobra.Command {
+	cmd := &cobra.Command{Use: "validate FILE", Short: "Check a workflow, and say how to mend it", ValidArgsFunction: completer{e}.workflows}
+	return leaf(e.formatted(cmd), func(_ context.Context, args []string) error {
+		report, err := reportOf(e.catalog().find(args[0]))
 		if err != nil {
 			return err
 		}
-		a.printWarnings(w.Report)
-		ir, err := w.IR(yamlgraph.IRType(a.verb), time.Now())
+		if err := e.print(report, func(p printer) { fmt.Fprintln(p.w, report) }); err != nil {
+			return err
+		}
+		if len(report.Errors) > 0 {
+			return exitFailed
+		}
+		return nil
+	})
+}
+
+// reportOf returns the findings of a load, whether or not the file was valid.
+func reportOf(w *yamlgraph.Workflow, err error) (yamlgraph.Report, error) {
+	if invalid, ok := errors.AsType[*yamlgraph.InvalidError](err); ok {
+		return invalid.Report, nil
+	}
+	if err != nil {
+		return yamlgraph.Report{}, err
+	}
+	return w.Report, nil
+}
+
+func compileCommand(e *env, verb string) *cobra.Command {
+	var out string
+	cmd := &cobra.Command{Use: "compile FILE", Short: "Write a valid workflow as JSON, with every default filled in", ValidArgsFunction: completer{e}.workflows}
+	cmd.Flags().StringVar(&out, "out", "", "write to this `path`, and not to standard output")
+	enumFlag(cmd, new("json"), "format", "how to print the result", "json")
+	return leaf(cmd, func(_ context.Context, args []string) error {
+		w, err := e.catalog().find(args[0])
+		if err != nil {
+			return err
+		}
+		e.warnOfFindings(w.Report)
+		ir, err := w.IR(yamlgraph.IRType(verb), time.Now())
 		if err != nil {
 			return err
 		}
 		if out == "" {
-			_, err = a.out.Write(ir)
+			_, err = e.out.Write(ir)
 			return err
 		}
-		source, _ := os.Stat(w.Report.File)
-		if target, err := os.Stat(out); err == nil && os.SameFile(source, target) {
-			return usagef("--out names the workflow itself; give another path")
-		}
-		if err := os.MkdirAll(filepath.Dir(out), 0o755); err != nil {
-			return err
-		}
-		return os.WriteFile(out, ir, 0o644)
+		return writeIR(out, ir, w.Report.File)
 	})
 }
 
-func (a *app) printWarnings(report yamlgraph.Report) {
-	for _, finding := range report.Warnings {
-		fmt.Fprintf(a.err, "warning: %s\n", finding)
+// writeIR saves the IR of the workflow in the file source, and never over that file.
+func writeIR(path string, ir []byte, source string) error {
+	sourceInfo, _ := os.Stat(source) // what is not there cannot be overwritten
+	targetInfo, _ := os.Stat(path)
+	if os.SameFile(sourceInfo, targetInfo) {
+		return usagef("--out names the workflow itself; give another path")
 	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(path, ir, 0o644)
 }
 
-func (a *app) listCommand() *cobra.Command {
-	type entry struct {
-		ID          string `json:"id"`
-		Version     int    `json:"version,omitzero"`
-		Category    string `json:"category,omitzero"`
-		Description string `json:"description,omitzero"`
-		Path        string `json:"path"`
-		Valid       bool   `json:"valid"`
+// A listing is an installed workflow, as list shows it.
+type listing struct {
+	ID          string `json:"id"`
+	Version     int    `json:"version,omitzero"`
+	Category    string `json:"category,omitzero"`
+	Description string `json:"description,omitzero"`
+	Path        string `json:"path"`
+	Valid       bool   `json:"valid"`
+}
+
+func listingOf(i installed) listing {
+	w := i.workflow
+	if w == nil {
+		return listing{ID: i.name(), Path: i.path}
 	}
+	return listing{ID: w.ID, Version: w.Version, Category: w.Category, Description: w.Description, Path: i.path, Valid: true}
+}
+
+func listCommand(e *env, verb string) *cobra.Command {
 	cmd := &cobra.Command{Use: "list", Short: "List the workflows installed in " + defaultDir + "/patterns"}
-	return a.leaf(a.formatted(cmd), func(context.Context, []string) error {
-		all, err := a.catalog()
+	return leaf(e.formatted(cmd), func(context.Context, []string) error {
+		all, err := e.catalog().all()
 		if err != nil {
 			return err
 		}
-		entries, rows := []entry{}, [][]string{{"ID", "VERSION", "FILE", "DESCRIPTION"}}
+		listings := []listing{}
 		for _, i := range all {
-			e, row := entry{ID: i.name(), Path: i.path}, []string{i.name(), "", i.path, "not valid: see " + a.command(a.verb, "validate", i.path)}
-			if w := i.workflow; w != nil {
-				e = entry{w.ID, w.Version, w.Category, w.Description, i.path, true}
-				row[1], row[3] = fmt.Sprint(w.Version), brief(w.Description, 70)
-			}
-			entries, rows = append(entries, e), append(rows, row)
+			listings = append(listings, listingOf(i))
 		}
-		return a.print(entries, func(p printer) {
-			if len(all) == 0 {
-				p.linef("No workflows are installed. Copy files into %s to use them by id; a path works without that.", a.patternsDir())
+		return e.print(listings, func(p printer) {
+			if len(listings) == 0 {
+				p.linef("No workflows are installed. Copy files into %s to use them by id; a path works without that.", e.catalog().dir())
 				return
+			}
+			rows := [][]string{{"ID", "VERSION", "FILE", "DESCRIPTION"}}
+			for _, l := range listings {
+				if l.Valid {
+					rows = append(rows, []string{l.ID, fmt.Sprint(l.Version), l.Path, brief(l.Description, 70)})
+				} else {
+					rows = append(rows, []string{l.ID, "", l.Path, "not valid: see " + e.home.commandLine(verb, "validate", l.Path)})
+				}
 			}
 			p.table("", rows)
 		})
 	})
 }
 
-func (a *app) drawCommand() *cobra.Command {
+func drawCommand(e *env) *cobra.Command {
 	format := "mermaid"
 	cmd := &cobra.Command{
-		Use: "draw ID", Short: "Draw a workflow for Mermaid or Graphviz", ValidArgsFunction: a.completeWorkflow,
+		Use: "draw ID", Short: "Draw a workflow for Mermaid or Graphviz", ValidArgsFunction: completer{e}.workflows,
 		Example: "  superstep graph draw blog.yaml --format dot | dot -Tsvg > blog.svg",
 	}
-	choiceFlag(cmd, &format, "format", "the language of the drawing", "mermaid", "dot", "json")
-	return a.leaf(cmd, func(_ context.Context, args []string) error {
-		w, err := a.find(args[0])
+	enumFlag(cmd, &format, "format", "the language of the drawing", "mermaid", "dot", "json")
+	return leaf(cmd, func(_ context.Context, args []string) error {
+		w, err := e.catalog().find(args[0])
 		if err != nil {
 			return err
 		}
@@ -121,15 +143,16 @@ func (a *app) drawCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		a.format = format
 		shape := g.Topology()
-		return a.print(shape, func(p printer) {
-			if format == "dot" {
-				fmt.Fprint(p.w, termtext.Block(shape.DOT(), ""))
-			} else {
-				fmt.Fprint(p.w, termtext.Block(shape.Mermaid(), ""))
-			}
-		})
+		switch format {
+		case "json":
+			return e.printJSON(shape)
+		case "dot":
+			fmt.Fprint(e.out, termtext.Block(shape.DOT(), ""))
+		default:
+			fmt.Fprint(e.out, termtext.Block(shape.Mermaid(), ""))
+		}
+		return nil
 	})
 }
 

@@ -30,7 +30,8 @@ func Host(w *yamlgraph.Workflow) yamlgraph.Host {
 	m := &model{w: w, nodes: map[string]yamlgraph.Node{}, out: map[string][]yamlgraph.Edge{}, types: map[string]yamlgraph.StateType{}}
 	host := yamlgraph.Host{Model: m, Funcs: map[string]yamlgraph.Func{}}
 	for _, n := range w.Nodes {
-		if m.nodes[n.ID] = n; n.Kind == yamlgraph.KindFunc {
+		m.nodes[n.ID] = n
+		if n.Kind == yamlgraph.KindFunc {
 			host.Funcs[n.Func] = func(context.Context, yamlgraph.FuncInput) (yamlgraph.FuncOutput, error) {
 				return yamlgraph.FuncOutput{Text: fmt.Sprintf("%s Stand-in output of the func %s.\n", Mark, n.Func)}, nil
 			}
@@ -68,7 +69,8 @@ func (m *model) Generate(ctx context.Context, req agent.Request) (agent.Reply, e
 	reply := agent.Reply{Message: agent.Message{Role: agent.RoleAssistant}, Stop: agent.StopEnd, Provider: "rehearsal", Model: "rehearsal"}
 	proposed := slices.ContainsFunc(req.Messages, func(m agent.Message) bool { return len(m.Calls) > 0 })
 	var err error
-	switch tool := toolFor(n, req); {
+	tool := toolFor(n, req)
+	switch {
 	case n.Kind == yamlgraph.KindJudge:
 		reply.Message.Text, err = m.verdict(ctx, task)
 	case n.Mode == yamlgraph.ModePlan && (n.MinProposals > 0 || req.ForceTool != "") && tool != "" && !proposed:

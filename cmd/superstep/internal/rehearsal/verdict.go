@@ -49,16 +49,28 @@ func (m *model) choose(n yamlgraph.Node, revise bool) agent.Verdict {
 		for _, route := range n.Routes {
 			// Every route has an edge, so one holds.
 			taken := edges[slices.IndexFunc(edges, func(e yamlgraph.Edge) bool { return e.When.Holds(route, score) })]
-			rank := 0
-			for _, good := range []bool{taken.OnCycle == revise, (route != yamlgraph.Finalize) == revise, taken.When.Type == yamlgraph.WhenRoute} {
-				if rank *= 2; good {
-					rank++
-				}
-			}
+			rank := rankOf(taken, route, revise)
 			if rank > bestRank {
-				bestRank, best.Route, best.Score = rank, route, score
+				bestRank = rank
+				best.Route, best.Score = route, score
 			}
 		}
 	}
 	return best
+}
+
+// rankOf says how well a route, and the edge that it takes, go the wanted way. Each
+// test outweighs all those after it.
+func rankOf(taken yamlgraph.Edge, route string, revise bool) int {
+	rank := 0
+	if taken.OnCycle == revise {
+		rank += 4
+	}
+	if (route != yamlgraph.Finalize) == revise {
+		rank += 2
+	}
+	if taken.When.Type == yamlgraph.WhenRoute {
+		rank++
+	}
+	return rank
 }

@@ -12,7 +12,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"sync"
 
+	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/checkpoint/sqlite"
@@ -34,26 +36,36 @@ type Home struct {
 	dir   string
 }
 
-// Open opens the PostgreSQL store at dsn, or if that is empty the SQLite file in
-// dir. Unless create is set, a missing file reads as an empty store and is not made.
-func Open(ctx context.Context, dir, dsn string, create bool) (*Home, error) {
-	h := &Home{dir: dir}
-	path := filepath.Join(dir, storeFile)
-	_, err := os.Stat(path)
-	switch {
-	case dsn != "":
-		h.Store, err = postgres.Open(ctx, dsn)
-	case errors.Is(err, fs.ErrNotExist) && !create:
-		h.Store, err = checkpoint.NewMemory(), nil
-	default:
-		if err = os.MkdirAll(dir, 0o700); err == nil {
-			h.Store, err = sqlite.Open(ctx, path)
-		}
-	}
+// IfMissing says what [Open] does when there is no SQLite file yet.
+type IfMissing int
+
+const (
+	ReadAsEmpty IfMissing = iota // so that a command which only reads makes no folder
+	Create
+)
+
+// Open opens the PostgreSQL store at dsn, or if that is empty the SQLite file in dir.
+func Open(ctx context.Context, dir, dsn string, missing IfMissing) (*Home, error) {
+	store, err := openStore(ctx, dir, dsn, missing)
 	if err != nil {
 		return nil, err
 	}
-	return h, nil
+	return &Home{Store: store, dir: dir}, nil
+}
+
+func openStore(ctx context.Context, dir, dsn string, missing IfMissing) (checkpoint.Store, error) {
+	if dsn != "" {
+		return postgres.Open(ctx, dsn)
+	}
+	path := filepath.Join(dir, storeFile)
+	_, err := os.Stat(path)
+	if errors.Is(err, fs.ErrNotExist) && missing == ReadAsEmpty {
+		return checkpoint.NewMemory(), nil
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return sqlite.Open(ctx, path)
 }
 
 // Close closes the store.
@@ -75,12 +87,15 @@ func (h *Home) NewID(ctx context.Context) (string, error) {
 		var random [4]byte
 		_, _ = rand.Read(random[:]) // it never fails
 		id := hex.EncodeToString(random[:])
-		_, _, err := h.Store.Read(ctx, id)
-		if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
-			return "", err
+		if _, err := os.Lstat(h.Folder(id)); err == nil {
+			continue // a pruned run has left its artifacts here
 		}
-		if _, missing := os.Lstat(h.Folder(id)); err != nil && missing != nil {
+		_, _, err := h.Store.Read(ctx, id)
+		if errors.Is(err, checkpoint.ErrNotFound) {
 			return id, nil
+		}
+		if err != nil {
+			return "", err
 		}
 	}
 }
@@ -95,10 +110,16 @@ func (h *Home) openFolder(names ...string) (*os.Root, error) {
 		return nil, err
 	}
 	root, err := os.OpenRoot(all)
-	for i := 0; i < len(names) && err == nil; i++ {
-		root, err = descend(root, names[i])
+	if err != nil {
+		return nil, err
 	}
-	return root, err
+	for _, name := range names {
+		root, err = descend(root, name)
+		if err != nil {
+			return nil, err
+		}
+	}
+	return root, nil
 }
 
 // descend closes parent, and opens the folder in it. A link is refused, even one
@@ -114,14 +135,35 @@ func descend(parent *os.Root, name string) (*os.Root, error) {
 	return parent.OpenRoot(name)
 }
 
-// Artifacts is a [yamlgraph.Host.Artifacts] for every run in the home.
-func (h *Home) Artifacts(ctx context.Context) (*os.Root, error) {
+// Compile makes w's graph, which keeps its runs, artifacts and logs in the home. Each
+// event also goes to show. A log that cannot be written stops no run: warn is told once.
+func (h *Home) Compile(w *yamlgraph.Workflow, host yamlgraph.Host, show func(yamlgraph.Event), warn func(error)) (*graph.Graph, error) {
+	var warned sync.Once
+	listen := func(e yamlgraph.Event) {
+		if err := h.log(e); err != nil {
+			warned.Do(func() { warn(fmt.Errorf("the run goes on, but its log is incomplete: %w", err)) })
+		}
+		show(e)
+	}
+	withdraw := func(ctx context.Context, e graph.Event) {
+		if e.Kind == graph.RunEnd && errors.Is(e.Err, agent.ErrRejected) {
+			if err := h.withdraw(context.WithoutCancel(ctx), e.Thread); err != nil {
+				warn(err)
+			}
+		}
+	}
+	host.Artifacts = h.openArtifacts
+	return w.Compile(host, graph.WithCheckpointer(h.Store), w.WithEvents(listen), graph.WithObserver(withdraw))
+}
+
+// openArtifacts opens the artifacts folder of the run that ctx belongs to.
+func (h *Home) openArtifacts(ctx context.Context) (*os.Root, error) {
 	task, _ := graph.Current(ctx)
 	return h.openFolder(task.Thread, artifactsDir)
 }
 
-// Log adds an event to its run's log.
-func (h *Home) Log(e yamlgraph.Event) error {
+// log adds an event to its run's log.
+func (h *Home) log(e yamlgraph.Event) error {
 	line, err := json.Marshal(e)
 	if err != nil {
 		return err

@@ -35,11 +35,9 @@ func (s Status) Ended() bool { return s == Completed || s == Rejected }
 // A Run is a run as it is stored.
 type Run struct {
 	yamlgraph.Run
-	ID       string
-	Workflow string
-	Status   Status
-	Updated  time.Time
-	Summary  graph.Summary
+	ID      string
+	Status  Status
+	Summary graph.Summary
 	// Open are the calls that wait for a person, by number.
 	Open []hitl.Request
 	// ResultPath is the result file of a completed run.
@@ -49,31 +47,44 @@ type Run struct {
 
 // Get reads a run.
 func (h *Home) Get(ctx context.Context, id string) (*Run, error) {
-	r := &Run{ID: id, Thread: graph.Stored(h.Store, id)}
-	var err error
-	if r.Summary, err = r.Thread.Summary(ctx); err == nil {
-		r.Run, err = yamlgraph.StoredRun(ctx, r.Thread)
-	}
+	r, err := h.read(ctx, id)
 	if errors.Is(err, checkpoint.ErrNotFound) {
 		return nil, fmt.Errorf("run %q was %w; \"superstep runs list\" shows the runs, given the same --dir or --postgres", id, checkpoint.ErrNotFound)
-	} else if err != nil {
-		return nil, fmt.Errorf("run %q: %w", id, err)
 	}
-	r.Workflow, r.Updated, r.Status = r.Summary.Graph, r.Summary.Updated, statusOf(r.Summary.Thread)
-	r.Open = hitl.Requests(r.Summary.Interrupts)
-	slices.SortFunc(r.Open, func(a, b hitl.Request) int { return cmp.Compare(a.Number, b.Number) })
-	if r.Status != Running && r.RejectedAt != "" {
-		r.Status, r.Open = Rejected, nil
-		r.Summary.Next, r.Summary.Breakpoints = nil, nil
-	} else if r.Status == Completed {
-		r.ResultPath = filepath.Join(h.Folder(id), artifactsDir, filepath.FromSlash(r.Result))
+	if err != nil {
+		return nil, fmt.Errorf("run %q: %w", id, err)
 	}
 	return r, nil
 }
 
-// Withdraw rejects what other nodes still had open when a gate ended the run, so
+func (h *Home) read(ctx context.Context, id string) (*Run, error) {
+	thread := graph.Stored(h.Store, id)
+	summary, err := thread.Summary(ctx)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := yamlgraph.StoredRun(ctx, thread)
+	if err != nil {
+		return nil, err
+	}
+	r := &Run{Run: stored, ID: id, Status: statusOf(summary.Thread), Summary: summary, Thread: thread}
+	if r.Status != Running && r.RejectedAt != "" {
+		r.Status = Rejected
+		r.Summary.Next = nil
+		r.Summary.Breakpoints = nil
+		return r, nil
+	}
+	if r.Status == Completed {
+		r.ResultPath = filepath.Join(h.Folder(id), artifactsDir, filepath.FromSlash(r.Result))
+	}
+	r.Open = hitl.Requests(summary.Interrupts)
+	slices.SortFunc(r.Open, func(a, b hitl.Request) int { return cmp.Compare(a.Number, b.Number) })
+	return r, nil
+}
+
+// withdraw rejects what other nodes still had open when a gate ended the run, so
 // that nobody is asked about a call that can never run.
-func (h *Home) Withdraw(ctx context.Context, id string) error {
+func (h *Home) withdraw(ctx context.Context, id string) error {
 	r, err := h.Get(ctx, id)
 	if err != nil || r.Status != Rejected {
 		return err
@@ -141,7 +152,9 @@ func (h *Home) Find(ctx context.Context, f Filter) iter.Seq2[*Run, error] {
 		slices.SortStableFunc(threads, func(a, b checkpoint.Thread) int { return b.Updated.Compare(a.Updated) })
 		for _, t := range threads {
 			r, err := h.Get(ctx, t.ID)
-			if errors.Is(err, yamlgraph.ErrNoWorkflow) || errors.Is(err, checkpoint.ErrNotFound) || err == nil && !f.Admits(r) {
+			foreign := errors.Is(err, yamlgraph.ErrNoWorkflow)
+			deleted := errors.Is(err, checkpoint.ErrNotFound)
+			if foreign || deleted || err == nil && !f.Admits(r) {
 				continue
 			}
 			if !yield(r, err) || ctx.Err() != nil {

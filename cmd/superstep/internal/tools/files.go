@@ -116,9 +116,11 @@ func (f folder) read(_ context.Context, args readArgs) (string, error) {
 	walked := ""
 	for part := range strings.SplitSeq(name, "/") {
 		walked = path.Join(walked, part)
-		if ok, err := v.admits(walked); err != nil {
+		ok, err := v.admits(walked)
+		if err != nil {
 			return "", err
-		} else if !ok {
+		}
+		if !ok {
 			return "", fmt.Errorf("%q may not be read: it is hidden, private, a link or no regular file", walked)
 		}
 	}
@@ -135,7 +137,10 @@ func (f folder) read(_ context.Context, args readArgs) (string, error) {
 
 // runeStart returns the start of the character at i, or the end of text.
 func runeStart(text string, i int) int {
-	for i = min(i, len(text)); i < len(text) && !utf8.RuneStart(text[i]); {
+	if i >= len(text) {
+		return len(text)
+	}
+	for !utf8.RuneStart(text[i]) {
 		i--
 	}
 	return i
@@ -158,11 +163,13 @@ func (f folder) search(ctx context.Context, args searchArgs) (string, error) {
 		if name == "." {
 			return err
 		}
-		if visited++; visited > maxVisited || len(found) > maxMatches {
+		visited++
+		if visited > maxVisited || len(found) > maxMatches {
 			return fs.SkipAll
 		}
-		ok, _ := v.admits(name) // what cannot be read is passed over
-		switch ok = ok && err == nil; {
+		admitted, _ := v.admits(name) // what cannot be read is passed over
+		ok := admitted && err == nil
+		switch {
 		case !ok && entry.IsDir():
 			return fs.SkipDir
 		case ok && !entry.IsDir():
@@ -200,7 +207,8 @@ func (v view) matches(name string, words []string) (found []string) {
 	}
 	number := 0
 	for line := range strings.Lines(text) {
-		if number++; len(found) <= maxMatches && holds(line) {
+		number++
+		if len(found) <= maxMatches && holds(line) {
 			found = append(found, fmt.Sprintf("%s:%d: %s", name, number, termtext.Clip(strings.TrimSpace(line), 300)))
 		}
 	}

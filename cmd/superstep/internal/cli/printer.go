@@ -1,33 +1,12 @@
 package cli
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
-	"net/url"
-	"regexp"
-	"runtime"
 	"strings"
 
 	"github.com/superstep/superstep/internal/termtext"
 )
-
-// print writes value as JSON, or calls text.
-func (a *app) print(value any, text func(printer)) error {
-	if a.format != "json" {
-		text(printer{a.out})
-		return nil
-	}
-	var b strings.Builder
-	encoder := json.NewEncoder(&b)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", "  ")
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := a.out.Write(termtext.JSON([]byte(b.String())))
-	return err
-}
 
 // A printer escapes all that it prints, so no text can act on the terminal or
 // start a line of its own.
@@ -78,46 +57,6 @@ func plural(n int, noun string) string {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)
-}
-
-// command returns a command line that works on the same store as this one did.
-func (a *app) command(words ...string) string {
-	if a.dir != defaultDir {
-		words = append(words, "--dir", a.dir)
-	}
-	line := "superstep"
-	for _, word := range words {
-		line += " " + quote(word)
-	}
-	switch {
-	case a.postgres == "":
-	case mayHoldPassword(a.postgres):
-		line += ` --postgres "$` + postgresEnv + `"`
-	default:
-		line += " --postgres " + quote(a.postgres)
-	}
-	return line
-}
-
-func mayHoldPassword(dsn string) bool {
-	u, err := url.Parse(dsn)
-	if err != nil {
-		return true
-	}
-	_, has := u.User.Password()
-	return has || strings.Contains(strings.ToLower(dsn+u.Query().Encode()), "password")
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:=@+-]+$`)
-
-func quote(word string) string {
-	switch {
-	case plainWord.MatchString(word):
-		return word
-	case runtime.GOOS == "windows":
-		return `"` + word + `"`
-	}
-	return "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
 }
 
 // section prints a table under a heading, unless it is empty.
