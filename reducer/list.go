@@ -1,6 +1,10 @@
 package reducer
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/superstep/superstep/internal/clone"
+)
 
 // Append adds each write's items to the end of a list.
 func Append[E any]() Reducer[[]E] {
@@ -23,7 +27,7 @@ func Append[E any]() Reducer[[]E] {
 
 // Union keeps a set as a list, in the order that its items were first written.
 func Union[E comparable]() Reducer[[]E] {
-	r := Keyed(func(item E) (E, Action) { return item, Insert })
+	r := keyed(func(item E) (E, Action) { return item, Insert })
 	r.Adds = true
 	return r
 }
@@ -52,6 +56,15 @@ func Keyed[E any, K comparable](classify func(E) (K, Action)) Reducer[[]E] {
 	if classify == nil {
 		return Reducer[[]E]{} // which Compile reports
 	}
+	copyOf := clone.For[E]()
+	if copyOf == nil {
+		return keyed(classify)
+	}
+	// classify is the user's, and might sort or trim what it is given.
+	return keyed(func(item E) (K, Action) { return classify(copyOf(item)) })
+}
+
+func keyed[E any, K comparable](classify func(E) (K, Action)) Reducer[[]E] {
 	return Reducer[[]E]{Batch: func(old []E, memo any, next [][]E) ([]E, any) {
 		list, ok := memo.(*keyedList[E, K])
 		if !ok {

@@ -17,15 +17,15 @@ import (
 type Reducer[T any] fold.Reducer[T]
 
 // Func makes a reducer of f. The first write is paired with T's zero value.
-// f must not change its arguments, but it may append to old.
+// Both arguments are f's own copies, so it may change old and return it.
 func Func[T any](f func(old, next T) T) Reducer[T] {
-	return Reducer[T]{Pair: f}
+	return Reducer[T]{Pair: f, Foreign: true}
 }
 
 // Last keeps the latest write. Unlike a channel with no reducer, it allows
 // several writers in one superstep.
 func Last[T any]() Reducer[T] {
-	return Func(func(_, next T) T { return next })
+	return Reducer[T]{Pair: func(_, next T) T { return next }}
 }
 
 // First keeps the earliest write, even a zero.

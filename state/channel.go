@@ -4,9 +4,11 @@
 // A channel is a handle, declared once and shared by every graph that uses it.
 // The compiler checks the type of each read, write and reducer.
 //
-// Values in a snapshot are shared between tasks, so treat them as read-only,
-// and do not change a value after writing it. Appending to a slice that you
-// have read is safe.
+// A value belongs to whoever holds it. [Channel.Get] returns a copy that the
+// reader may change at any depth, and [Channel.Write] takes a copy, so the state
+// changes only through writes. A pointer is copied if its type can be stored, as
+// *big.Int can. Any other, such as *sql.DB, is shared, as are errors, funcs and
+// Go channels. [Channel.View] reads without copying.
 package state
 
 import (
@@ -34,20 +36,43 @@ func Reduced[T any](name string, r reducer.Reducer[T]) Channel[T] {
 	return Channel[T]{channel.RefTo(channel.New(name, (*fold.Reducer[T])(&r)))}
 }
 
-// Get returns the channel's value in s, which is zero until it is written.
+// An Origin says where a write came from. It has three fields:
+//
+//   - Key (string) is unique to the write, and the same in every attempt.
+//   - Node (string) is the node that wrote, or "" for input and edits.
+//   - Time (time.Time) is when the write was accepted.
+type Origin = channel.Origin
+
+// Prepared declares a channel like c whose writes pass through prepare once, when
+// a run accepts them: from its input, a node, an edit or a draft. What prepare
+// returns is what is stored and reduced, and an error refuses the write. Use it
+// to validate a value, or to give it an ID or a time.
+//
+// The result is a new channel with c's name; use it in place of c.
+func (c Channel[T]) Prepared(prepare func(v T, o Origin) (T, error)) Channel[T] {
+	return Channel[T]{channel.RefTo(channel.Deref(c.ref).Prepared(prepare))}
+}
+
+// Get returns a copy of the channel's value in s, which is zero until it is
+// written. The caller may change it.
 //
 // It panics if s comes from a graph that lacks the channel, or from a node that
 // declared its reads and left this one out. In a node or router, the runner
 // turns that into an error that wraps [ErrUnknownChannel].
 func (c Channel[T]) Get(s Snapshot) T { return channel.Deref(c.ref).Get(channel.Snapshot(s)) }
 
-// Write returns a write of v, which goes through the reducer.
+// View is [Channel.Get] with no copy, for a large value that is only read. The
+// result is shared with other tasks: the caller may append to it, but must not
+// change it.
+func (c Channel[T]) View(s Snapshot) T { return channel.Deref(c.ref).View(channel.Snapshot(s)) }
+
+// Write returns a write of a copy of v, which goes through the reducer.
 func (c Channel[T]) Write(v T) Write { return channel.Deref(c.ref).Write(v, false) }
 
-// Replace returns a write of v that bypasses the reducer.
+// Replace returns a write of a copy of v that bypasses the reducer.
 func (c Channel[T]) Replace(v T) Write { return channel.Deref(c.ref).Write(v, true) }
 
-// Written returns what u writes to the channel, and whether it writes at all.
+// Written returns a copy of what u writes to the channel, and whether it writes at all.
 // Several writes are combined by the reducer.
 func (c Channel[T]) Written(u Update) (value T, ok bool) {
 	var own Update
@@ -59,7 +84,7 @@ func (c Channel[T]) Written(u Update) (value T, ok bool) {
 		}
 	}
 	if len(own) > 0 {
-		value, _ = channel.DefOf(c).Value(own[0]).(T) // fails only for a nil interface
+		value, _ = channel.DefOf(c).View(own[0]).(T) // fails only for a nil interface
 		own[0] = c.Replace(value)
 	}
 	return c.Get(NewSnapshot(own...)), len(own) > 0

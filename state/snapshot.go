@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/codec"
 )
 
 // A Snapshot is the value of every channel at one moment. It never changes, so
@@ -23,7 +24,7 @@ func NewSnapshot(writes ...Write) Snapshot { return Snapshot{}.Apply(writes) }
 // Apply returns s after the update, using the reducers. It ignores routes.
 func (s Snapshot) Apply(u Update) Snapshot { return Snapshot(channel.Snapshot(s).Apply(u)) }
 
-// All visits each channel's name and value, in the order declared.
+// All visits each channel's name and a copy of its value, in the order declared.
 func (s Snapshot) All() iter.Seq2[string, any] {
 	return func(yield func(string, any) bool) {
 		for def, cell := range channel.Snapshot(s).All() {
@@ -49,7 +50,7 @@ func (s Snapshot) nonzero() map[string]any {
 func (s Snapshot) String() string {
 	var parts []string
 	for def, cell := range channel.Snapshot(s).All() {
-		parts = append(parts, def.Name+"="+channel.Show(def.Value(cell)))
+		parts = append(parts, def.Name+"="+channel.Show(def.View(cell)))
 	}
 	return "{" + strings.Join(parts, " ") + "}"
 }
@@ -62,7 +63,7 @@ func (s Snapshot) MarshalJSON() ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		members[def.Name] = data
+		members[def.Name], _ = codec.Split(data)
 	}
 	return json.Marshal(members)
 }

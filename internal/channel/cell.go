@@ -105,20 +105,37 @@ func (l *lazy[T]) force() Write {
 	return l.done
 }
 
-// Write makes a write of v.
-func (c *Of[T]) Write(v T, replace bool) Write {
+func (l *lazy[T]) follows(old Write) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.credit > 0 && old != nil && l.prev == old
+}
+
+// own returns a copy of v that shares nothing with it.
+func (c *Of[T]) own(v T) T {
+	if c.copyOf == nil {
+		return v
+	}
+	return c.copyOf(v)
+}
+
+// Write makes a write of a copy of v.
+func (c *Of[T]) Write(v T, replace bool) Write { return c.hold(c.own(v), replace) }
+
+// hold makes a write of v itself, which nobody may change afterwards.
+func (c *Of[T]) hold(v T, replace bool) Write {
 	w := &write[T]{&c.reducing, v}
 	if replace {
 		w.mode = &c.replacing
 	}
-	if c.clipper != nil {
-		c.clipper.clip(&w.value)
-	}
 	return w
 }
 
-// Get reads the channel, and panics with an ErrUnknown if s does not have it.
-func (c *Of[T]) Get(s Snapshot) T {
+// Get is View, but returns a copy.
+func (c *Of[T]) Get(s Snapshot) T { return c.own(c.View(s)) }
+
+// View reads the channel, and panics with an ErrUnknown if s does not have it.
+func (c *Of[T]) View(s Snapshot) T {
 	cell := s.find(&c.Def)
 	if w, ok := cell.(*write[T]); ok {
 		return w.value
@@ -140,6 +157,9 @@ func (c *Of[T]) read(cell Write) (zero T) {
 
 func (c *Of[T]) pointer(cell Write) any { return new(c.read(cell)) }
 
+func (c *Of[T]) copied(cell Write) any { return c.own(c.read(cell)) }
+
+// wrap copies even a value that was just decoded, whose slices have spare room.
 func (c *Of[T]) wrap(ptr any, replace bool) Write { return c.Write(*ptr.(*T), replace) }
 
 func (c *Of[T]) postpone(old Write, writes []Write) Write {
@@ -174,11 +194,18 @@ func (c *Of[T]) reduce(old Write, writes []Write) Write {
 		return old
 	}
 	value := c.read(old)
+	if c.reducer.Foreign {
+		value = c.own(value)
+		for _, w := range writes {
+			value = c.reducer.Pair(value, c.own(w.(*write[T]).value))
+		}
+		return c.Write(value, false)
+	}
 	if c.reducer.Pair != nil {
 		for _, w := range writes {
 			value = c.reducer.Pair(value, w.(*write[T]).value)
 		}
-		return c.Write(value, false)
+		return c.hold(value, false)
 	}
 	next := make([]T, len(writes))
 	for i, w := range writes {
@@ -193,7 +220,7 @@ func (c *Of[T]) reduce(old Write, writes []Write) Write {
 }
 
 func (c *Of[T]) diff(old, next Write) ([]codec.Edit, error) {
-	if l, ok := next.(*lazy[T]); ok {
+	if l, ok := next.(*lazy[T]); ok && c.reducer.Puts && l.follows(old) {
 		data, err := c.Type.Encode(c.pointer(c.reduce(nil, l.writes)))
 		return []codec.Edit{{Op: codec.Put, Data: data}}, err
 	}

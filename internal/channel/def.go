@@ -4,12 +4,12 @@
 package channel
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/fnv"
 	"reflect"
 
+	"github.com/superstep/superstep/internal/clone"
 	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/fold"
 )
@@ -19,13 +19,14 @@ var ErrUnknown = errors.New("channel is not declared")
 
 // A Def is one channel. Its address is its identity.
 type Def struct {
-	Name    string
-	GoType  reflect.Type
-	Type    *codec.Type
-	Reduces bool
-	Adds    bool // see [fold.Reducer]
-	Broken  bool // it was given a reducer with no func
-	hash    uint32
+	Name     string
+	GoType   reflect.Type
+	Type     *codec.Type
+	Reduces  bool
+	Adds     bool // see [fold.Reducer]
+	Broken   bool // it was given a reducer with no func
+	Prepares bool // its writes must pass through [Def.Prepare]
+	hash     uint32
 	typed
 }
 
@@ -35,6 +36,8 @@ type typed interface {
 	reduce(old Write, writes []Write) Write
 	postpone(old Write, writes []Write) Write
 	pointer(cell Write) any
+	copied(cell Write) any
+	prepare(w Write, o Origin) (Write, error)
 	wrap(ptr any, replace bool) Write
 	diff(old, next Write) ([]codec.Edit, error)
 }
@@ -42,8 +45,9 @@ type typed interface {
 // Of is a Def with its type.
 type Of[T any] struct {
 	Def
-	reducer fold.Reducer[T]
-	clipper *clipper
+	reducer   fold.Reducer[T]
+	copyOf    func(T) T // nil if assignment copies a T
+	preparers []func(T, Origin) (T, error)
 
 	reducing, replacing mode
 }
@@ -53,7 +57,7 @@ func New[T any](name string, r *fold.Reducer[T]) *Of[T] {
 	h := fnv.New32a()
 	h.Write([]byte(name))
 	t := reflect.TypeFor[T]()
-	c := &Of[T]{clipper: newClipper(t, nil)}
+	c := &Of[T]{copyOf: clone.For[T]()}
 	c.Def = Def{Name: name, GoType: t, Type: codec.Analyze(t), hash: h.Sum32(), typed: c}
 	c.reducing, c.replacing = mode{&c.Def, false}, mode{&c.Def, true}
 	if r != nil {
@@ -103,25 +107,28 @@ func (d *Def) fail(err error) error {
 	return fmt.Errorf("channel %q: %w", d.Name, err)
 }
 
-// Value returns what a cell or write holds. A nil cell holds the zero value.
-func (d *Def) Value(cell Write) any { return reflect.ValueOf(d.pointer(cell)).Elem().Interface() }
+// Value returns a copy of what a cell or write holds. A nil cell holds the zero value.
+func (d *Def) Value(cell Write) any { return d.copied(cell) }
 
-// Encode returns what a cell or write holds, as JSON.
+// View is Value with no copy.
+func (d *Def) View(cell Write) any { return reflect.ValueOf(d.pointer(cell)).Elem().Interface() }
+
+// Encode returns what a cell or write holds, in its stored form.
 func (d *Def) Encode(cell Write) ([]byte, error) {
 	data, err := d.Type.Encode(d.pointer(cell))
 	return data, d.fail(err)
 }
 
-// Decode makes a write of JSON that Encode produced.
+// Decode makes a write of a stored form.
 func (d *Def) Decode(data []byte, replace bool) (Write, error) {
 	ptr := reflect.New(d.GoType).Interface()
-	if err := json.Unmarshal(data, ptr); err != nil {
+	if err := codec.Decode(data, ptr); err != nil {
 		return nil, d.fail(err)
 	}
 	return d.wrap(ptr, replace), nil
 }
 
-// Parse makes a write of JSON from outside.
+// Parse makes a write of JSON from outside, with or without mends.
 func (d *Def) Parse(data []byte, replace bool) (Write, error) {
 	if err := d.Type.Schema.Check(data); err != nil {
 		return nil, d.fail(err)
@@ -129,7 +136,7 @@ func (d *Def) Parse(data []byte, replace bool) (Write, error) {
 	return d.Decode(data, replace)
 }
 
-// Restored returns a copy of w as it would come back from a store.
+// Restored returns w as it would come back from a store, which may be w itself.
 func (d *Def) Restored(w Write) (Write, error) {
 	_, ptr, err := codec.RoundTrip(d.pointer(w))
 	if err != nil {

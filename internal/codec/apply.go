@@ -12,6 +12,12 @@ var errEdit = errors.New("a change does not fit the value before it")
 // Apply returns the JSON that a Set and the edits after it add up to. It needs
 // no Go type, and its time is linear in the bytes given.
 func Apply(edits []Edit) ([]byte, error) {
+	for i, e := range slices.Backward(edits) {
+		if e.Whole() {
+			edits = edits[i:]
+			break
+		}
+	}
 	if len(edits) == 0 || edits[0].Op != Set {
 		return nil, errEdit
 	}

@@ -19,9 +19,13 @@ const (
 // An Edit is one change to a JSON value.
 type Edit struct {
 	Op       Op
+	Path     []string // the members and indexes that lead to what is changed; empty for the whole
 	At, Drop int
-	Data     []byte
+	Data     []byte // a stored form
 }
+
+// Whole reports whether e replaces the whole value, so that no earlier edit matters.
+func (e Edit) Whole() bool { return e.Op == Set && len(e.Path) == 0 }
 
 // Diff returns edits that turn *old into *next, two values of type t. A nil
 // old stands for a value that was never written.

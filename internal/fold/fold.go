@@ -8,6 +8,9 @@ type Reducer[T any] struct {
 	// Seeded means that a channel's first write is taken as it is, instead of
 	// being paired with the zero value.
 	Seeded bool
+	// Foreign means that Pair is a user's func, which may change or keep what it
+	// is given and what it returns. Any other reducer only rearranges values.
+	Foreign bool
 
 	// Batch folds several writes at once. It returns a memo that lets the next
 	// call grow the result in place. That call alone is given the memo; any other
