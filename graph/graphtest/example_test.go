@@ -89,13 +89,13 @@ func ExampleStandIn() {
 func ExampleReadOnly() {
 	ctx := context.Background()
 	sortItems := func(_ context.Context, s state.Snapshot) (state.Update, error) {
-		slices.Sort(items.Get(s)) // wrong: other tasks share this slice
+		slices.Sort(items.View(s)) // wrong: other tasks share what View returns
 		return nil, nil
 	}
 	s := state.NewSnapshot(items.Write([]string{"tea", "jam"}))
 	_, err := graphtest.RunNode(ctx, sortItems, s, graphtest.ReadOnly())
 	fmt.Println(err)
-	// Output: a value read from the state was changed: node "node" changed channel "items" from ["tea","jam"] to ["jam","tea"]; copy the value, and return a write of the copy
+	// Output: a value read from the state was changed: node "node" changed channel "items" from ["tea","jam"] to ["jam","tea"]; read it with Get, and return a write of the result
 }
 
 func ExampleCrash() {

@@ -131,7 +131,7 @@ func TestStandIn(t *testing.T) {
 func TestReadOnlyBlamesTheRightNode(t *testing.T) {
 	input := state.Update{stock.Write(map[string]int{"tea": 3})}
 	take := func(_ context.Context, s state.Snapshot) (state.Update, error) {
-		stock.Get(s)["tea"]--
+		stock.View(s)["tea"]--
 		return nil, nil
 	}
 	g := must(t)(newMarket())

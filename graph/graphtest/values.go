@@ -37,7 +37,7 @@ func (h *harness) guard(ctx context.Context, node string, s state.Snapshot, body
 	update, err := body(ctx, s)
 	for channel, value := range s.All() {
 		if after := picture(value); after != before[channel] {
-			err := fmt.Errorf("%w: node %q changed channel %q from %.200s to %.200s; copy the value, and return a write of the copy",
+			err := fmt.Errorf("%w: node %q changed channel %q from %.200s to %.200s; read it with Get, and return a write of the result",
 				ErrMutated, node, channel, before[channel], after)
 			h.mu.Lock()
 			defer h.mu.Unlock()
