@@ -73,7 +73,17 @@ func (k *book) get(key string) *entry {
 	return &e
 }
 
-func (k *book) put(e *entry) { callEntry(e.Key).Put(k.tx, *e) }
+func (k *book) put(e *entry) {
+	callEntry(e.Key).Put(k.tx, *e)
+	k.show(e)
+}
+
+// show tells the gate's Watch of e, unless e is another batch's call.
+func (k *book) show(e *entry) {
+	if index, own := k.batch.index[e.Key]; own && k.batch.watch != nil {
+		k.batch.watch(k.tx, index, e)
+	}
+}
 
 func (k *book) emit(kind EventKind, e *entry) { k.events = append(k.events, Event{kind, e.Record}) }
 
@@ -102,6 +112,7 @@ func (k *book) propose(draft *entry) (*entry, error) {
 	case draft.Status != "": // the program has become stricter during a pause
 		return e, k.end(e, draft.Status, draft.Error)
 	}
+	k.show(e)
 	return e, nil
 }
 

@@ -56,7 +56,7 @@ const (
 	Proposed  Status = "proposed"  // it waits for a person
 	Ready     Status = "ready"     // it may start
 	Running   Status = "running"   // or, if its node is not, it was cut off
-	Suspended Status = "suspended" // it waits for the answer to a question of its own
+	Suspended Status = "suspended" // it waits for the answer to a question of its own, or see [Suspend]
 )
 
 // Every call ends with one of these.
@@ -82,6 +82,21 @@ func (s Status) Ended() bool {
 // ErrUnknownOutcome means that a call may or may not have had its effect. A
 // gate's Do can return it, wrapped, to have a person asked what to do.
 var ErrUnknownOutcome = errors.New("outcome is unknown")
+
+type suspension struct{ error }
+
+func (s suspension) Unwrap() error { return s.error }
+
+// Suspend marks an error from a gate's Do as one that stops the run and leaves the
+// call [Suspended]. A resume then runs Do again from the top, with no new approval
+// or charge, as after a pause. It is for a Do whose work is recorded as it goes.
+// It returns nil for nil.
+func Suspend(err error) error {
+	if err == nil {
+		return nil
+	}
+	return suspension{err}
+}
 
 // A Record is what the run knows of a call. Its Args are the final ones.
 type Record struct {

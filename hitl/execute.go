@@ -166,6 +166,8 @@ func (b *batch) conclude(ctx context.Context, e *entry, value json.RawMessage, f
 	case errors.Is(failure, graph.ErrWaiting):
 		status, stop = Suspended, failure
 		b.paused.Store(e.Key, true)
+	case errors.As(failure, new(suspension)):
+		status, stop = Suspended, fmt.Errorf("call %q: %w", e.Name, failure)
 	case lost || panicked != nil || ctx.Err() != nil || b.Fatal != nil && b.Fatal(failure):
 		status, stop = Running, fmt.Errorf("call %q: %w", e.Name, failure)
 	case uncertain(failure) && (e.Attempts < maxTimeouts || !b.repeatable(e)):

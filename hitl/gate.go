@@ -50,6 +50,16 @@ type Gate[R any] struct {
 	// Fatal picks the errors from Do that Run returns, to stop the run, instead of
 	// making them results. Such a call counts as cut off.
 	Fatal func(error) bool
+	// InOrder picks calls that run one at a time, in the order proposed. Each is
+	// asked about at once, but starts only when those before it have ended.
+	InOrder func(Call) bool
+	// Watch is told how the call at an index of the batch stands: when Run first sees
+	// it, and whenever Run changes it. It is called inside the transaction that stores
+	// the change, so it is bound by the rules of [graph.Journal].
+	Watch func(tx *graph.Tx, index int, r Result[R])
+	// Names, if set, lists all that the gate can call. A cap on one of them is then
+	// never taken for a misspelling of another: see [budget.Usage.CheckTools].
+	Names []string
 
 	// ApprovalTimeout, if set, is how long a person has to decide. After it, the
 	// call counts as rejected.
@@ -84,14 +94,23 @@ func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R
 	}
 	results := make([]Result[R], len(entries))
 	for i, e := range entries {
-		if results[i].Record = e.Record; e.Value == nil {
-			continue
-		}
-		if err := json.Unmarshal(e.Value, &results[i].Value); err != nil {
-			return nil, graph.Permanent(fmt.Errorf("%w: the result of %q was recorded as another type: %w", graph.ErrGraphChanged, e.Name, err))
+		results[i], err = resultOf[R](e)
+		if err != nil {
+			return nil, err
 		}
 	}
 	return results, nil
+}
+
+func resultOf[R any](e *entry) (Result[R], error) {
+	result := Result[R]{Record: e.Record}
+	if e.Value == nil {
+		return result, nil
+	}
+	if err := json.Unmarshal(e.Value, &result.Value); err != nil {
+		return result, graph.Permanent(fmt.Errorf("%w: the result of %q was recorded as another type: %w", graph.ErrGraphChanged, e.Name, err))
+	}
+	return result, nil
 }
 
 // A batch is one call of Run, with the result type erased.
@@ -103,6 +122,9 @@ type batch struct {
 	refunded atomic.Bool
 	paused   sync.Map // the keys of calls that it has run as far as a question
 	outer    *scope   // the call whose Do this batch is in, if any
+
+	index map[string]int               // of each of its calls, by key
+	watch func(*graph.Tx, int, *entry) // nil if the gate has no Watch
 }
 
 // An unstorable is a result that could not be recorded.
@@ -126,7 +148,16 @@ func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 	b := &batch{task: task, result: result, outer: scopeIn(ctx), Gate: Gate[json.RawMessage]{
 		Validate: g.Validate, Policy: g.Policy, Repeatable: g.Repeatable, Dedupe: g.Dedupe, Cost: g.Cost, Fatal: g.Fatal,
 		ApprovalTimeout: g.ApprovalTimeout, Concurrency: g.Concurrency, StopAtCap: g.StopAtCap,
+		InOrder: g.InOrder, Names: g.Names,
 	}}
+	if g.Watch != nil {
+		b.watch = func(tx *graph.Tx, index int, e *entry) {
+			// Run reports a result that cannot be read.
+			if result, err := resultOf[R](e); err == nil {
+				g.Watch(tx, index, result)
+			}
+		}
+	}
 	b.Do = func(ctx context.Context, c Call) (json.RawMessage, error) {
 		value, err := g.Do(ctx, c)
 		if err != nil {

@@ -3,8 +3,10 @@ package hitl
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"time"
 
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/codec"
@@ -15,11 +17,22 @@ import (
 type Question[P, A any] struct {
 	name           string
 	prompt, answer *codec.Type
+	timeout        time.Duration
 }
+
+// ErrExpired means that nobody answered a question in time. See [Question.Within].
+var ErrExpired = errors.New("the question's deadline has passed")
 
 // NewQuestion declares a question. Both types must survive JSON.
 func NewQuestion[P, A any](name string) Question[P, A] {
-	return Question[P, A]{name, codec.Analyze(reflect.TypeFor[P]()), codec.Analyze(reflect.TypeFor[A]())}
+	return Question[P, A]{name: name, prompt: codec.Analyze(reflect.TypeFor[P]()), answer: codec.Analyze(reflect.TypeFor[A]())}
+}
+
+// Within returns a copy of q that has a deadline, d after it is first asked. A
+// resume after that, with no answer given in time, makes Ask return [ErrExpired].
+func (q Question[P, A]) Within(d time.Duration) Question[P, A] {
+	q.timeout = max(d, time.Nanosecond) // to the engine, zero is no deadline
+	return q
 }
 
 // Name returns the name that the question's interrupts carry.
@@ -45,10 +58,13 @@ func (q Question[P, A]) Ask(ctx context.Context, prompt P) (answer A, err error)
 	}
 	var given A
 	call := scopeIn(ctx)
-	_, err = graph.Ask(ctx, graph.Question{Name: q.name, Key: call.questionKey(q.name, data), Prompt: data, Schema: q.answer.Text,
+	reply, err := graph.Ask(ctx, graph.Question{Name: q.name, Key: call.questionKey(q.name, data), Prompt: data, Schema: q.answer.Text, Timeout: q.timeout,
 		Accept: func(r graph.Reply) error { return json.Unmarshal(r.Value, &given) }})
 	if err != nil {
 		return answer, call.note(err)
+	}
+	if reply.Expired {
+		return answer, graph.Permanent(fmt.Errorf("question %q: %w", q.name, ErrExpired))
 	}
 	return given, nil
 }

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"math"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
@@ -39,6 +41,29 @@ func TestQuestion(t *testing.T) {
 	audit, err := hitl.Audit(t.Context(), w.stored())
 	w.is(err, nil)
 	w.same("audit entries", 0, len(audit))
+}
+
+func TestQuestionWithADeadline(t *testing.T) {
+	for wait, want := range map[time.Duration]error{time.Minute: nil, 2 * time.Hour: hitl.ErrExpired} {
+		synctest.Test(t, func(t *testing.T) {
+			name := hitl.NewQuestion[string, string]("name").Within(time.Hour)
+			w := newWorld(t).branch("n", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+				_, err := name.Ask(ctx, "Who?")
+				return nil, err
+			})
+			_, err := w.thread().Invoke(t.Context(), nil)
+			paused, ok := errors.AsType[*graph.Paused](err)
+			if !ok {
+				t.Fatalf("got %v, want a pause", err)
+			}
+			w.same("time to answer", time.Hour, time.Until(paused.Interrupts[0].Deadline))
+			time.Sleep(wait)
+			late := w.stored().Answer(t.Context(), name.Answer(paused.Interrupts[0].ID, "Ann"))
+			w.same("the answer is refused", want != nil, late != nil)
+			_, err = w.thread().Resume(t.Context())
+			w.is(err, want)
+		})
+	}
 }
 
 func TestQuestionMisuse(t *testing.T) {

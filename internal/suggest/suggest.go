@@ -4,6 +4,7 @@ package suggest
 import (
 	"iter"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 )
 
@@ -34,6 +35,18 @@ func Nearest(word string, candidates iter.Seq[string]) (string, bool) {
 		}
 	}
 	return best, found
+}
+
+// SameLetters reports whether two names differ only in case and punctuation.
+func SameLetters(a, b string) bool { return strings.EqualFold(letters(a), letters(b)) }
+
+func letters(name string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsPunct(r) || unicode.IsSpace(r) {
+			return -1
+		}
+		return r
+	}, name)
 }
 
 // distance is the optimal string alignment distance.
