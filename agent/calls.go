@@ -90,7 +90,8 @@ func (l *loop) do(ctx context.Context, c hitl.Call) (string, error) {
 		return "", err
 	}
 	task, _ := graph.Current(ctx)
-	return call.run(context.WithValue(ctx, callScopeKey{}, &callScope{call: c, task: task.Key}), l.state)
+	content, err := call.run(context.WithValue(ctx, callScopeKey{}, &callScope{call: c, task: task.Key}), l.state)
+	return content.Text, err
 }
 
 // take applies the calls that succeeded, and returns what the model is told of each.
@@ -103,18 +104,22 @@ func (l *loop) take(calls []hitl.Result[string]) ([]ToolResult, error) {
 		switch {
 		case c.Status != hitl.Done:
 			answer.Text, answer.IsError = whyNot(c.Record), true
-		case t.handover && handedOver:
+		case t.targets != nil && handedOver:
 			answer.Text, answer.IsError = "Not followed: an earlier call has handed over already.", true
 		default:
-			if t.stateful {
-				text, update, err := t.apply(string(c.Args), c.Value)
+			if t.writes.any || t.targets != nil {
+				var e effect
+				call, err := t.prepare(string(c.Args))
+				if err == nil {
+					e, err = call.apply(c.Value)
+				}
 				if err != nil {
 					return nil, graph.Permanent(fmt.Errorf("%w: tool %q cannot read a call that it recorded: %w", graph.ErrGraphChanged, c.Name, err))
 				}
-				answer.Text = text
-				l.write(update)
+				answer.Text = e.text
+				l.write(e.update)
 			}
-			if l.ran, handedOver = true, handedOver || t.handover; t.final {
+			if l.ran, handedOver = true, handedOver || t.targets != nil; t.final {
 				l.result.Final = append(l.result.Final, c)
 			}
 		}

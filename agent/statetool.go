@@ -13,45 +13,66 @@ import (
 // NewStateTool is [NewTool] for a func that reads the graph's state, and may write
 // to it. fn sees the node's state, with what tools wrote in earlier turns.
 //
-// The Result is recorded, and must survive JSON. apply makes of it the text for
-// the model, and the writes and routes for the node. It is called again whenever
-// the node runs again, so it must do nothing else. If it is nil, nothing is
-// written, and the model gets the Result as from NewTool.
+// The Result is recorded. apply makes of it the text for the model, and the writes
+// and routes for the node. It is called again whenever the node needs those, so it
+// must do nothing else. If it is nil, nothing is written, and the model gets the
+// Result as from NewTool.
+//
+// Calls of one reply that may write run one after another, and each sees the writes
+// of those before it. To let them run in parallel, see [Tool.Writes].
 func NewStateTool[Args, Result any](name, description string,
 	fn func(context.Context, state.Snapshot, Args) (Result, error),
 	apply func(Args, Result) (text string, update state.Update),
 ) *Tool {
-	spec, s := inferSpec[Args](name, description)
 	if apply == nil {
-		return &Tool{spec: spec, bind: binder(s, fn, resultText, nil)}
+		t := inferTool(name, description, readingCall(fn))
+		t.reads.any = true
+		return t
 	}
-	record := func(result Result) (string, error) {
-		data, _, err := codec.RoundTrip(&result)
-		if err != nil {
-			return "", Fatal(fmt.Errorf("the tool ran, but its result %w", err))
-		}
-		return string(data), nil
-	}
-	return &Tool{spec: spec, stateful: true, bind: binder(s, fn, record, func(args Args, recorded string) (string, state.Update, error) {
-		var result Result
-		if err := json.Unmarshal([]byte(recorded), &result); err != nil {
-			return "", nil, err
-		}
+	t := inferTool(name, description, writingCall(fn, func(args Args, result Result) (effect, error) {
 		text, update := apply(args, result)
-		return validText(text), update, nil
-	})}
+		return effect{text: validText(text), update: update}, nil
+	}))
+	t.reads.any, t.writes.any = true, true
+	return t
+}
+
+// writingCall is for a func whose result is recorded as JSON, for apply to read.
+func writingCall[Args, Result any](fn func(context.Context, state.Snapshot, Args) (Result, error), apply func(Args, Result) (effect, error)) func(Args) boundCall {
+	return func(args Args) boundCall {
+		return boundCall{
+			run: func(ctx context.Context, s state.Snapshot) (Content, error) {
+				result, err := fn(ctx, s, args)
+				if err != nil {
+					return Content{}, err
+				}
+				data, _, err := codec.RoundTrip(&result)
+				if err != nil {
+					return Content{}, Fatal(fmt.Errorf("the tool ran, but its result %w", err))
+				}
+				return Content{Text: string(data)}, nil
+			},
+			apply: func(recorded string) (effect, error) {
+				var result Result
+				if err := json.Unmarshal([]byte(recorded), &result); err != nil {
+					return effect{}, err
+				}
+				return apply(args, result)
+			},
+		}
+	}
 }
 
 // Handover returns an unattended tool that ends an agent's loop and sends the run
-// to another node, which the agent's node must name in [graph.Targets]. Of several
+// to another node. [Agent.NodeOptions] declares that node as a target. Of several
 // handovers in one reply, only the first is followed.
 func Handover(name, description, node string) *Tool {
 	type none struct{}
-	t := NewStateTool(name, description,
+	t := inferTool(name, description, writingCall(
 		func(context.Context, state.Snapshot, none) (none, error) { return none{}, nil },
-		func(none, none) (string, state.Update) {
-			return fmt.Sprintf("Handed over to %s.", node), state.Update{graph.Goto(node)}
-		})
-	t.handover = true
-	return t.Unattended().Repeatable().Final()
+		func(none, none) (effect, error) {
+			return effect{text: fmt.Sprintf("Handed over to %s.", node), update: state.Update{graph.Goto(node)}, handover: true}, nil
+		}))
+	t.targets = []string{node}
+	return t.ReadOnly().Final()
 }

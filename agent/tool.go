@@ -38,30 +38,65 @@ type Tool struct {
 	spec ToolSpec
 	traits
 	// bind checks and decodes arguments, and returns the call that uses them.
-	bind     func(arguments string) (boundCall, error)
-	stateful bool // its calls have an apply
+	bind func(arguments string) (boundCall, error)
 }
 
+// Content is a tool's result that has files, such as a screenshot, beside its text.
+type Content struct {
+	Text  string
+	Files []File
+}
+
+// A boundCall is a tool with its arguments. Its work is split in two, because run
+// happens once, and apply again whenever the node replays its records.
 type boundCall struct {
-	// run returns what is recorded: the text for the model, or else what apply takes.
-	run   func(context.Context, state.Snapshot) (string, error)
-	apply func(recorded string) (string, state.Update, error)
+	// run does the work, and returns what is recorded of it.
+	run func(context.Context, state.Snapshot) (Content, error)
+	// apply reads the recorded text. It is nil if that is simply the text for the model.
+	apply func(recorded string) (effect, error)
+}
+
+// An effect is what a successful call comes to.
+type effect struct {
+	text     string // for the model
+	update   state.Update
+	handover bool
 }
 
 // NewTool makes a tool of a typed func. The schema is inferred from Args, a
 // struct or a map: a field is required unless it is tagged omitempty or
-// omitzero, and its jsonschema tag describes it to the model. A number in a
-// field of type any arrives as a [json.Number], so that no digit is lost. A
-// Result of type string goes to the model as it is, any other as JSON.
+// omitzero, and its jsonschema tag describes it to the model. These tags narrow
+// what a field takes:
+//
+//	enum:"low,high"
+//	minimum:"1" maximum:"10"
+//	minLength:"1" maxLength:"80" pattern:"^[a-z]+$"
+//	minItems:"1" maxItems:"5"
+//
+// On a list, all but the last two apply to its items. A number in a field of type
+// any arrives as a [json.Number], so that no digit is lost.
+//
+// A Result of type string goes to the model as it is, and so does a [File], a slice
+// of them, or a [Content]. Any other goes as JSON.
 //
 // NewTool panics if name is empty or JSON Schema cannot describe Args, as with a
 // recursive type. For tools that are defined by data, use [NewRawTool].
 func NewTool[Args, Result any](name, description string, fn func(context.Context, Args) (Result, error)) *Tool {
-	spec, s := inferSpec[Args](name, description)
-	return &Tool{spec: spec, bind: binder(s, stateless(fn), resultText, nil)}
+	return inferTool(name, description, plainCall(fn))
 }
 
-func inferSpec[Args any](name, description string) (ToolSpec, *schema) {
+// NewRawTool makes a tool from a JSON Schema (draft 2020-12 or 07). The func
+// receives arguments that have passed the schema.
+func NewRawTool(spec ToolSpec, fn func(ctx context.Context, arguments json.RawMessage) (string, error)) (*Tool, error) {
+	return rawTool(spec, plainCall(fn))
+}
+
+// NewContentTool is [NewRawTool] for a func whose result may have files.
+func NewContentTool(spec ToolSpec, fn func(ctx context.Context, arguments json.RawMessage) (Content, error)) (*Tool, error) {
+	return rawTool(spec, plainCall(fn))
+}
+
+func inferTool[Args any](name, description string, call func(Args) boundCall) *Tool {
 	s, err := inferSchema[Args]()
 	if err != nil {
 		panic(fmt.Errorf("agent.NewTool: tool %q: %w", name, err))
@@ -70,12 +105,10 @@ func inferSpec[Args any](name, description string) (ToolSpec, *schema) {
 	if err := spec.check(); err != nil {
 		panic(fmt.Errorf("agent.NewTool: %w", err))
 	}
-	return spec, s
+	return &Tool{spec: spec, bind: binder(s, call)}
 }
 
-// NewRawTool makes a tool from a JSON Schema (draft 2020-12 or 07). The func
-// receives arguments that have passed the schema.
-func NewRawTool(spec ToolSpec, fn func(ctx context.Context, arguments json.RawMessage) (string, error)) (*Tool, error) {
+func rawTool(spec ToolSpec, call func(json.RawMessage) boundCall) (*Tool, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
 	}
@@ -84,32 +117,36 @@ func NewRawTool(spec ToolSpec, fn func(ctx context.Context, arguments json.RawMe
 		return nil, fmt.Errorf("tool %q: %w", spec.Name, err)
 	}
 	spec.Schema = s.raw
-	return &Tool{spec: spec, bind: binder(s, stateless(fn), resultText, nil)}, nil
+	return &Tool{spec: spec, bind: binder(s, call)}, nil
 }
 
-func stateless[Args, Result any](fn func(context.Context, Args) (Result, error)) func(context.Context, state.Snapshot, Args) (Result, error) {
-	return func(ctx context.Context, _ state.Snapshot, args Args) (Result, error) { return fn(ctx, args) }
-}
-
-func binder[Args, Result any](s *schema, fn func(context.Context, state.Snapshot, Args) (Result, error),
-	record func(Result) (string, error), apply func(Args, string) (string, state.Update, error),
-) func(string) (boundCall, error) {
+func binder[Args any](s *schema, call func(Args) boundCall) func(string) (boundCall, error) {
 	return func(arguments string) (boundCall, error) {
-		var args Args
 		// Some models write nothing for a tool without parameters.
-		if err := s.decode(cmp.Or(strings.TrimSpace(arguments), "{}"), &args); err != nil {
+		arguments = cmp.Or(strings.TrimSpace(arguments), "{}")
+		var args Args
+		if err := s.decode(arguments, &args); err != nil {
 			return boundCall{}, err
 		}
-		return boundCall{
-			run: func(ctx context.Context, s state.Snapshot) (string, error) {
-				result, err := fn(ctx, s, args)
-				if err != nil {
-					return "", err
-				}
-				return record(result)
-			},
-			apply: func(recorded string) (string, state.Update, error) { return apply(args, recorded) },
-		}, nil
+		return call(args), nil
+	}
+}
+
+// plainCall is for a func that neither reads nor writes the state.
+func plainCall[Args, Result any](fn func(context.Context, Args) (Result, error)) func(Args) boundCall {
+	return readingCall(func(ctx context.Context, _ state.Snapshot, args Args) (Result, error) { return fn(ctx, args) })
+}
+
+// readingCall is for a func that reads the state, and writes nothing.
+func readingCall[Args, Result any](fn func(context.Context, state.Snapshot, Args) (Result, error)) func(Args) boundCall {
+	return func(args Args) boundCall {
+		return boundCall{run: func(ctx context.Context, s state.Snapshot) (Content, error) {
+			result, err := fn(ctx, s, args)
+			if err != nil {
+				return Content{}, err
+			}
+			return contentOf(result)
+		}}
 	}
 }
 
@@ -121,23 +158,22 @@ func (t *Tool) Spec() ToolSpec { return t.spec }
 // or the error of the tool's func. A tool from [NewStateTool] sees an empty state
 // here, and its writes are dropped.
 func (t *Tool) Run(ctx context.Context, arguments string) (string, error) {
-	call, err := t.prepare(arguments)
-	if err != nil {
-		return "", err
-	}
-	text, err := call.run(ctx, state.NewSnapshot())
-	if err == nil && t.stateful {
-		text, _, err = call.apply(text)
-	}
-	return text, err
+	content, err := t.RunContent(ctx, arguments)
+	return content.Text, err
 }
 
-func (t *Tool) apply(arguments, recorded string) (string, state.Update, error) {
+// RunContent is [Tool.Run], and returns the result's files too.
+func (t *Tool) RunContent(ctx context.Context, arguments string) (Content, error) {
 	call, err := t.prepare(arguments)
 	if err != nil {
-		return "", nil, err
+		return Content{}, err
 	}
-	return call.apply(recorded)
+	content, err := call.run(ctx, state.NewSnapshot())
+	if err != nil || call.apply == nil {
+		return content, err
+	}
+	e, err := call.apply(content.Text)
+	return Content{Text: e.text, Files: content.Files}, err
 }
 
 func (t *Tool) prepare(arguments string) (boundCall, error) {
@@ -148,16 +184,27 @@ func (t *Tool) prepare(arguments string) (boundCall, error) {
 	return call, nil
 }
 
-func resultText[Result any](result Result) (string, error) {
-	text, ok := any(result).(string)
-	if !ok {
+// contentOf returns what the model is shown of a tool's result.
+func contentOf(result any) (Content, error) {
+	var content Content
+	switch result := result.(type) {
+	case string:
+		content.Text = result
+	case Content:
+		content = result
+	case File:
+		content.Files = []File{result}
+	case []File:
+		content.Files = result
+	default:
 		var buf bytes.Buffer
 		enc := json.NewEncoder(&buf)
 		enc.SetEscapeHTML(false)
 		if err := enc.Encode(result); err != nil {
-			return "", fmt.Errorf("the tool ran, but its result cannot be written as JSON: %w", err)
+			return Content{}, fmt.Errorf("the tool ran, but its result cannot be written as JSON: %w", err)
 		}
-		text = strings.TrimSuffix(buf.String(), "\n")
+		content.Text = strings.TrimSuffix(buf.String(), "\n")
 	}
-	return validText(text), nil
+	content.Text = validText(content.Text)
+	return content, nil
 }

@@ -7,14 +7,24 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/state"
 )
 
 // traits say how an [Agent] treats a tool's calls.
 type traits struct {
-	unattended, repeatable, final, handover bool
+	unattended, repeatable, final bool
 
 	dedupe func(hitl.Call) string
 	cost   func(hitl.Call) budget.Amounts
+
+	reads, writes access
+	targets       []string // the nodes that it may hand over to
+}
+
+// An access is the channels that something reads, or those that it writes.
+type access struct {
+	any      bool // they have not been declared, so they may be any
+	channels []state.AnyChannel
 }
 
 func (t *Tool) with(change func(*traits)) *Tool {
@@ -33,6 +43,10 @@ func (t *Tool) NeedsApproval() bool { return !t.unattended }
 // Repeatable returns a copy of t that is safe to run again after a crash, a
 // cancellation or a timeout has cut it off. For any other tool, a person is asked.
 func (t *Tool) Repeatable() *Tool { return t.with(func(t *traits) { t.repeatable = true }) }
+
+// ReadOnly returns a copy of t that is known to change nothing outside the run, as
+// a search does. It is both [Tool.Unattended] and [Tool.Repeatable].
+func (t *Tool) ReadOnly() *Tool { return t.Unattended().Repeatable() }
 
 // Final returns a copy of t whose success ends the loop, with no further model
 // call. The other calls of the same reply still end first. See [Result.Final].
