@@ -41,7 +41,8 @@ func (v *validator) checkBudgets() {
 
 func (v *validator) checkForcedBudget(i int) {
 	n, runner := v.w.Nodes[i], v.nodes[i].get("runner")
-	switch budget := n.ToolBudgets[n.ForceTool]; {
+	budget := n.ToolBudgets[n.ForceTool]
+	switch {
 	case n.ForceTool == "":
 	case budget == 0:
 		v.errorf(CodeForceToolNoBudget, runner.get("force_tool").valueAt, n.ID, "%s must propose %s, but has no budget for it", quoted(n.ID), quoted(n.ForceTool)).

@@ -6,9 +6,9 @@ import (
 	"strings"
 )
 
-// build fills a Workflow from the decoded file, and makes those checks of the
+// buildWorkflow fills a Workflow from the decoded file, and makes those checks of the
 // first stage that one field's type cannot express.
-func build(c *collector, root *value) *Workflow {
+func buildWorkflow(c *collector, root *value) *Workflow {
 	defaults := root.get("defaults")
 	w := &Workflow{
 		ID:          root.get("id").textOr(""),
@@ -32,7 +32,7 @@ func build(c *collector, root *value) *Workflow {
 		w.Checkpointer = checkpointer
 	}
 	for _, v := range root.get("state_schema").all() {
-		w.State = append(w.State, StateKey{v.key, StateType(v.get("type").textOr("")), Merge(v.get("merge").textOr(""))})
+		w.State = append(w.State, StateKey{Name: v.key, Type: v.get("type").textOr(""), Merge: v.get("merge").textOr("")})
 	}
 	for _, v := range root.get("parallel_groups").all() {
 		w.Groups = append(w.Groups, Group{ID: v.get("id").textOr(""), Branches: v.get("branches").texts(), Join: v.get("join").textOr("")})
@@ -40,13 +40,20 @@ func build(c *collector, root *value) *Workflow {
 	for _, v := range root.get("edges").all() {
 		w.Edges = append(w.Edges, Edge{From: v.get("from").textOr(""), To: v.get("to").textOr(""), When: parseCondition(v.get("when").textOr(""))})
 	}
-	lines := map[string]int{}
-	for _, v := range root.get("nodes").all() {
+	w.Nodes = buildNodes(c, root.get("nodes"))
+	return w
+}
+
+func buildNodes(c *collector, decoded *value) []Node {
+	var nodes []Node
+	lines := map[string]int{} // where each id first stands
+	for _, v := range decoded.all() {
 		n := buildNode(c, v)
-		w.Nodes = append(w.Nodes, n)
+		nodes = append(nodes, n)
 		checkKind(c, n, v)
 		id := v.get("id")
-		switch first, repeated := lines[n.ID]; {
+		first, repeated := lines[n.ID]
+		switch {
 		case !id.ok():
 		case n.ID == Finalize:
 			c.errorf(CodeReservedNodeID, id.valueAt, n.ID, "a node cannot be called finalize: that name ends the run").
@@ -58,7 +65,7 @@ func build(c *collector, root *value) *Workflow {
 			lines[n.ID] = id.valueAt.line
 		}
 	}
-	return w
+	return nodes
 }
 
 func buildNode(c *collector, v *value) Node {

@@ -7,7 +7,7 @@ type Code string
 // Error returns the code itself.
 func (c Code) Error() string { return string(c) }
 
-// Codes of [StageSchema]. CodeUnknownField is a warning there.
+// Codes of the schema stage. CodeUnknownField is a warning there.
 const (
 	CodeYAMLParseError     Code = "YAML_PARSE_ERROR"
 	CodeSchemaError        Code = "SCHEMA_ERROR"
@@ -17,7 +17,7 @@ const (
 	CodeUnknownField       Code = "UNKNOWN_FIELD"
 )
 
-// Errors of [StageStructure].
+// Errors of the structure stage.
 const (
 	CodeUnknownNode                  Code = "UNKNOWN_NODE"
 	CodeInvalidCondition             Code = "INVALID_CONDITION"
@@ -33,7 +33,7 @@ const (
 	CodeParallelGroupInvalid         Code = "PARALLEL_GROUP_INVALID"
 )
 
-// Errors of [StageFlow].
+// Errors of the flow stage.
 const (
 	CodeFinalizeUnreachable        Code = "FINALIZE_UNREACHABLE"
 	CodeUnreachableNode            Code = "UNREACHABLE_NODE"
@@ -49,7 +49,7 @@ const (
 	CodeParallelArtifactConflict   Code = "PARALLEL_ARTIFACT_CONFLICT"
 )
 
-// Warnings of [StageFlow].
+// Warnings of the flow stage.
 const (
 	CodePlanEdgeUngated               Code = "PLAN_EDGE_UNGATED"
 	CodeBudgetSumExceedsCap           Code = "BUDGET_SUM_EXCEEDS_CAP"
@@ -57,33 +57,34 @@ const (
 	CodeParallelNondeterministicMerge Code = "PARALLEL_NONDETERMINISTIC_MERGE"
 )
 
-// Codes of [StageHost].
+// Codes of the host stage.
 const (
 	CodeMissingFunc Code = "MISSING_FUNC"
 	CodeMissingTool Code = "MISSING_TOOL"
 )
 
-// Stage is a step of validation. An error in one stage stops the later ones.
+// Stage is a step of validation: 1 is schema, 2 structure, 3 flow and 4 host. [Load]
+// runs the first three, and [Workflow.CheckHost] the last. An error in one stage stops
+// the later ones.
 type Stage int
 
-// The stages. [Load] runs the first three, and [Workflow.CheckHost] the last.
 const (
-	StageSchema    Stage = iota + 1 // syntax, and each field alone
-	StageStructure                  // names, and fields that must agree
-	StageFlow                       // paths, loops, budgets and parallel groups
-	StageHost                       // what the running program has to supply
+	stageSchema    Stage = iota + 1 // syntax, and each field alone
+	stageStructure                  // names, and fields that must agree
+	stageFlow                       // paths, loops, budgets and parallel groups
+	stageHost                       // what the running program has to supply
 )
 
 // String returns the stage's name.
 func (s Stage) String() string {
 	switch s {
-	case StageSchema:
+	case stageSchema:
 		return "schema"
-	case StageStructure:
+	case stageStructure:
 		return "structure"
-	case StageFlow:
+	case stageFlow:
 		return "flow"
-	case StageHost:
+	case stageHost:
 		return "host"
 	default:
 		return "unknown"

@@ -23,8 +23,8 @@ type position struct{ line, column int }
 
 func fileStart() position { return position{1, 1} }
 
-// collector gathers a report at a cost that stays linear however many faults
-// the file has.
+// A collector gathers a report, at a cost that stays linear however many faults the
+// file has. It belongs to one call of Load or CheckHost.
 type collector struct {
 	report    Report
 	text      string
@@ -33,7 +33,7 @@ type collector struct {
 }
 
 func newCollector(file string) *collector {
-	return &collector{report: Report{File: file, Stage: StageSchema}, perCode: map[Code]int{}}
+	return &collector{report: Report{File: file, Stage: stageSchema}, perCode: map[Code]int{}}
 }
 
 func (c *collector) failed() bool { return len(c.report.Errors) > 0 }
@@ -50,7 +50,8 @@ func (c *collector) warnf(code Code, at position, node, format string, args ...a
 
 // add returns nil for a finding that is only counted.
 func (c *collector) add(list *[]Finding, code Code, at position, node, format string, args []any) *Finding {
-	if c.perCode[code]++; c.perCode[code] > maxPerCode {
+	c.perCode[code]++
+	if c.perCode[code] > maxPerCode {
 		c.report.Omitted++
 		return nil
 	}
@@ -61,6 +62,8 @@ func (c *collector) add(list *[]Finding, code Code, at position, node, format st
 	return &(*list)[len(*list)-1]
 }
 
+// fix says how to mend the fault. It must come before the next finding is added,
+// which may move this one.
 func (f *Finding) fix(format string, args ...any) {
 	if f != nil {
 		f.Fix = termtext.Line(fmt.Sprintf(format, args...))

@@ -1,15 +1,14 @@
 package yamlgraph
 
 import (
-	"context"
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/state"
 )
 
 // Compile makes an ordinary graph of the workflow, with a node for each of its
@@ -22,35 +21,53 @@ func (w *Workflow) Compile(host Host, options ...graph.Option) (*graph.Graph, er
 	if err := w.CheckHost(host).Err(); err != nil {
 		return nil, err
 	}
-	if i := slices.IndexFunc(w.Nodes, func(n Node) bool { return n.Kind != KindFunc }); i >= 0 && host.Model == nil {
-		return nil, fmt.Errorf("%w: node %q needs a model; set Host.Model", graph.ErrInvalid, w.Nodes[i].ID)
-	}
-	c := &compiler{w: w, host: host, tools: host.tools(), nodes: map[string]Node{}, out: map[string][]Edge{}, sources: map[string][]string{}}
 	for _, n := range w.Nodes {
-		c.nodes[n.ID] = n
+		if n.Kind != KindFunc && host.Model == nil {
+			return nil, fmt.Errorf("%w: node %q needs a model; set Host.Model", graph.ErrInvalid, n.ID)
+		}
 	}
-	for _, e := range w.Edges {
-		c.out[e.From] = append(c.out[e.From], e)
-		c.sources[e.To] = append(c.sources[e.To], e.From)
-	}
-	b := graph.New(w.channels()...).AddEdge(graph.Start, nodeName(w.Entry))
+	p := newProgram(w, host)
+	b := graph.New(w.channels.all...).AddEdge(graph.Start, nodeName(w.Entry))
 	for _, n := range w.Nodes {
-		c.add(b, n)
+		if n.Kind == KindJudge {
+			addJudge(b, boundNode{n, p})
+		} else {
+			addWorker(b, boundNode{n, p})
+		}
 	}
-	b.AddNode(Finalize, unlessRejected(c.finalize), graph.Deferred()).AddEdge(Finalize, graph.End)
-	return b.Compile(append(w.options(), options...)...)
+	addFinalize(b, p)
+	return b.Compile(append(graphOptions(w), options...)...)
 }
 
-type compiler struct {
+// A program is a workflow with its host, indexed for the nodes' bodies. They share
+// it among all runs of the graph, so nothing changes it once it is made.
+type program struct {
 	w       *Workflow
 	host    Host
-	tools   []*agent.Tool
+	tools   []*agent.Tool // the host's, and the built-in one
+	folder  folder
 	nodes   map[string]Node
-	out     map[string][]Edge
-	sources map[string][]string
+	out     map[string][]Edge   // from each node, in file order
+	sources map[string][]string // the nodes with an edge to each
 }
 
-func (w *Workflow) options() []graph.Option {
+func newProgram(w *Workflow, host Host) *program {
+	p := &program{
+		w: w, host: host, tools: host.tools(), folder: folder{host.Artifacts},
+		nodes: map[string]Node{}, out: map[string][]Edge{}, sources: map[string][]string{},
+	}
+	for _, n := range w.Nodes {
+		p.nodes[n.ID] = n
+	}
+	for _, e := range w.Edges {
+		p.out[e.From] = append(p.out[e.From], e)
+		p.sources[e.To] = append(p.sources[e.To], e.From)
+	}
+	return p
+}
+
+// graphOptions returns the options that the file itself implies.
+func graphOptions(w *Workflow) []graph.Option {
 	var before, after []string
 	for _, n := range w.Nodes {
 		if n.InterruptBefore {
@@ -68,54 +85,6 @@ func (w *Workflow) options() []graph.Option {
 		budget.WithCaps(w.Caps()),
 		// Every loop passes a judge, whose own limit is the one that the author chose.
 		graph.WithStepLimit(math.MaxInt32),
-	}
-}
-
-// Caps returns the run-wide limits, in the units of package budget.
-func (w *Workflow) Caps() budget.Amounts {
-	caps := budget.Amounts{}
-	if limit := w.Defaults.MaxTotalToolCalls; limit != Unlimited {
-		caps[budget.Calls] = int64(limit)
-	}
-	if limit := w.Defaults.MaxWebSearchCalls; limit != Unlimited {
-		caps[budget.CallsTo(webSearch)] = int64(limit)
-	}
-	return caps
-}
-
-func (c *compiler) add(b *graph.Builder, n Node) {
-	name, targets := nodeName(n.ID), targetsOf(c.out[n.ID])
-	if n.Kind == KindJudge {
-		if limit, _ := c.w.verdictLimit(n); limit != Unlimited && !slices.Contains(targets, Finalize) {
-			targets = append(targets, Finalize)
-		}
-		b.AddNode(name, unlessRejected(c.judge(n)), graph.Targets(targets...))
-		return
-	}
-	var options []graph.NodeOption
-	if len(n.ToolBudgets) > 0 {
-		caps := budget.Amounts{}
-		for tool, limit := range n.ToolBudgets {
-			caps[budget.CallsTo(tool)] = int64(limit)
-		}
-		options = append(options, budget.Caps(caps))
-	}
-	do := c.funcWork(n)
-	if n.Kind == KindLLM {
-		do = c.llmWork(n)
-	}
-	b.AddNode(name, unlessRejected(c.visit(n, do)), options...)
-	if hasSideEffect(n.ForceTool) {
-		b.AddFanOut(name, func(s state.Snapshot) []graph.Route {
-			if rejectedChannel.Get(s) != "" {
-				return nil
-			}
-			return routesTo(targets)
-		}, targets...)
-		return
-	}
-	for _, to := range targets {
-		b.AddEdge(name, to)
 	}
 }
 
@@ -146,52 +115,5 @@ func routesTo(targets []string) []graph.Route {
 	return routes
 }
 
-// work is what one visit of an llm or func node made.
-type work struct {
-	text     string
-	update   state.Update
-	files    map[string]string // that its tools have saved
-	rejected bool
-}
-
-type worker func(context.Context, state.Snapshot, FuncInput) (work, error)
-
-// visit is the body of an llm or func node.
-func (c *compiler) visit(n Node, do worker) graph.NodeFunc {
-	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-		if err := announceGroup(ctx, n); err != nil {
-			return nil, err
-		}
-		visit := visits(s, n.ID) + 1
-		if visit > n.MaxLoops {
-			graph.Emit(ctx, Event{Name: EventNodeSkip, Reason: "max_loops"})
-			return nil, nil
-		}
-		announceVisit(ctx, visit)
-		in, err := c.w.inputOf(n, s)
-		if err != nil {
-			return nil, err
-		}
-		done, err := do(ctx, s, in)
-		if err != nil {
-			return nil, err
-		}
-		if done.rejected {
-			return reject(ctx, n.ID)
-		}
-		update := done.update
-		if len(done.files) > 0 {
-			update = append(update, filesChannel.Write(done.files))
-		}
-		return c.deliver(ctx, n, update, Output{Node: n.ID, Visit: visit, Text: done.text})
-	}
-}
-
-// deliver adds a node's output to its update, and saves its artifact.
-func (c *compiler) deliver(ctx context.Context, n Node, update state.Update, output Output) (state.Update, error) {
-	update = append(update, outputsChannel.Write([]Output{output}))
-	if n.Artifact == "" {
-		return update, nil
-	}
-	return c.writeArtifact(ctx, update, n.Artifact, output)
-}
+// nodeID undoes [nodeName].
+func nodeID(name string) string { return strings.TrimSuffix(name, ".") }

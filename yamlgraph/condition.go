@@ -70,7 +70,8 @@ var (
 
 // parseCondition returns the zero Condition for text outside the grammar.
 func parseCondition(text string) Condition {
-	switch m := conditionSyntax.FindStringSubmatch(text); {
+	m := conditionSyntax.FindStringSubmatch(text)
+	switch {
 	case m == nil:
 		return Condition{}
 	case m[1] != "":

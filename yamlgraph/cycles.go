@@ -3,14 +3,14 @@ package yamlgraph
 // checkCycles marks the edges that lie on cycles, and reports each edge that
 // closes a cycle which nothing bounds.
 func (v *validator) checkCycles() {
-	component, closing := v.components(func(Node) bool { return true })
+	all := searchCycles(v, func(Node) bool { return true })
 	for i, e := range v.w.Edges {
-		v.w.Edges[i].OnCycle = e.To != Finalize && component[v.index[e.From]] == component[v.index[e.To]]
+		v.w.Edges[i].OnCycle = e.To != Finalize && all.component[v.index[e.From]] == all.component[v.index[e.To]]
 	}
 	// A judge bounds only the cycles through it, so look again without judges.
-	_, unjudged := v.components(func(n Node) bool { return n.Kind != KindJudge })
+	unjudged := searchCycles(v, func(n Node) bool { return n.Kind != KindJudge })
 	reported := map[int]bool{}
-	for _, i := range unjudged {
+	for _, i := range unjudged.closing {
 		e := v.w.Edges[i]
 		reported[i] = true
 		v.errorf(CodeUnboundedCycle, v.edgeAt(i, "to"), e.From, "the edge from %s back to %s closes a loop with no judge on it, so nothing can end the loop", quoted(e.From), quoted(e.To)).
@@ -19,7 +19,7 @@ func (v *validator) checkCycles() {
 	if v.w.Defaults.MaxIterations != Unlimited {
 		return
 	}
-	for _, i := range closing {
+	for _, i := range all.closing {
 		if e := v.w.Edges[i]; !reported[i] {
 			v.errorf(CodeUnboundedCycle, v.edgeAt(i, "to"), e.From, "the edge from %s back to %s closes a loop, and defaults.max_iterations is not set", quoted(e.From), quoted(e.To)).
 				fix("set defaults.max_iterations, for example to 3; max_loops does not replace it")
@@ -27,52 +27,65 @@ func (v *validator) checkCycles() {
 	}
 }
 
-// components runs Tarjan's algorithm on the nodes that include accepts. It
-// returns a number for each node that it shares with those on a cycle with it,
-// and the edges that lead back to a node on the search path. Every cycle has one.
-func (v *validator) components(include func(Node) bool) (component, closing []int) {
-	component = make([]int, len(v.ids))
-	order := make([]int, len(v.ids))
-	onPath := make([]bool, len(v.ids))
-	var open []int // visited, and in no component yet
-	visited := 0
+// A cycleSearch is Tarjan's algorithm, on the nodes that include accepts.
+type cycleSearch struct {
+	*validator
+	include func(Node) bool
 
-	var visit func(i int) int
-	visit = func(i int) int {
-		visited++
-		order[i], onPath[i] = visited, true
-		low, start := visited, len(open)
-		open = append(open, i)
-		for _, e := range v.out[i] {
-			next, ok := v.index[v.w.Edges[e].To]
-			switch {
-			case !ok || !include(v.w.Nodes[next]):
-			case order[next] == 0:
-				low = min(low, visit(next))
-			case component[next] == 0:
-				low = min(low, order[next])
-				if onPath[next] {
-					closing = append(closing, e)
-				}
+	// component has a number for each node, which it shares with those on a cycle with it.
+	component []int
+	// closing lists the edges that lead back to a node on the search path. Every cycle has one.
+	closing []int
+
+	order   []int // in which nodes were visited, from 1
+	onPath  []bool
+	open    []int // visited, and in no component yet
+	visited int
+}
+
+func searchCycles(v *validator, include func(Node) bool) *cycleSearch {
+	n := len(v.ids)
+	s := &cycleSearch{validator: v, include: include, component: make([]int, n), order: make([]int, n), onPath: make([]bool, n)}
+	s.startAt(v.index[v.w.Entry]) // first, so that "back" means what the author would mean
+	for i := range n {
+		s.startAt(i)
+	}
+	return s
+}
+
+func (s *cycleSearch) startAt(i int) {
+	if s.order[i] == 0 && s.include(s.w.Nodes[i]) {
+		s.visit(i)
+	}
+}
+
+// visit returns the lowest order of an open node that can be reached from node i.
+func (s *cycleSearch) visit(i int) (low int) {
+	s.visited++
+	s.order[i] = s.visited
+	s.onPath[i] = true
+	low = s.visited
+	start := len(s.open)
+	s.open = append(s.open, i)
+	for _, e := range s.out[i] {
+		next, ok := s.index[s.w.Edges[e].To]
+		switch {
+		case !ok || !s.include(s.w.Nodes[next]):
+		case s.order[next] == 0:
+			low = min(low, s.visit(next))
+		case s.component[next] == 0:
+			low = min(low, s.order[next])
+			if s.onPath[next] {
+				s.closing = append(s.closing, e)
 			}
 		}
-		onPath[i] = false
-		if low == order[i] {
-			for _, member := range open[start:] {
-				component[member] = low
-			}
-			open = open[:start]
+	}
+	s.onPath[i] = false
+	if low == s.order[i] {
+		for _, member := range s.open[start:] {
+			s.component[member] = low
 		}
-		return low
+		s.open = s.open[:start]
 	}
-	search := func(i int) {
-		if order[i] == 0 && include(v.w.Nodes[i]) {
-			visit(i)
-		}
-	}
-	search(v.index[v.w.Entry]) // first, so that "back" means what the author would mean
-	for i := range v.ids {
-		search(i)
-	}
-	return component, closing
+	return low
 }

@@ -3,7 +3,6 @@ package yamlgraph
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
@@ -15,19 +14,19 @@ import (
 type decoder struct {
 	*collector
 	format *field
-	path   []step // from the root to the value in hand
-	node   string // the id of the node in hand
+	path   []pathPart // from the root to the value in hand
+	node   string     // the id of the node in hand
 }
 
-// step is a key, or with index >= 0 an item of a list.
-type step struct {
+// A pathPart is a key, or with index >= 0 an item of a list.
+type pathPart struct {
 	key   string
 	index int
 }
 
 func decode(c *collector, root *yaml.Node) *value {
 	d := &decoder{collector: c, format: workflowField()}
-	v := &value{keyAt: place(root), valueAt: place(root)}
+	v := &value{keyAt: positionOf(root), valueAt: positionOf(root)}
 	d.record(v, root, d.format)
 	return v
 }
@@ -51,11 +50,12 @@ func (d *decoder) String() string {
 	return b.String()
 }
 
-// part decodes n, which stands at the given step below parent.
-func (d *decoder) part(parent *value, s step, keyAt position, n *yaml.Node, f *field) *value {
-	v := &value{key: s.key, keyAt: keyAt, valueAt: place(n)}
+// part decodes n, which stands at s below parent.
+func (d *decoder) part(parent *value, s pathPart, keyAt position, n *yaml.Node, f *field) *value {
+	v := &value{key: s.key, keyAt: keyAt, valueAt: positionOf(n)}
 	parent.parts = append(parent.parts, v)
-	if n = target(n); isBlank(n) {
+	n = unalias(n)
+	if isBlank(n) {
 		v.valueAt = keyAt
 	}
 	d.path = append(d.path, s)
@@ -66,13 +66,22 @@ func (d *decoder) part(parent *value, s step, keyAt position, n *yaml.Node, f *f
 		d.table(v, n, f)
 	case f.form == formRecord && n.Kind == yaml.MappingNode:
 		d.record(v, n, f)
-	case n.Kind != yaml.ScalarNode || !readScalar(v, n, f):
+	default:
+		d.scalar(v, n, f)
+	}
+	d.path = d.path[:len(d.path)-1]
+	return v
+}
+
+// scalar also reports a list or map that is not the kind which f takes.
+func (d *decoder) scalar(v *value, n *yaml.Node, f *field) {
+	read, fits := readScalar(n, f)
+	v.scalar = read
+	if !fits {
 		v.bad = true
 		d.errorf(CodeSchemaError, v.valueAt, d.node, "%s must be %s, not %s", d, f.expected(), describe(n)).
 			fix("%s", d.mend(n, f))
 	}
-	d.path = d.path[:len(d.path)-1]
-	return v
 }
 
 func (d *decoder) list(v *value, n *yaml.Node, f *field) {
@@ -83,9 +92,9 @@ func (d *decoder) list(v *value, n *yaml.Node, f *field) {
 	for i, child := range n.Content {
 		isNode := len(d.path) == 1 && f.name == "nodes"
 		if isNode {
-			d.node = idOf(target(child))
+			d.node = idOf(unalias(child))
 		}
-		item := d.part(v, step{index: i}, place(child), child, f.item)
+		item := d.part(v, pathPart{index: i}, positionOf(child), child, f.item)
 		if isNode {
 			d.node = ""
 		}
@@ -102,8 +111,8 @@ func (d *decoder) list(v *value, n *yaml.Node, f *field) {
 func idOf(n *yaml.Node) string {
 	if n.Kind == yaml.MappingNode {
 		for _, p := range pairs(n) {
-			if target(p.key).Value == "id" {
-				return target(p.value).Value
+			if unalias(p.key).Value == "id" {
+				return unalias(p.value).Value
 			}
 		}
 	}
@@ -112,22 +121,22 @@ func idOf(n *yaml.Node) string {
 
 func (d *decoder) table(v *value, n *yaml.Node, f *field) {
 	for _, p := range pairs(n) {
-		key := target(p.key)
+		key := unalias(p.key)
 		if !isText(key) || key.Value == "" {
-			d.errorf(CodeSchemaError, place(p.key), d.node, "a key of %s must be a name, not %s", d, describe(key)).
+			d.errorf(CodeSchemaError, positionOf(p.key), d.node, "a key of %s must be a name, not %s", d, describe(key)).
 				fix("write a name, in quotes if it looks like a number or a boolean")
 			continue
 		}
-		d.part(v, step{key.Value, -1}, place(p.key), p.value, f.item)
+		d.part(v, pathPart{key.Value, -1}, positionOf(p.key), p.value, f.item)
 	}
 }
 
 func (d *decoder) record(v *value, n *yaml.Node, f *field) {
 	for _, p := range pairs(n) {
-		key, child := target(p.key).Value, target(p.value)
+		key, child := unalias(p.key).Value, unalias(p.value)
 		i := slices.IndexFunc(f.fields, func(f field) bool { return f.name == key })
 		if i < 0 {
-			d.unknown(key, place(p.key), f)
+			d.unknown(key, positionOf(p.key), f)
 			continue
 		}
 		// An optional field may be null, and an optional section empty. A limit
@@ -136,7 +145,7 @@ func (d *decoder) record(v *value, n *yaml.Node, f *field) {
 		if child.Tag == "!!null" && !known.required && (known.form >= formList || !isBlank(child)) {
 			continue
 		}
-		d.part(v, step{key, -1}, place(p.key), p.value, known)
+		d.part(v, pathPart{key, -1}, positionOf(p.key), p.value, known)
 	}
 	for i := range f.fields {
 		if known := &f.fields[i]; known.required && v.get(known.name) == nil {
@@ -158,121 +167,6 @@ func (d *decoder) unknown(key string, at position, f *field) {
 		return
 	}
 	finding.fix("%sremove it; the fields here are %s", guess, strings.Join(names, ", "))
-}
-
-func (f *field) names() []string {
-	names := make([]string, len(f.fields))
-	for i := range f.fields {
-		names[i] = f.fields[i].name
-	}
-	return names
-}
-
-// homes lists the places below f where a field called name belongs.
-func (f *field) homes(name, path string) []string {
-	switch f.form {
-	case formList:
-		return f.item.homes(name, path+"[]")
-	case formTable:
-		return f.item.homes(name, path+".KEY")
-	default:
-		var homes []string
-		for i := range f.fields {
-			below := strings.TrimPrefix(path+"."+f.fields[i].name, ".")
-			if f.fields[i].name == name {
-				homes = append(homes, below)
-			}
-			homes = append(homes, f.fields[i].homes(name, below)...)
-		}
-		return homes
-	}
-}
-
-// readScalar sets v from n, and reports whether n is what f takes.
-func readScalar(v *value, n *yaml.Node, f *field) bool {
-	v.text = n.Value
-	switch f.form {
-	case formText, formPath:
-		return isText(n)
-	case formLabel:
-		return isText(n) && strings.TrimSpace(n.Value) != ""
-	case formName:
-		return isText(n) && nameSyntax.MatchString(n.Value)
-	case formChoice:
-		return isText(n) && slices.Contains(f.choices, n.Value)
-	case formCondition: // its grammar belongs to the next stage
-		if n.Tag == "!!bool" {
-			v.text = strings.ToLower(n.Value)
-		}
-		return n.Tag != "!!null"
-	case formCheckpointer:
-		return readBool(v, n) || isText(n) && slices.Contains(f.choices, n.Value)
-	case formBool:
-		return readBool(v, n)
-	case formInteger:
-		integer, err := strconv.ParseInt(n.Value, 0, strconv.IntSize)
-		v.integer = int(integer)
-		return n.Tag == "!!int" && err == nil && v.integer >= f.least && !hasLeadingZero(n.Value)
-	case formFraction:
-		var err error
-		v.fraction, err = strconv.ParseFloat(n.Value, 64)
-		return (n.Tag == "!!int" || n.Tag == "!!float") && err == nil && v.fraction >= 0 && v.fraction <= 1
-	default:
-		return false
-	}
-}
-
-// readBool also takes YAML 1.1's unquoted yes, no, on and off, which files
-// written for Python's parser may have.
-func readBool(v *value, n *yaml.Node) bool {
-	if n.Tag != "!!bool" && n.Style != 0 {
-		return false
-	}
-	switch strings.ToLower(n.Value) {
-	case "true", "yes", "on":
-		v.text = "true"
-	case "false", "no", "off":
-		v.text = "false"
-	default:
-		return false
-	}
-	return true
-}
-
-// hasLeadingZero spots numbers like 010, which is 8 in YAML 1.1 and 10 in 1.2.
-func hasLeadingZero(number string) bool {
-	number = strings.TrimLeft(number, "+-")
-	return len(number) > 1 && number[0] == '0' && strings.ContainsRune("0123456789_", rune(number[1]))
-}
-
-// expected completes the sentence "it must be".
-func (f *field) expected() string {
-	switch f.form {
-	case formLabel:
-		return "text that is not blank"
-	case formName:
-		return "a name of ASCII letters, digits, _ and - that starts with a letter or _"
-	case formPath:
-		return "a relative path"
-	case formChoice, formCheckpointer:
-		return "one of " + strings.Join(f.choices, ", ")
-	case formCondition:
-		return "a condition such as true"
-	case formBool:
-		return "true or false"
-	case formInteger:
-		return fmt.Sprintf("a whole number of %d or more", f.least)
-	case formFraction:
-		return "a number from 0 to 1"
-	case formList:
-		return "a list"
-	case formTable:
-		return "a map from each name to " + f.item.expected()
-	case formRecord:
-		return "a map (" + strings.Join(f.names(), ", ") + ")"
-	default:
-		return "text"
-	}
 }
 
 // mend says how to turn n into what f takes.

@@ -1,5 +1,10 @@
 package yamlgraph
 
+import (
+	"fmt"
+	"strings"
+)
+
 // form is the kind of value that a field takes.
 type form int
 
@@ -65,11 +70,11 @@ func workflowField() *field {
 		{name: "state_schema", form: formTable, doc: "The keys of the state that nodes share.", item: &field{form: formRecord, fields: []field{
 			{
 				name: "type", form: formChoice, required: true, doc: "The type of the key's value.",
-				choices: choices(TypeString, TypeInteger, TypeFloat, TypeList, TypeDict),
+				choices: choices(typeString, typeInteger, typeFloat, typeList, typeDict),
 			},
 			{
 				name: "merge", form: formChoice, required: true, doc: "How a write combines with the value.",
-				choices: choices(MergeAppendList, MergeSumInt, MergeConcatStr, MergeLastWrite, MergeFirstWrite),
+				choices: choices(mergeAppendList, mergeSumInt, mergeConcatStr, mergeLastWrite, mergeFirstWrite),
 			},
 		}}},
 		{name: "parallel_groups", form: formList, doc: "Sets of nodes that run side by side.", item: &field{form: formRecord, fields: []field{
@@ -143,5 +148,63 @@ func (k Kind) bans() []ban {
 		}
 	default:
 		return nil
+	}
+}
+
+func (f *field) names() []string {
+	names := make([]string, len(f.fields))
+	for i := range f.fields {
+		names[i] = f.fields[i].name
+	}
+	return names
+}
+
+// homes lists the places below f where a field called name belongs.
+func (f *field) homes(name, path string) []string {
+	switch f.form {
+	case formList:
+		return f.item.homes(name, path+"[]")
+	case formTable:
+		return f.item.homes(name, path+".KEY")
+	default:
+		var homes []string
+		for i := range f.fields {
+			below := strings.TrimPrefix(path+"."+f.fields[i].name, ".")
+			if f.fields[i].name == name {
+				homes = append(homes, below)
+			}
+			homes = append(homes, f.fields[i].homes(name, below)...)
+		}
+		return homes
+	}
+}
+
+// expected completes the sentence "it must be".
+func (f *field) expected() string {
+	switch f.form {
+	case formLabel:
+		return "text that is not blank"
+	case formName:
+		return "a name of ASCII letters, digits, _ and - that starts with a letter or _"
+	case formPath:
+		return "a relative path"
+	case formChoice, formCheckpointer:
+		return "one of " + strings.Join(f.choices, ", ")
+	case formCondition:
+		return "a condition such as true"
+	case formBool:
+		return "true or false"
+	case formInteger:
+		return fmt.Sprintf("a whole number of %d or more", f.least)
+	case formFraction:
+		return "a number from 0 to 1"
+	case formList:
+		return "a list"
+	case formTable:
+		return "a map from each name to " + f.item.expected()
+	case formRecord:
+		return "a map (" + strings.Join(f.names(), ", ") + ")"
+	default:
+		return "text"
 	}
 }

@@ -90,7 +90,7 @@ func TestAStageReportsEverythingAndStopsTheNext(t *testing.T) {
 	text := edit(base, "version: 1", "version: 0", "primary: out.md", "primary: /out.md", "id: redo", "id: draft\n    typo: 1")
 	r := report(t, text)
 	want := outcome{[]string{"DUPLICATE_NODE_ID", "SCHEMA_ERROR", "UNSAFE_ARTIFACT_PATH"}, []string{"UNKNOWN_FIELD"}}
-	if diff := cmp.Diff(want, outcome{codes(r.Errors), codes(r.Warnings)}); diff != "" || r.Stage != yamlgraph.StageSchema {
+	if diff := cmp.Diff(want, outcome{codes(r.Errors), codes(r.Warnings)}); diff != "" || r.Stage != 1 {
 		t.Errorf("stage %v (-want +got):\n%s", r.Stage, diff)
 	}
 	if got := r.Errors[1].Node + " " + r.Warnings[0].Node; got != "draft draft" {

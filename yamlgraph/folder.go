@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"strings"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
 )
 
 // An editRule says what becomes of a file with text that the run did not write.
@@ -26,9 +28,30 @@ const (
 	leaveEdits                 // the run has nothing newer, so it stays
 )
 
-// save writes files to the run's folder, if it has one.
-func (h Host) save(ctx context.Context, files map[string]string, rule editRule) error {
-	if h.Artifacts == nil || len(files) == 0 {
+// A folder keeps copies of a run's artifacts on disk. The state is the record; the
+// folder is output, which no node reads.
+type folder struct {
+	open func(context.Context) (*os.Root, error) // nil if the host keeps no folder
+}
+
+// saveOutput saves an output, which for a judge is its verdict as JSON, and returns
+// the write that records the file.
+func saveOutput(ctx context.Context, f folder, name string, output Output) (state.Write, error) {
+	file := map[string]string{name: output.Text}
+	if output.Verdict != nil {
+		text, err := json.MarshalIndent(output.Verdict, "", "  ")
+		if err != nil {
+			return nil, err
+		}
+		file[name] = string(text) + "\n"
+	}
+	return filesChannel.Write(file), f.save(ctx, file, moveEdits)
+}
+
+// save writes files, by path. The nodes of a run take turns, so that none finds
+// another's work half done.
+func (f folder) save(ctx context.Context, files map[string]string, rule editRule) error {
+	if f.open == nil || len(files) == 0 {
 		return nil
 	}
 	unlock, err := graph.Lock(ctx, "yamlgraph/folder")
@@ -36,7 +59,7 @@ func (h Host) save(ctx context.Context, files map[string]string, rule editRule) 
 		return err
 	}
 	defer unlock()
-	root, err := h.Artifacts(ctx)
+	root, err := f.open(ctx)
 	if err != nil {
 		return fmt.Errorf("open the artifacts folder: %w", err)
 	}

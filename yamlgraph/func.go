@@ -11,7 +11,7 @@ import (
 // a crash it runs again from the top.
 type Func func(context.Context, FuncInput) (FuncOutput, error)
 
-// FuncInput is what an llm node would be told. Treat it as read-only.
+// FuncInput is what an llm node would be told.
 type FuncInput struct {
 	Task string
 	// Outputs has the latest output of each earlier node, oldest first.
@@ -28,18 +28,14 @@ type FuncOutput struct {
 	Writes []Write
 }
 
-func (w *Workflow) inputOf(n Node, s state.Snapshot) (FuncInput, error) {
-	values, err := w.readState(n, s)
-	return FuncInput{Task: taskChannel.Get(s), Outputs: outputsChannel.Get(s), State: values}, err
-}
+// A funcNode runs the host's Go code.
+type funcNode struct{ boundNode }
 
-func (c *compiler) funcWork(n Node) worker {
-	return func(ctx context.Context, _ state.Snapshot, in FuncInput) (work, error) {
-		out, err := c.host.Funcs[n.Func](ctx, in)
-		if err != nil {
-			return work{}, err
-		}
-		update, err := c.w.writeState(n, out.Writes)
-		return work{text: out.Text, update: update}, err
+func (n funcNode) produce(ctx context.Context, _ state.Snapshot, in FuncInput) (product, error) {
+	out, err := n.host.Funcs[n.Func](ctx, in)
+	if err != nil {
+		return product{}, err
 	}
+	update, err := n.w.channels.writeState(n.Node, out.Writes)
+	return product{text: out.Text, update: update}, err
 }

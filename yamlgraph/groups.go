@@ -21,9 +21,9 @@ func (v *validator) checkGroup(group int) {
 		artifacts[n.Artifact] = id
 		for _, key := range written.all() {
 			merge := v.merges[key.text]
-			if other, taken := writers[key.text]; taken && other != id && merge.needs() == "" {
+			if other, taken := writers[key.text]; taken && other != id && typeNeededBy(merge) == "" {
 				v.warnf(CodeParallelNondeterministicMerge, key.valueAt, id, "the branches %s and %s both write %s, and %s keeps only one value", quoted(other), quoted(id), quoted(key.text), merge).
-					fix("give each branch its own key, or use a merge that accumulates, such as %s", MergeAppendList)
+					fix("give each branch its own key, or use a merge that accumulates, such as %s", mergeAppendList)
 			}
 			writers[key.text] = id
 		}
@@ -43,9 +43,11 @@ func (v *validator) checkFanOut(g *Group) {
 			v.errorf(CodeParallelFanoutInvalid, at, id, "the branch %s has %d incoming edges", quoted(id), len(in)).fix(fix, quoted(g.ID))
 			continue
 		}
-		switch e := &v.w.Edges[in[0]]; {
+		e := &v.w.Edges[in[0]]
+		switch {
 		case first == nil:
-			first, g.Source = e, e.From
+			first = e
+			g.Source = e.From
 		case e.From != first.From:
 			v.errorf(CodeParallelFanoutInvalid, v.edgeAt(in[0], "from"), id, "the branch %s starts from %s, but %s starts from %s", quoted(id), quoted(e.From), quoted(first.To), quoted(first.From)).
 				fix(fix, quoted(g.ID))

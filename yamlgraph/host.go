@@ -1,6 +1,7 @@
 package yamlgraph
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -39,10 +40,10 @@ type Host struct {
 // The report also has the warnings from loading.
 func (w *Workflow) CheckHost(host Host) Report {
 	c := newCollector(w.Report.File)
-	c.text, c.report.Stage, c.report.Omitted = w.text, StageHost, w.Report.Omitted
+	c.text, c.report.Stage, c.report.Omitted = w.text, stageHost, w.Report.Omitted
 	for _, f := range w.Report.Warnings {
 		if f.Code == CodeUnknownField && !host.AllowUnknownFields {
-			f.Stage = StageHost
+			f.Stage = stageHost
 			c.report.Errors = append(c.report.Errors, f)
 		} else {
 			c.report.Warnings = append(c.report.Warnings, f)
@@ -52,33 +53,9 @@ func (w *Workflow) CheckHost(host Host) Report {
 	for _, tool := range host.tools() {
 		toolNames = append(toolNames, tool.Spec().Name)
 	}
-	tools, funcNames := setOf(toolNames), slices.Collect(maps.Keys(host.Funcs))
 	nodes := w.root.get("nodes").all()
-	// Errors first: findings of one code share a cap, and a warning must never
-	// take the place of an error.
-	for _, node := range nodes {
-		id, name := node.get("id").text, node.get("func")
-		if name == nil {
-			name = node.get("id")
-		}
-		if Kind(node.get("kind").text) == KindFunc && host.Funcs[name.text] == nil {
-			c.errorf(CodeMissingFunc, name.valueAt, id, "%s runs the func %s, which this program has not registered", quoted(id), quoted(name.text)).
-				fix("%sregister Go code under that name in the program that runs the workflow", c.guess(name.text, funcNames))
-		}
-		if tool := node.get("runner", "force_tool"); tool != nil && !tools[tool.text] {
-			c.errorf(CodeMissingTool, tool.valueAt, id, "%s must propose the tool %s, which is not available", quoted(id), quoted(tool.text)).
-				fix("%ssupply a tool with that name", c.guess(tool.text, toolNames))
-		}
-	}
-	for _, node := range nodes {
-		id, forced := node.get("id").text, node.get("runner", "force_tool").textOr("")
-		for _, budget := range budgetsOf(node) {
-			if budget.integer > 0 && budget.key != forced && !tools[budget.key] {
-				c.warnf(CodeMissingTool, budget.keyAt, id, "%s has a budget for the tool %s, which is not available", quoted(id), quoted(budget.key)).
-					fix("%ssupply a tool with that name, or remove the budget", c.guess(budget.key, toolNames))
-			}
-		}
-	}
+	checkFuncs(c, nodes, host.Funcs)
+	checkTools(c, nodes, toolNames)
 	return c.finish()
 }
 
@@ -90,12 +67,16 @@ func (h Host) ValidateCall(ctx context.Context, call hitl.Call) error {
 	if i < 0 {
 		return fmt.Errorf("%w: the tool %s is not available", CodeMissingTool, quoted(call.Name))
 	}
-	idle, err := agent.NewRawTool(tools[i].Spec(), func(context.Context, json.RawMessage) (string, error) { return "", nil })
-	if err == nil {
-		_, err = idle.Run(ctx, string(call.Args))
-	}
-	if err != nil || h.suppliesWrite() {
+	// A tool checks its arguments only when it is run, so run a twin that does nothing.
+	twin, err := agent.NewRawTool(tools[i].Spec(), func(context.Context, json.RawMessage) (string, error) { return "", nil })
+	if err != nil {
 		return err
+	}
+	if _, err := twin.Run(ctx, string(call.Args)); err != nil {
+		return err
+	}
+	if h.suppliesWrite() {
+		return nil
 	}
 	return checkWrite(call)
 }
@@ -109,13 +90,42 @@ func (h Host) tools() []*agent.Tool {
 	if h.suppliesWrite() {
 		return h.Tools
 	}
-	return append(slices.Clip(h.Tools), h.writeTool())
+	return append(slices.Clip(h.Tools), writeTool(folder{h.Artifacts}))
 }
 
-func setOf(names []string) map[string]bool {
-	set := make(map[string]bool, len(names))
-	for _, name := range names {
-		set[name] = true
+func checkFuncs(c *collector, nodes []*value, funcs map[string]Func) {
+	names := slices.Collect(maps.Keys(funcs))
+	for _, n := range nodes {
+		id := n.get("id").text
+		name := cmp.Or(n.get("func"), n.get("id"))
+		if Kind(n.get("kind").text) == KindFunc && funcs[name.text] == nil {
+			c.errorf(CodeMissingFunc, name.valueAt, id, "%s runs the func %s, which this program has not registered", quoted(id), quoted(name.text)).
+				fix("%sregister Go code under that name in the program that runs the workflow", c.guess(name.text, names))
+		}
 	}
-	return set
+}
+
+func checkTools(c *collector, nodes []*value, names []string) {
+	available := make(map[string]bool, len(names))
+	for _, name := range names {
+		available[name] = true
+	}
+	// Errors first: findings of one code share a cap, and a warning must never
+	// take the place of an error.
+	for _, n := range nodes {
+		id, tool := n.get("id").text, n.get("runner", "force_tool")
+		if tool != nil && !available[tool.text] {
+			c.errorf(CodeMissingTool, tool.valueAt, id, "%s must propose the tool %s, which is not available", quoted(id), quoted(tool.text)).
+				fix("%ssupply a tool with that name", c.guess(tool.text, names))
+		}
+	}
+	for _, n := range nodes {
+		id, forced := n.get("id").text, n.get("runner", "force_tool").textOr("")
+		for _, limit := range budgetsOf(n) {
+			if limit.integer > 0 && limit.key != forced && !available[limit.key] {
+				c.warnf(CodeMissingTool, limit.keyAt, id, "%s has a budget for the tool %s, which is not available", quoted(id), quoted(limit.key)).
+					fix("%ssupply a tool with that name, or remove the budget", c.guess(limit.key, names))
+			}
+		}
+	}
 }

@@ -11,49 +11,126 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-// verdictLimit returns how often a judge may run, and the field that says so.
-func (w *Workflow) verdictLimit(n Node) (limit int, field string) {
-	if n.MaxLoops < w.Defaults.MaxIterations {
-		return n.MaxLoops, "max_loops"
-	}
-	return w.Defaults.MaxIterations, "max_iterations"
+// A judgeNode asks for a verdict, and routes itself by it.
+type judgeNode struct {
+	boundNode
+	judge agent.Judge
+	edges []Edge
+	// limit is how often it may run, and limitField the field of the file that says so.
+	limit      int
+	limitField string
 }
 
-// judge is the body of a judge node, which routes itself.
-func (c *compiler) judge(n Node) graph.NodeFunc {
-	j := agent.Judge{Model: c.host.Model, System: c.w.systemPrompt(n, c.judgeDuty(n)), Routes: n.Routes, PassMark: c.w.Defaults.PassThreshold}
-	limit, field := c.w.verdictLimit(n)
-	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-		visit := visits(s, n.ID) + 1
-		if visit > limit {
-			graph.Emit(ctx, Event{Name: EventNodeSkip, Reason: field})
-			graph.Emit(ctx, Event{Name: EventLoopLimit, Reason: field})
-			return state.Update{limitChannel.Write(true), graph.Goto(Finalize)}, nil
-		}
-		announceVisit(ctx, visit)
-		in, err := c.w.inputOf(n, s)
-		if err != nil {
-			return nil, err
-		}
-		verdict, err := j.Run(ctx, "judge", briefing(n, in)+c.subject(n, in.Outputs))
-		if err != nil {
-			return nil, err
-		}
-		graph.Emit(ctx, Event{
-			Name: EventJudgeResult, Visit: visit,
-			Score: &verdict.Score, Route: verdict.Route, Reason: verdict.Reason, Suggestions: verdict.Suggestions,
-		})
-		var update state.Update
-		edges := chosenEdges(c.out[n.ID], verdict)
-		if reached := c.limitOn(n, edges, visit, s); reached != "" {
-			graph.Emit(ctx, Event{Name: EventLoopLimit, Visit: visit, Route: verdict.Route, Reason: reached})
-			update, edges = append(update, limitChannel.Write(true)), forcedExit(c.out[n.ID])
-		}
-		for _, route := range routesTo(targetsOf(edges)) {
-			update = append(update, route)
-		}
-		return c.deliver(ctx, n, update, Output{Node: n.ID, Visit: visit, Verdict: &verdict})
+func addJudge(b *graph.Builder, base boundNode) {
+	n := &judgeNode{boundNode: base, edges: base.out[base.ID], limit: base.w.Defaults.MaxIterations, limitField: "max_iterations"}
+	if n.MaxLoops < n.limit {
+		n.limit, n.limitField = n.MaxLoops, "max_loops"
 	}
+	n.judge = agent.Judge{
+		Model:    n.host.Model,
+		System:   systemPrompt(n.w, n.Node, judgeDuty(n.edges)),
+		Routes:   n.Routes,
+		PassMark: n.w.Defaults.PassThreshold,
+	}
+	targets := targetsOf(n.edges)
+	if n.mayBeCutShort() && !slices.Contains(targets, Finalize) {
+		targets = append(targets, Finalize)
+	}
+	b.AddNode(nodeName(n.ID), unlessRejected(n.run), graph.Targets(targets...))
+}
+
+// mayBeCutShort reports whether a limit can end the run here, whatever the edges say.
+func (n *judgeNode) mayBeCutShort() bool { return n.limit != Unlimited }
+
+func (n *judgeNode) run(ctx context.Context, s state.Snapshot) (state.Update, error) {
+	in, err := n.input(s)
+	if err != nil {
+		return nil, err
+	}
+	visit := visits(in.Outputs, n.ID) + 1
+	if visit > n.limit {
+		graph.Emit(ctx, Event{Name: EventNodeSkip, Reason: n.limitField})
+		graph.Emit(ctx, Event{Name: EventLoopLimit, Reason: n.limitField})
+		return state.Update{limitChannel.Write(true), graph.Goto(Finalize)}, nil
+	}
+	announceVisit(ctx, visit)
+	// Stored runs have their replies recorded under this key.
+	verdict, err := n.judge.Run(ctx, "judge", briefing(n.Node, in)+n.subject(in.Outputs))
+	if err != nil {
+		return nil, err
+	}
+	graph.Emit(ctx, Event{
+		Name: EventJudgeResult, Visit: visit,
+		Score: &verdict.Score, Route: verdict.Route, Reason: verdict.Reason, Suggestions: verdict.Suggestions,
+	})
+
+	var update state.Update
+	taken := chosenEdges(n.edges, verdict)
+	if field := n.limitOn(taken, visit, in.Outputs); field != "" {
+		graph.Emit(ctx, Event{Name: EventLoopLimit, Visit: visit, Route: verdict.Route, Reason: field})
+		update = append(update, limitChannel.Write(true))
+		taken = forcedExit(n.edges)
+	}
+	for _, route := range routesTo(targetsOf(taken)) {
+		update = append(update, route)
+	}
+	delivered, err := n.deliver(ctx, Output{Node: n.ID, Visit: visit, Verdict: &verdict})
+	if err != nil {
+		return nil, err
+	}
+	return append(update, delivered...), nil
+}
+
+// limitOn names the field whose limit keeps the judge from taking edges, if one does.
+func (n *judgeNode) limitOn(edges []Edge, visit int, outputs []Output) string {
+	for _, e := range edges {
+		if e.OnCycle && visit == n.limit {
+			return n.limitField
+		}
+		to, ok := n.nodes[e.To]
+		if ok && to.Kind != KindJudge && visits(outputs, to.ID) >= to.MaxLoops {
+			return "max_loops"
+		}
+	}
+	return ""
+}
+
+// subject tells the judge what to assess.
+func (n *judgeNode) subject(outputs []Output) string {
+	authors := n.authors(outputs)
+	if len(authors) == 0 {
+		return "\nThere is no output yet, so assess the task itself.\n"
+	}
+	return fmt.Sprintf("\nThe work to assess is the output of %s.\n", strings.Join(authors, " and "))
+}
+
+// authors returns the nodes that lead to the judge and have new work, or else the
+// node with the latest work, or else the one with the latest text of any kind.
+func (n *judgeNode) authors(outputs []Output) []string {
+	var authors []string
+	sinceLastVerdict := outputs[outputIndex(outputs, n.ID)+1:]
+	for _, o := range sinceLastVerdict {
+		if n.isWork(o) && slices.Contains(n.sources[n.ID], o.Node) {
+			authors = append(authors, o.Node)
+		}
+	}
+	if len(authors) > 0 {
+		return authors
+	}
+	if o, ok := latest(outputs, n.isWork); ok {
+		return []string{o.Node}
+	}
+	if o, ok := latest(outputs, func(o Output) bool { return o.Text != "" }); ok {
+		return []string{o.Node}
+	}
+	return nil
+}
+
+// isWork tells work from remarks on it: a verdict, or the text of a func that saves
+// no artifact, such as a linter's.
+func (n *judgeNode) isWork(o Output) bool {
+	author := n.nodes[o.Node]
+	return author.Kind == KindLLM || author.Kind == KindFunc && author.Artifact != ""
 }
 
 // chosenEdges returns the first edge that holds, and those with its condition.
@@ -63,20 +140,6 @@ func chosenEdges(edges []Edge, v agent.Verdict) []Edge {
 	return slices.DeleteFunc(slices.Clone(edges), func(e Edge) bool { return e.When != edges[first].When })
 }
 
-// limitOn names the limit that keeps a judge from taking edges, if one does.
-func (c *compiler) limitOn(n Node, edges []Edge, visit int, s state.Snapshot) string {
-	limit, field := c.w.verdictLimit(n)
-	for _, e := range edges {
-		if e.OnCycle && visit == limit {
-			return field
-		}
-		if to, ok := c.nodes[e.To]; ok && to.Kind != KindJudge && visits(s, to.ID) >= to.MaxLoops {
-			return "max_loops"
-		}
-	}
-	return ""
-}
-
 // forcedExit returns the edges of a judge's finalize route, or else one to the end.
 func forcedExit(edges []Edge) []Edge {
 	exit := slices.DeleteFunc(slices.Clone(edges), func(e Edge) bool { return e.When.Type != WhenRoute || e.When.Route != Finalize })
@@ -84,47 +147,4 @@ func forcedExit(edges []Edge) []Edge {
 		return []Edge{{To: Finalize}}
 	}
 	return exit
-}
-
-func (c *compiler) judgeDuty(n Node) string {
-	var b strings.Builder
-	for _, e := range c.out[n.ID] {
-		switch {
-		case e.When.Type != WhenRoute:
-		case e.To == Finalize:
-			fmt.Fprintf(&b, "The route %q ends the run with the work as it is.\n", e.When.Route)
-		default:
-			fmt.Fprintf(&b, "The route %q hands the work to the node %q.\n", e.When.Route, e.To)
-		}
-	}
-	return strings.TrimSpace(b.String())
-}
-
-// subject tells a judge what to assess: the new work of the nodes that lead to
-// it, or else the latest work of any node.
-func (c *compiler) subject(n Node, outputs []Output) string {
-	var names []string
-	for _, o := range outputs[indexOf(outputs, n.ID)+1:] {
-		if c.isWork(o) && slices.Contains(c.sources[n.ID], o.Node) {
-			names = append(names, o.Node)
-		}
-	}
-	for _, fits := range []func(Output) bool{c.isWork, func(o Output) bool { return o.Text != "" }} {
-		for _, o := range slices.Backward(outputs) {
-			if names == nil && fits(o) {
-				names = []string{o.Node}
-			}
-		}
-	}
-	if names == nil {
-		return "\nThere is no output yet, so assess the task itself.\n"
-	}
-	return fmt.Sprintf("\nThe work to assess is the output of %s.\n", strings.Join(names, " and "))
-}
-
-// isWork tells work from remarks on it: a verdict, or the text of a func that saves
-// no artifact, such as a linter's.
-func (c *compiler) isWork(o Output) bool {
-	n := c.nodes[o.Node]
-	return n.Kind == KindLLM || n.Kind == KindFunc && n.Artifact != ""
 }

@@ -30,10 +30,7 @@ func Load(name string, source []byte) (*Workflow, error) {
 		return nil, err
 	}
 	w.Report, w.text = report, c.text
-	w.slots = make(map[string]slot, len(w.State))
-	for _, key := range w.State {
-		w.slots[key.Name] = newSlot(key)
-	}
+	w.channels = newChannelSet(w)
 	return w, nil
 }
 
@@ -54,23 +51,25 @@ func LoadFS(fsys fs.FS, name string) (*Workflow, error) {
 
 // validate runs the stages until one fails. Its result is whole only if none does.
 func validate(c *collector, source []byte) *Workflow {
-	if readText(c, source); c.failed() {
+	readText(c, source)
+	if c.failed() {
 		return nil
 	}
 	document := parse(c)
 	if c.failed() {
 		return nil
 	}
-	w := build(c, decode(c, document))
+	w := buildWorkflow(c, decode(c, document))
 	if c.failed() {
 		return nil
 	}
 	v := newValidator(c, w)
-	c.report.Stage = StageStructure
-	if v.checkStructure(); c.failed() {
+	c.report.Stage = stageStructure
+	v.checkStructure()
+	if c.failed() {
 		return nil
 	}
-	c.report.Stage = StageFlow
+	c.report.Stage = stageFlow
 	v.checkFlow()
 	return w
 }

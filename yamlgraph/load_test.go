@@ -60,8 +60,8 @@ func TestWorkflowIsComplete(t *testing.T) {
 		Checkpointer: "true", Entry: "start", Artifact: "out/a.md",
 		Defaults: yamlgraph.Defaults{MaxIterations: 2, MaxTotalToolCalls: none, MaxWebSearchCalls: 4, PassThreshold: 0.85, DedupeWebSearch: true},
 		State: []yamlgraph.StateKey{
-			{Name: "notes", Type: yamlgraph.TypeList, Merge: yamlgraph.MergeAppendList},
-			{Name: "best", Type: yamlgraph.TypeFloat, Merge: yamlgraph.MergeLastWrite},
+			{Name: "notes", Type: "list", Merge: "append_list"},
+			{Name: "best", Type: "float", Merge: "last_write"},
 		},
 		Groups: []yamlgraph.Group{{ID: "both", Source: "start", Branches: []string{"search", "count"}, Join: "check"}},
 		Nodes: []yamlgraph.Node{
@@ -86,7 +86,7 @@ func TestWorkflowIsComplete(t *testing.T) {
 			{From: "check", To: "finalize", When: route("again")},
 			{From: "redo", To: "check", When: always, OnCycle: true},
 		},
-		Report: yamlgraph.Report{File: "flow.yaml", Stage: yamlgraph.StageFlow},
+		Report: yamlgraph.Report{File: "flow.yaml", Stage: 3},
 	}
 	w := load(t, everything)
 	if diff := cmp.Diff(want, w, meaning()); diff != "" {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -24,7 +23,7 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 	}
 	return graph.WithOptions(
 		graph.WithRunMiddleware(func(ctx context.Context, next func(context.Context) error) error {
-			first, err := claim(ctx, "yamlgraph/started", 0)
+			first, err := markOnce(ctx, "yamlgraph/started", 0)
 			if err != nil {
 				return err
 			}
@@ -37,9 +36,9 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 			return next(ctx)
 		}),
 		graph.WithObserver(func(_ context.Context, from graph.Event) {
-			for _, e := range w.translate(from) {
+			for _, e := range translate(w, from) {
 				if e.Group == "" {
-					e.Node = strings.TrimSuffix(cmp.Or(e.Node, from.Node), ".") // see nodeName
+					e.Node = nodeID(cmp.Or(e.Node, from.Node))
 				}
 				send(from.Thread, e)
 			}
@@ -47,46 +46,8 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 	)
 }
 
-// claim reports whether this is the first to bring that mark to a journal entry.
-func claim(ctx context.Context, key string, mark int) (first bool, err error) {
-	entry := graph.RunEntry[int](key)
-	err = graph.Journal(ctx, func(tx *graph.Tx) error {
-		if old, ok := entry.Get(tx); !ok || old != mark {
-			entry.Put(tx, mark)
-			first = true
-		}
-		return nil
-	})
-	return first, err
-}
-
-// announceGroup has the first branch to start say so, before any says more.
-func announceGroup(ctx context.Context, n Node) error {
-	if n.Group == "" {
-		return nil
-	}
-	key := "yamlgraph/group/" + n.Group
-	unlock, err := graph.Lock(ctx, key)
-	if err != nil {
-		return err
-	}
-	defer unlock()
-	task, _ := graph.Current(ctx)
-	first, err := claim(ctx, key, task.Step)
-	if first && err == nil {
-		graph.Emit(ctx, Event{Name: EventParallelStart, Group: n.Group})
-	}
-	return err
-}
-
-// announceVisit says that a node starts, unless it is going on after a pause.
-func announceVisit(ctx context.Context, visit int) {
-	if task, _ := graph.Current(ctx); task.Attempt == 1 {
-		graph.Emit(ctx, Event{Name: EventNodeStart, Visit: visit})
-	}
-}
-
-func (w *Workflow) translate(from graph.Event) []Event {
+// translate returns the events of the format that an event of the engine amounts to.
+func translate(w *Workflow, from graph.Event) []Event {
 	switch from.Kind {
 	case graph.Custom:
 		switch data := from.Data.(type) {

@@ -8,8 +8,6 @@ import (
 
 	"go.yaml.in/yaml/v4"
 	"go.yaml.in/yaml/v4/plugin/loaderlimits"
-
-	"github.com/superstep/superstep/internal/termtext"
 )
 
 var errTooDeep = errors.New("nested too deeply")
@@ -24,7 +22,8 @@ func parse(c *collector) *yaml.Node {
 			fix("remove the %%TAG line")
 		return nil
 	}
-	if checkSeparators(c); c.failed() {
+	checkSeparators(c)
+	if c.failed() {
 		return nil
 	}
 	first, second, err := documents(withoutVersion(shown))
@@ -32,13 +31,13 @@ func parse(c *collector) *yaml.Node {
 	case err != nil:
 		syntaxError(c, err)
 	case second != nil:
-		c.errorf(CodeYAMLParseError, place(second), "", "a second YAML document starts here").
+		c.errorf(CodeYAMLParseError, positionOf(second), "", "a second YAML document starts here").
 			fix("keep one workflow in each file, and remove this ---")
 	case first == nil || len(first.Content) == 0 || isBlank(first.Content[0]):
 		c.errorf(CodeYAMLParseError, fileStart(), "", "the file is empty").fix(startFix)
 	case first.Content[0].Kind != yaml.MappingNode:
 		root := first.Content[0]
-		c.errorf(CodeYAMLParseError, place(root), "", "the file holds %s, not a map of fields", describe(root)).fix(startFix)
+		c.errorf(CodeYAMLParseError, positionOf(root), "", "the file holds %s, not a map of fields", describe(root)).fix(startFix)
 	default:
 		t := treeCheck{collector: c, sizes: map[*yaml.Node]size{}, restore: shown != c.text}
 		t.walk(first.Content[0], 1)
@@ -105,9 +104,11 @@ func documents(text string) (first, second *yaml.Node, err error) {
 	var found [2]*yaml.Node
 	for i := range found {
 		var document yaml.Node
-		if err := loader.Load(&document); errors.Is(err, io.EOF) {
+		err := loader.Load(&document)
+		if errors.Is(err, io.EOF) {
 			break
-		} else if err != nil {
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		found[i] = &document
@@ -115,70 +116,9 @@ func documents(text string) (first, second *yaml.Node, err error) {
 	return found[0], found[1], nil
 }
 
-// syntaxError turns the parser's complaint into a cause and a cure.
-func syntaxError(c *collector, err error) {
-	problem, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		problem = &yaml.LoadError{Message: err.Error()}
-	}
-	lines := strings.Split(strings.TrimSuffix(c.text, "\n"), "\n")
-	has := func(s string) bool { return strings.Contains(problem.Message, s) }
-	at := position{max(problem.Mark.Line, 1), max(problem.Mark.Column, 1)}
-	began := position{problem.ContextMark.Line, max(problem.ContextMark.Column, 1)}
-	// What was never finished is noticed far from where it can be mended.
-	unfinished := has("expected ':'") || has("end of stream") || at.line > len(lines)
-	if unfinished && began.line > 0 {
-		at = began
-	}
-	if at.line > len(lines) {
-		at = position{len(lines), len([]rune(lines[len(lines)-1])) + 1}
-	}
-
-	line := lines[at.line-1]
-	indent := line[:len(line)-len(strings.TrimLeft(line, " \t"))]
-	if tab := strings.IndexByte(indent, '\t'); tab >= 0 && (at.column <= len(indent)+1 || has(" tab")) {
-		c.errorf(CodeYAMLParseError, position{at.line, tab + 1}, "", "this line is indented with a tab, which YAML does not allow").
-			fix("indent with spaces")
-		return
-	}
-	if has(errTooDeep.Error()) {
-		tooDeep(c, at)
-		return
-	}
-
-	fix := "check the indentation here and on the line above, and put quotes around text with special characters"
-	chars := []rune(line)
-	switch {
-	case at.column <= len(chars) && chars[at.column-1] == '\t':
-		fix = "replace the tab with spaces"
-	case strings.HasPrefix(line, "```"):
-		fix = "remove the Markdown code fence, here and at the other end"
-	case strings.Contains(line, ":\u00a0"), at.line > 1 && strings.Contains(lines[at.line-2], ":\u00a0"):
-		fix = "replace the no-break space after the colon, here or on the line above, with a plain space"
-	case has("mapping values are not allowed"):
-		fix = `put quotes around text that contains ": ", or line this key up with its neighbours`
-	case has("expected ':'"):
-		fix = `write it as "key: value", with a space after the colon`
-	case has("end of stream"):
-		fix = "close the quote"
-	case has("expected ',' or"):
-		fix = "separate the items with commas, close the bracket, and put quotes around text with special characters"
-	case has("unknown anchor"):
-		fix = "define the anchor with &name above its first use, or put quotes around text that starts with *"
-	case has("escape"), has("hexadecimal"):
-		fix = "double the backslash, or use single quotes"
-	}
-	message := termtext.Clip(swap(problem.Message, standIns, falseBreaks), maxExcerpt)
-	if problem.ContextMsg != "" && began.line > 0 && began.line != at.line {
-		c.errorf(CodeYAMLParseError, at, "", "%s, %s that starts on line %d", message, problem.ContextMsg, began.line).fix("%s", fix)
-		return
-	}
-	c.errorf(CodeYAMLParseError, at, "", "%s", strings.TrimSpace(message+" "+problem.ContextMsg)).fix("%s", fix)
-}
-
 func tooDeep(c *collector, at position) {
 	c.errorf(CodeYAMLParseError, at, "", "lists and maps are nested deeper than the limit of %d levels", maxDepth).
 		fix("remove the nesting; no field of a workflow needs it")
 }
 
-func place(n *yaml.Node) position { return position{max(n.Line, 1), max(n.Column, 1)} }
+func positionOf(n *yaml.Node) position { return position{max(n.Line, 1), max(n.Column, 1)} }

@@ -68,7 +68,7 @@ func (r Report) Err() error {
 // that is safe for a terminal.
 func (r Report) String() string {
 	var b strings.Builder
-	for stage := StageSchema; stage <= max(r.Stage, StageFlow); stage++ {
+	for stage := stageSchema; stage <= max(r.Stage, stageFlow); stage++ {
 		outcome := "ok"
 		if stage > r.Stage {
 			outcome = "skipped"
@@ -88,13 +88,13 @@ func (r Report) String() string {
 
 func (r Report) summary() string {
 	verdict := "is valid"
-	if len(r.Errors) > 0 && r.Stage == StageHost {
+	if len(r.Errors) > 0 && r.Stage == stageHost {
 		verdict = "cannot run here"
 	} else if len(r.Errors) > 0 {
 		verdict = "is not valid"
 	}
 	s := fmt.Sprintf("%s %s: %s, %s", termtext.Line(r.File), verdict,
-		count(len(r.Errors), "error"), count(len(r.Warnings), "warning"))
+		plural(len(r.Errors), "error"), plural(len(r.Warnings), "warning"))
 	if r.Omitted > 0 {
 		s += fmt.Sprintf(", and %d more of the same kinds", r.Omitted)
 	}
@@ -140,7 +140,7 @@ func (e *InvalidError) Is(target error) bool {
 	return ok && slices.ContainsFunc(e.Report.Errors, func(f Finding) bool { return f.Code == code })
 }
 
-func count(n int, noun string) string {
+func plural(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

@@ -5,12 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
 
@@ -51,50 +49,6 @@ type Output struct {
 	Verdict *agent.Verdict `json:"verdict,omitzero"`
 }
 
-// The channels that every workflow has.
-var (
-	taskChannel     = state.Value[string]("task")
-	originChannel   = state.Value[Origin]("origin")
-	outputsChannel  = state.Reduced("outputs", reducer.Func(keepLatest))
-	filesChannel    = state.Reduced("files", reducer.Merge[string, string]())
-	resultChannel   = state.Value[string]("result")
-	limitChannel    = state.Reduced("limit_reached", reducer.Last[bool]())
-	rejectedChannel = state.Reduced("rejected_at", reducer.Last[string]())
-)
-
-// keepLatest moves a node that has run again to the end, so that the list is in
-// the order of the work.
-func keepLatest(old, next []Output) []Output {
-	for _, output := range next {
-		if i := indexOf(old, output.Node); i >= 0 {
-			old = slices.Concat(old[:i], old[i+1:])
-		}
-		old = append(old, output)
-	}
-	return old
-}
-
-func indexOf(outputs []Output, node string) int {
-	return slices.IndexFunc(outputs, func(o Output) bool { return o.Node == node })
-}
-
-// visits counts the finished runs of a node.
-func visits(s state.Snapshot, node string) int {
-	outputs := outputsChannel.Get(s)
-	if i := indexOf(outputs, node); i >= 0 {
-		return outputs[i].Visit
-	}
-	return 0
-}
-
-func (w *Workflow) channels() []state.AnyChannel {
-	channels := []state.AnyChannel{taskChannel, outputsChannel, filesChannel, resultChannel, limitChannel, rejectedChannel}
-	for _, key := range w.State {
-		channels = append(channels, w.slots[key.Name].channel)
-	}
-	return append(channels, originChannel)
-}
-
 // Input returns the input that starts a run of w's graph on a task. It stores
 // the workflow's text with the run, and the labels, which may be nil. On a thread
 // that has run before, it starts afresh.
@@ -102,13 +56,8 @@ func (w *Workflow) Input(task string, labels map[string]string) state.Update {
 	input := state.Update{
 		taskChannel.Write(task),
 		originChannel.Write(Origin{File: strings.ToValidUTF8(w.Report.File, "\ufffd"), Source: w.text, Labels: labels}),
-		outputsChannel.Replace(nil), filesChannel.Replace(nil), resultChannel.Write(""),
-		limitChannel.Replace(false), rejectedChannel.Replace(""),
 	}
-	for _, key := range w.State {
-		input = append(input, w.slots[key.Name].reset)
-	}
-	return input
+	return append(input, w.channels.reset...)
 }
 
 // ReadRun returns the run in a state of a workflow's graph, such as the one that
@@ -141,8 +90,9 @@ func StoredRun(ctx context.Context, thread *graph.StoredThread) (Run, error) {
 
 func decodeRun(channels []byte) (Run, error) {
 	var run Run
-	var values State
-	if json.Unmarshal(channels, &run) != nil || json.Unmarshal(channels, &values) != nil || run.Origin.Source == "" {
+	var values map[string]json.RawMessage
+	err := errors.Join(json.Unmarshal(channels, &run), json.Unmarshal(channels, &values))
+	if err != nil || run.Origin.Source == "" {
 		return Run{}, ErrNoWorkflow
 	}
 	run.State = State{}
@@ -156,7 +106,7 @@ func decodeRun(channels []byte) (Run, error) {
 
 // requireInput refuses a run that did not begin with the workflow's own input.
 func requireInput(s state.Snapshot) error {
-	if originChannel.Get(s).Source == "" {
+	if originChannel.View(s).Source == "" {
 		return fmt.Errorf("%w: start it with Workflow.Input", ErrNoWorkflow)
 	}
 	return nil

@@ -99,7 +99,7 @@ func (f *field) schema(nullable bool) object {
 	return s
 }
 
-// nodeRules says in JSON Schema what build and checkKind check of one node.
+// nodeRules says in JSON Schema what buildNodes and checkKind check of one node.
 func nodeRules() []object {
 	at := func(rule object, path ...string) object {
 		for _, name := range slices.Backward(path) {

@@ -80,7 +80,8 @@ func fromUnits(source []byte, width int, order binary.ByteOrder) string {
 		if !utf8.ValidRune(r) {
 			break
 		}
-		text, source = utf8.AppendRune(text, r), source[size:]
+		text = utf8.AppendRune(text, r)
+		source = source[size:]
 	}
 	if len(source) > 0 {
 		text = append(text, 0xff)

@@ -29,7 +29,7 @@ func (t *treeCheck) walk(n *yaml.Node, depth int) size {
 	total := size{values: 1, text: len(n.Value)}
 	if n.Kind != yaml.ScalarNode {
 		if depth > maxDepth {
-			tooDeep(t.collector, place(n))
+			tooDeep(t.collector, positionOf(n))
 			t.stopped = true
 		}
 		total.depth = 1
@@ -56,13 +56,13 @@ func (t *treeCheck) alias(n *yaml.Node, depth int) size {
 	t.added.text += s.text
 	switch {
 	case !ended:
-		t.errorf(CodeYAMLParseError, place(n), "", "the alias %s is inside the value that it stands for", quoted(n.Value)).
+		t.errorf(CodeYAMLParseError, positionOf(n), "", "the alias %s is inside the value that it stands for", quoted(n.Value)).
 			fix("remove the alias, or point it at another anchor")
 	case t.added.values > maxAliasValues || t.added.text > maxAliasText:
-		t.errorf(CodeYAMLParseError, place(n), "", "aliases expand past the limit of %d values or %d MiB of text", maxAliasValues, maxAliasText>>20).
+		t.errorf(CodeYAMLParseError, positionOf(n), "", "aliases expand past the limit of %d values or %d MiB of text", maxAliasValues, maxAliasText>>20).
 			fix("use fewer aliases, above all aliases of values that hold aliases")
 	case depth-1+s.depth > maxDepth:
-		tooDeep(t.collector, place(n))
+		tooDeep(t.collector, positionOf(n))
 	default:
 		return s
 	}
@@ -83,7 +83,7 @@ func (t *treeCheck) checkTag(n *yaml.Node) {
 		fits = n.Kind == yaml.ScalarNode && (n.Style&yaml.TaggedStyle == 0 || n.Value == "")
 	}
 	if !fits {
-		t.errorf(CodeYAMLParseError, place(n), "", "the YAML tag %s is not allowed here", quoted(n.Tag)).
+		t.errorf(CodeYAMLParseError, positionOf(n), "", "the YAML tag %s is not allowed here", quoted(n.Tag)).
 			fix("write the value itself, in quotes if it starts with !; a workflow cannot include files or name code with a tag")
 	}
 }
@@ -91,7 +91,7 @@ func (t *treeCheck) checkTag(n *yaml.Node) {
 func (t *treeCheck) checkKeys(n *yaml.Node) {
 	lines := make(map[string]int, len(n.Content)/2)
 	for i := 0; i < len(n.Content); i += 2 {
-		at, key := place(n.Content[i]), target(n.Content[i])
+		at, key := positionOf(n.Content[i]), unalias(n.Content[i])
 		if key.Kind != yaml.ScalarNode {
 			t.errorf(CodeYAMLParseError, at, "", "a key must be text, not %s", describe(key)).
 				fix("write a plain name, or put quotes around text that starts with { or [")
@@ -107,16 +107,16 @@ func (t *treeCheck) checkKeys(n *yaml.Node) {
 			continue
 		}
 		for _, source := range mergeSources(n.Content[i+1]) {
-			if target(source).Kind != yaml.MappingNode {
-				t.errorf(CodeYAMLParseError, place(source), "", "<< can only merge maps, not %s", describe(target(source))).
+			if unalias(source).Kind != yaml.MappingNode {
+				t.errorf(CodeYAMLParseError, positionOf(source), "", "<< can only merge maps, not %s", describe(unalias(source))).
 					fix("give it the alias of a map, as in <<: *name")
 			}
 		}
 	}
 }
 
-// target returns what n stands for.
-func target(n *yaml.Node) *yaml.Node {
+// unalias returns what n stands for, if it is an alias.
+func unalias(n *yaml.Node) *yaml.Node {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias
 	}
@@ -124,8 +124,8 @@ func target(n *yaml.Node) *yaml.Node {
 }
 
 func mergeSources(n *yaml.Node) []*yaml.Node {
-	if target(n).Kind == yaml.SequenceNode {
-		return target(n).Content
+	if unalias(n).Kind == yaml.SequenceNode {
+		return unalias(n).Content
 	}
 	return []*yaml.Node{n}
 }
@@ -141,7 +141,8 @@ func pairs(n *yaml.Node) []pair {
 	add = func(n *yaml.Node) {
 		var merged []*yaml.Node
 		for i := 0; i < len(n.Content); i += 2 {
-			if key := target(n.Content[i]); key.Tag == "!!merge" {
+			key := unalias(n.Content[i])
+			if key.Tag == "!!merge" {
 				merged = append(merged, mergeSources(n.Content[i+1])...)
 			} else if !seen[key.Value] {
 				seen[key.Value] = true
@@ -149,7 +150,7 @@ func pairs(n *yaml.Node) []pair {
 			}
 		}
 		for _, source := range merged {
-			add(target(source))
+			add(unalias(source))
 		}
 	}
 	add(n)

@@ -8,10 +8,8 @@ type value struct {
 	valueAt position
 	bad     bool // an error has been reported, and the rest is unset
 
-	text     string // also "true" or "false" for a boolean
-	integer  int
-	fraction float64
-	parts    []*value // of a list or map, in file order
+	scalar
+	parts []*value // of a list or map, in file order
 }
 
 // get follows keys down through records.

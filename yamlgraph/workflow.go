@@ -4,6 +4,8 @@ import (
 	"maps"
 	"math"
 	"slices"
+
+	"github.com/superstep/superstep/budget"
 )
 
 // Finalize is the edge target that ends a run. No node may have it as its id.
@@ -37,9 +39,9 @@ type Workflow struct {
 	// Report holds the file's name and its warnings.
 	Report Report
 
-	text  string          // the file as UTF-8
-	root  *value          // where each field stands
-	slots map[string]slot // the channel of each state key
+	text     string      // the file as UTF-8
+	root     *value      // where each field stands
+	channels *channelSet // shared by every graph that is compiled from it
 }
 
 // Defaults are the limits of a whole run. An int that is not set is [Unlimited].
@@ -54,43 +56,37 @@ type Defaults struct {
 // StateKey is one entry of state_schema.
 type StateKey struct {
 	Name  string
-	Type  StateType
-	Merge Merge
+	Type  string // string, integer, float, list or dict
+	Merge string // append_list, sum_int, concat_str, last_write or first_write
 }
-
-// StateType is the type of a state key's values.
-type StateType string
 
 // The types of state.
 const (
-	TypeString  StateType = "string"
-	TypeInteger StateType = "integer"
-	TypeFloat   StateType = "float"
-	TypeList    StateType = "list"
-	TypeDict    StateType = "dict"
+	typeString  = "string"
+	typeInteger = "integer"
+	typeFloat   = "float"
+	typeList    = "list"
+	typeDict    = "dict"
 )
-
-// Merge says how a write combines with a state key's value.
-type Merge string
 
 // The merges. The first three need a list, an integer and a string in turn.
 const (
-	MergeAppendList Merge = "append_list"
-	MergeSumInt     Merge = "sum_int"
-	MergeConcatStr  Merge = "concat_str"
-	MergeLastWrite  Merge = "last_write"
-	MergeFirstWrite Merge = "first_write"
+	mergeAppendList = "append_list"
+	mergeSumInt     = "sum_int"
+	mergeConcatStr  = "concat_str"
+	mergeLastWrite  = "last_write"
+	mergeFirstWrite = "first_write"
 )
 
-// needs returns the one type that m can merge, or "" if it takes any.
-func (m Merge) needs() StateType {
-	switch m {
-	case MergeAppendList:
-		return TypeList
-	case MergeSumInt:
-		return TypeInteger
-	case MergeConcatStr:
-		return TypeString
+// typeNeededBy returns the one type that a merge works on, or "" if it takes any.
+func typeNeededBy(merge string) string {
+	switch merge {
+	case mergeAppendList:
+		return typeList
+	case mergeSumInt:
+		return typeInteger
+	case mergeConcatStr:
+		return typeString
 	default:
 		return ""
 	}
@@ -149,6 +145,9 @@ type Node struct {
 	Group string
 }
 
+// isGate reports whether the run ends if a person rejects all that n proposes.
+func (n Node) isGate() bool { return hasSideEffect(n.ForceTool) }
+
 // Edge is one transition.
 type Edge struct {
 	From string
@@ -182,4 +181,16 @@ func hasSideEffect(tool string) bool {
 	default:
 		return false
 	}
+}
+
+// Caps returns the run-wide limits, in the units of package budget.
+func (w *Workflow) Caps() budget.Amounts {
+	caps := budget.Amounts{}
+	if limit := w.Defaults.MaxTotalToolCalls; limit != Unlimited {
+		caps[budget.Calls] = int64(limit)
+	}
+	if limit := w.Defaults.MaxWebSearchCalls; limit != Unlimited {
+		caps[budget.CallsTo(webSearch)] = int64(limit)
+	}
+	return caps
 }

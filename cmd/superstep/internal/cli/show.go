@@ -58,7 +58,7 @@ func printWorkflow(p printer, w *yamlgraph.Workflow) {
 	}
 	p.section("Edges", edges)
 	for _, key := range w.State {
-		keys = append(keys, []string{key.Name, string(key.Type), string(key.Merge)})
+		keys = append(keys, []string{key.Name, key.Type, key.Merge})
 	}
 	p.section("State", keys)
 	if len(w.Groups) > 0 {

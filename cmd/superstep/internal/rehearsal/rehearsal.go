@@ -27,7 +27,7 @@ const (
 
 // Host returns a model, and every tool and func that w names.
 func Host(w *yamlgraph.Workflow) yamlgraph.Host {
-	m := &model{w: w, nodes: map[string]yamlgraph.Node{}, out: map[string][]yamlgraph.Edge{}, types: map[string]yamlgraph.StateType{}}
+	m := &model{w: w, nodes: map[string]yamlgraph.Node{}, out: map[string][]yamlgraph.Edge{}, types: map[string]string{}}
 	host := yamlgraph.Host{Model: m, Funcs: map[string]yamlgraph.Func{}}
 	for _, n := range w.Nodes {
 		m.nodes[n.ID] = n
@@ -59,7 +59,7 @@ type model struct {
 	w     *yamlgraph.Workflow
 	nodes map[string]yamlgraph.Node
 	out   map[string][]yamlgraph.Edge
-	types map[string]yamlgraph.StateType
+	types map[string]string
 }
 
 func (m *model) Generate(ctx context.Context, req agent.Request) (agent.Reply, error) {
@@ -131,11 +131,11 @@ func (m *model) output(n yamlgraph.Node, step int) (string, error) {
 	label, values := Mark+" "+n.ID, map[string]any{}
 	for _, key := range n.Writes {
 		switch m.types[key] {
-		case yamlgraph.TypeString:
+		case "string":
 			values[key] = label
-		case yamlgraph.TypeList:
+		case "list":
 			values[key] = []string{label}
-		case yamlgraph.TypeDict:
+		case "dict":
 			values[key] = map[string]string{"from": label}
 		default:
 			values[key] = 1

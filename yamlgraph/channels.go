@@ -1,0 +1,118 @@
+package yamlgraph
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/reducer"
+	"github.com/superstep/superstep/state"
+)
+
+// The channels that every workflow has.
+var (
+	taskChannel     = state.Value[string]("task")
+	originChannel   = state.Value[Origin]("origin")
+	outputsChannel  = state.Reduced("outputs", reducer.Func(keepLatest))
+	filesChannel    = state.Reduced("files", reducer.Merge[string, string]())
+	resultChannel   = state.Value[string]("result")
+	limitChannel    = state.Reduced("limit_reached", reducer.Last[bool]())
+	rejectedChannel = state.Reduced("rejected_at", reducer.Last[string]())
+)
+
+// keepLatest moves a node that has run again to the end, so that the list is in
+// the order of the work.
+func keepLatest(old, next []Output) []Output {
+	for _, output := range next {
+		if i := outputIndex(old, output.Node); i >= 0 {
+			old = slices.Concat(old[:i], old[i+1:])
+		}
+		old = append(old, output)
+	}
+	return old
+}
+
+func outputIndex(outputs []Output, node string) int {
+	return slices.IndexFunc(outputs, func(o Output) bool { return o.Node == node })
+}
+
+// latest returns the last of the outputs that fits.
+func latest(outputs []Output, fits func(Output) bool) (Output, bool) {
+	for _, o := range slices.Backward(outputs) {
+		if fits(o) {
+			return o, true
+		}
+	}
+	return Output{}, false
+}
+
+// visits counts the finished runs of a node.
+func visits(outputs []Output, node string) int {
+	if i := outputIndex(outputs, node); i >= 0 {
+		return outputs[i].Visit
+	}
+	return 0
+}
+
+// A channelSet is the channels of one workflow's graph. It does not change once made.
+type channelSet struct {
+	all   []state.AnyChannel
+	reset state.Update    // clears what an earlier run on the thread has left
+	slots map[string]slot // by state key
+}
+
+func newChannelSet(w *Workflow) *channelSet {
+	c := &channelSet{
+		all: []state.AnyChannel{taskChannel, outputsChannel, filesChannel, resultChannel, limitChannel, rejectedChannel},
+		reset: state.Update{
+			outputsChannel.Replace(nil), filesChannel.Replace(nil), resultChannel.Write(""),
+			limitChannel.Replace(false), rejectedChannel.Replace(""),
+		},
+		slots: make(map[string]slot, len(w.State)),
+	}
+	for _, key := range w.State {
+		s := newSlot(key)
+		c.slots[key.Name] = s
+		c.all = append(c.all, s.channel)
+		c.reset = append(c.reset, s.reset)
+	}
+	c.all = append(c.all, originChannel)
+	return c
+}
+
+// readState returns the keys that n is given.
+func (c *channelSet) readState(n Node, s state.Snapshot) (State, error) {
+	values := make(State, len(n.Reads))
+	for _, key := range n.Reads {
+		raw, err := codec.Marshal(c.slots[key].read(s))
+		if err != nil {
+			return nil, fmt.Errorf("state key %q: %w", key, err)
+		}
+		values[key] = raw
+	}
+	return values, nil
+}
+
+// writeState turns n's contributions into an update, or refuses them all.
+func (c *channelSet) writeState(n Node, writes []Write) (state.Update, error) {
+	var update state.Update
+	for _, write := range writes {
+		if !slices.Contains(n.Writes, write.key) {
+			return nil, fmt.Errorf("%w: state key %q is not in the node's writes_state, which is %q", state.ErrUnknownChannel, write.key, n.Writes)
+		}
+		if write.err != nil {
+			return nil, fmt.Errorf("state key %q: %w", write.key, write.err)
+		}
+		s := c.slots[write.key]
+		if s.typeName == typeList && string(write.value) == "null" && n.Kind == KindFunc {
+			write.value = json.RawMessage("[]") // a nil slice
+		}
+		next, err := s.write(write.value)
+		if err != nil {
+			return nil, err
+		}
+		update = append(update, next)
+	}
+	return update, nil
+}

@@ -1,0 +1,63 @@
+package yamlgraph
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"path"
+
+	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/hitl"
+)
+
+const fileWrite = "file.write"
+
+type writeArgs struct {
+	Path    string `json:"path" jsonschema:"a relative path such as report.md, with no .. part"`
+	Content string `json:"content" jsonschema:"the whole text of the file"`
+}
+
+// checkWrite refuses a bad path before anyone is asked to approve it.
+func checkWrite(call hitl.Call) error {
+	if call.Name != fileWrite {
+		return nil
+	}
+	var a writeArgs
+	if err := json.Unmarshal(call.Args, &a); err != nil {
+		return err
+	}
+	if unsafePath.MatchString(a.Path) {
+		return fmt.Errorf("%w: %s is not inside the run's artifacts folder; give a relative path such as report.md", CodeUnsafeArtifactPath, quoted(a.Path))
+	}
+	return nil
+}
+
+// writeTool is the format's own file.write.
+func writeTool(f folder) *agent.Tool {
+	return agent.NewTool(fileWrite, "Save a text file among the run's artifacts, replacing any of that name.",
+		func(ctx context.Context, a writeArgs) (string, error) {
+			name := path.Clean(a.Path)
+			if err := f.save(ctx, map[string]string{name: a.Content}, moveEdits); err != nil {
+				return "", err
+			}
+			return fmt.Sprintf("saved %d bytes as %s", len(a.Content), name), nil
+		})
+}
+
+// writtenFiles returns what the successful calls of file.write saved, in order, with
+// the paths cleaned.
+func writtenFiles(calls []hitl.Result[string]) []writeArgs {
+	var files []writeArgs
+	for _, call := range calls {
+		if call.Name != fileWrite || call.Status != hitl.Done {
+			continue
+		}
+		var args writeArgs
+		if err := json.Unmarshal(call.Args, &args); err != nil {
+			continue // the host's own tool may take other arguments
+		}
+		args.Path = path.Clean(args.Path)
+		files = append(files, args)
+	}
+	return files
+}
