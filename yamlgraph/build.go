@@ -2,7 +2,6 @@ package yamlgraph
 
 import (
 	"path"
-	"regexp"
 	"strings"
 )
 
@@ -85,6 +84,9 @@ func buildNode(c *collector, v *value) Node {
 		InterruptBefore: v.get("interrupt_before").isTrue(),
 		InterruptAfter:  v.get("interrupt_after").isTrue(),
 	}
+	if listed := v.get("reads_outputs"); listed != nil {
+		n.ReadsOutputs = orEmpty(listed.texts())
+	}
 	if n.Kind == KindFunc {
 		n.Func = v.get("func").textOr(id)
 	}
@@ -117,12 +119,6 @@ func checkKind(c *collector, n Node, v *value) {
 			fix("add judge: {schema: %s, route_values: [finalize, revise]}", judgeSchema)
 	}
 }
-
-// unsafePathPattern matches a path that could leave its folder on some system,
-// or that names no file. The JSON Schema uses it too.
-const unsafePathPattern = `^/|^[A-Za-z]:|\\|(^|/)\.\.(/|$)|(^|/)\.?$|[\x00-\x1f\x7f]`
-
-var unsafePath = regexp.MustCompile(unsafePathPattern)
 
 // artifactPath returns the path in v cleaned, so that two spellings of one file are equal.
 func artifactPath(c *collector, v *value, node string) string {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
@@ -21,45 +22,12 @@ var (
 	rejectedChannel = state.Reduced("rejected_at", reducer.Last[string]())
 )
 
-// keepLatest moves a node that has run again to the end, so that the list is in
-// the order of the work.
-func keepLatest(old, next []Output) []Output {
-	for _, output := range next {
-		if i := outputIndex(old, output.Node); i >= 0 {
-			old = slices.Concat(old[:i], old[i+1:])
-		}
-		old = append(old, output)
-	}
-	return old
-}
-
-func outputIndex(outputs []Output, node string) int {
-	return slices.IndexFunc(outputs, func(o Output) bool { return o.Node == node })
-}
-
-// latest returns the last of the outputs that fits.
-func latest(outputs []Output, fits func(Output) bool) (Output, bool) {
-	for _, o := range slices.Backward(outputs) {
-		if fits(o) {
-			return o, true
-		}
-	}
-	return Output{}, false
-}
-
-// visits counts the finished runs of a node.
-func visits(outputs []Output, node string) int {
-	if i := outputIndex(outputs, node); i >= 0 {
-		return outputs[i].Visit
-	}
-	return 0
-}
-
 // A channelSet is the channels of one workflow's graph. It does not change once made.
 type channelSet struct {
-	all   []state.AnyChannel
-	reset state.Update    // clears what an earlier run on the thread has left
-	slots map[string]slot // by state key
+	all     []state.AnyChannel
+	reset   state.Update    // clears what an earlier run on the thread has left
+	slots   map[string]slot // by state key
+	outputs outputChannels
 }
 
 func newChannelSet(w *Workflow) *channelSet {
@@ -69,7 +37,8 @@ func newChannelSet(w *Workflow) *channelSet {
 			outputsChannel.Replace(nil), filesChannel.Replace(nil), resultChannel.Write(""),
 			limitChannel.Replace(false), rejectedChannel.Replace(""),
 		},
-		slots: make(map[string]slot, len(w.State)),
+		slots:   make(map[string]slot, len(w.State)),
+		outputs: newOutputChannels(w),
 	}
 	for _, key := range w.State {
 		s := newSlot(key)
@@ -77,8 +46,37 @@ func newChannelSet(w *Workflow) *channelSet {
 		c.all = append(c.all, s.channel)
 		c.reset = append(c.reset, s.reset)
 	}
+	for _, n := range w.Nodes {
+		if own, ok := c.outputs.own[n.ID]; ok {
+			c.all = append(c.all, own)
+			c.reset = append(c.reset, own.Write(datedOutput{}))
+		}
+	}
 	c.all = append(c.all, originChannel)
 	return c
+}
+
+// declare returns the options that say all that n reads and writes. No node writes the
+// task or the origin, and only finalize reads the files, so those hold no branch back.
+func (c *channelSet) declare(n Node) []graph.NodeOption {
+	reads := append(c.outputs.readBy(n.ID), taskChannel, originChannel, rejectedChannel)
+	for _, key := range n.Reads {
+		reads = append(reads, c.slots[key].channel)
+	}
+	writes := c.outputs.writtenBy(n.ID)
+	if n.isGate() {
+		writes = append(writes, rejectedChannel)
+	}
+	for _, key := range n.Writes {
+		writes = append(writes, c.slots[key].channel)
+	}
+	if n.Artifact != "" || n.Kind == KindLLM { // which may call file.write
+		writes = append(writes, filesChannel)
+	}
+	if n.Kind == KindJudge {
+		writes = append(writes, limitChannel)
+	}
+	return []graph.NodeOption{graph.Reads(reads...), graph.Writes(writes...)}
 }
 
 // readState returns the keys that n is given.

@@ -47,6 +47,7 @@ const (
 	CodeParallelFaninInvalid       Code = "PARALLEL_FANIN_INVALID"
 	CodeParallelSideEffectTool     Code = "PARALLEL_SIDE_EFFECT_TOOL"
 	CodeParallelArtifactConflict   Code = "PARALLEL_ARTIFACT_CONFLICT"
+	CodeUnusableArtifactPath       Code = "UNUSABLE_ARTIFACT_PATH"
 )
 
 // Warnings of the flow stage.

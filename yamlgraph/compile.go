@@ -46,6 +46,7 @@ type program struct {
 	host    Host
 	tools   []*agent.Tool // the host's, and the built-in one
 	folder  folder
+	paths   pathUses // by the artifacts that the file names
 	nodes   map[string]Node
 	out     map[string][]Edge   // from each node, in file order
 	sources map[string][]string // the nodes with an edge to each
@@ -53,11 +54,14 @@ type program struct {
 
 func newProgram(w *Workflow, host Host) *program {
 	p := &program{
-		w: w, host: host, tools: host.tools(), folder: folder{host.Artifacts},
+		w: w, host: host, tools: host.tools(), folder: folder{host.Artifacts}, paths: pathUses{},
 		nodes: map[string]Node{}, out: map[string][]Edge{}, sources: map[string][]string{},
 	}
 	for _, n := range w.Nodes {
 		p.nodes[n.ID] = n
+	}
+	for _, d := range declaredPaths(w) {
+		_ = p.paths.add(d.file) // only a stored run can have a clash, which the folder copes with
 	}
 	for _, e := range w.Edges {
 		p.out[e.From] = append(p.out[e.From], e)

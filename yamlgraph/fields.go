@@ -121,6 +121,7 @@ func nodeField() *field {
 			{name: "schema", form: formChoice, choices: []string{judgeSchema}, required: true, doc: "The shape of the verdict."},
 			{name: "route_values", form: formList, least: 1, distinct: true, item: &field{form: formName}, required: true, doc: "The routes that the judge may choose."},
 		}},
+		{name: "reads_outputs", form: formList, item: &field{}, doc: "The ids of the other nodes whose outputs this one is given, by default all."},
 		{name: "reads_state", form: formList, item: &field{}, doc: "The state keys that the node is given."},
 		{name: "writes_state", form: formList, item: &field{}, doc: "The state keys that the node may write."},
 		{name: "interrupt_before", form: formBool, doc: "Whether to pause before the node runs."},

@@ -12,7 +12,9 @@ type finalizeNode struct{ *program }
 
 // addFinalize defers the node, so that it runs once, after every path has ended.
 func addFinalize(b *graph.Builder, p *program) {
-	b.AddNode(Finalize, unlessRejected(finalizeNode{p}.run), graph.Deferred())
+	b.AddNode(Finalize, unlessRejected(finalizeNode{p}.run), graph.Deferred(),
+		graph.Reads(originChannel, outputsChannel, filesChannel, rejectedChannel),
+		graph.Writes(resultChannel, filesChannel))
 	b.AddEdge(Finalize, graph.End)
 }
 

@@ -19,8 +19,8 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-// An editRule says what becomes of a file with text that the run did not write.
-// Such a file is someone's work, and is never overwritten.
+// An editRule says what becomes of a file with text that the run did not write, or
+// of a file or folder in an artifact's way. That is someone's work, and is never lost.
 type editRule int
 
 const (
@@ -73,28 +73,31 @@ func (f folder) save(ctx context.Context, files map[string]string, rule editRule
 }
 
 func saveFile(ctx context.Context, root *os.Root, name, text string, rule editRule) error {
-	found, err := digestOf(root, name)
+	wanted := sha256.Sum256([]byte(text))
+	obstacle, err := findObstacle(root, name)
 	if err != nil {
 		return err
 	}
-	wanted, edited := sha256.Sum256([]byte(text)), false
-	// Recorded first, so that after a crash the run still knows its own work.
-	err = graph.Journal(ctx, func(tx *graph.Tx) error {
-		if _, ok := savedEntry(name, wanted[:]).Get(tx); !ok {
-			savedEntry(name, wanted[:]).Put(tx, true)
+	var found []byte
+	if obstacle == "" {
+		found, err = digestOf(root, name)
+		if err != nil {
+			return err
 		}
-		_, own := savedEntry(name, found).Get(tx)
-		edited = found != nil && !own
-		return nil
-	})
-	switch {
-	case err != nil || slices.Equal(found, wanted[:]):
+	}
+	own, err := recordSave(ctx, name, wanted[:], found)
+	if err != nil || slices.Equal(found, wanted[:]) {
 		return err
-	case edited && rule == leaveEdits:
-		graph.Emit(ctx, Event{Name: EventArtifactKept, Artifact: name})
+	}
+	if found != nil && !own {
+		obstacle = name
+	}
+	if obstacle != "" && rule == leaveEdits {
+		graph.Emit(ctx, Event{Name: EventArtifactKept, Artifact: obstacle})
 		return nil
-	case edited:
-		aside, err := moveAside(root, name)
+	}
+	if obstacle != "" {
+		aside, err := moveAside(root, obstacle)
 		if err != nil {
 			return err
 		}
@@ -103,15 +106,49 @@ func saveFile(ctx context.Context, root *os.Root, name, text string, rule editRu
 	return replaceFile(root, name, text)
 }
 
+// findObstacle returns the path of a file that stands where name needs a folder, or of
+// a folder that has the name itself, or else "".
+func findObstacle(root *os.Root, name string) (string, error) {
+	for _, part := range append(foldersOf(name), name) {
+		info, err := root.Lstat(part)
+		if errors.Is(err, fs.ErrNotExist) {
+			return "", nil
+		}
+		if err != nil {
+			return "", err
+		}
+		if part == name && info.IsDir() || part != name && info.Mode().IsRegular() {
+			return part, nil
+		}
+	}
+	return "", nil
+}
+
+// recordSave notes the digest that a file is about to have, and reports whether the run
+// also wrote the one that was found. It comes before the file is written, so that after
+// a crash the run still knows its own work.
+func recordSave(ctx context.Context, name string, wanted, found []byte) (own bool, err error) {
+	err = graph.Journal(ctx, func(tx *graph.Tx) error {
+		entry := savedEntry(name, wanted)
+		if _, ok := entry.Get(tx); !ok {
+			entry.Put(tx, true)
+		}
+		_, own = savedEntry(name, found).Get(tx)
+		return nil
+	})
+	return own, err
+}
+
 // savedEntry says that the run has saved some text under a name. Many file systems
-// ignore case.
+// ignore case. Stored runs hold these keys, so their spelling cannot change.
 func savedEntry(name string, digest []byte) graph.Entry[bool] {
 	return graph.RunEntry[bool](fmt.Sprintf("yamlgraph/saved/%x", sha256.Sum256(append([]byte(strings.ToLower(name)), digest...))))
 }
 
 // digestOf returns nil if there is no ordinary file of that name.
 func digestOf(root *os.Root, name string) ([]byte, error) {
-	if info, err := root.Lstat(name); errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
+	info, err := root.Lstat(name)
+	if errors.Is(err, fs.ErrNotExist) || err == nil && !info.Mode().IsRegular() {
 		return nil, nil
 	}
 	file, err := root.Open(name)
@@ -129,9 +166,11 @@ func moveAside(root *os.Root, name string) (string, error) {
 	ext := path.Ext(name)
 	for n := 1; ; n++ {
 		aside := fmt.Sprintf("%s.edited-%d%s", strings.TrimSuffix(name, ext), n, ext)
-		if _, err := root.Lstat(aside); errors.Is(err, fs.ErrNotExist) {
+		_, err := root.Lstat(aside)
+		if errors.Is(err, fs.ErrNotExist) {
 			return aside, root.Rename(name, aside)
-		} else if err != nil {
+		}
+		if err != nil {
 			return "", err
 		}
 	}

@@ -14,7 +14,8 @@ type Func func(context.Context, FuncInput) (FuncOutput, error)
 // FuncInput is what an llm node would be told.
 type FuncInput struct {
 	Task string
-	// Outputs has the latest output of each earlier node, oldest first.
+	// Outputs has the latest output of each earlier node, oldest first. With
+	// reads_outputs it has only those listed, and the node's own.
 	Outputs []Output
 	// State has the keys in the node's reads_state. Read them with [Key.Get].
 	State State

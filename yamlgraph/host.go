@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"os"
+	"runtime"
 	"slices"
 
 	"github.com/superstep/superstep/agent"
@@ -56,6 +57,7 @@ func (w *Workflow) CheckHost(host Host) Report {
 	nodes := w.root.get("nodes").all()
 	checkFuncs(c, nodes, host.Funcs)
 	checkTools(c, nodes, toolNames)
+	checkHostPaths(c, w, runtime.GOOS)
 	return c.finish()
 }
 
@@ -78,7 +80,7 @@ func (h Host) ValidateCall(ctx context.Context, call hitl.Call) error {
 	if h.suppliesWrite() {
 		return nil
 	}
-	return checkWrite(call)
+	return checkWrite(call, nil)
 }
 
 func (h Host) suppliesWrite() bool {

@@ -67,7 +67,7 @@ func nodeIR(n Node) object {
 	if n.Kind == KindJudge {
 		judge = object{{"schema", judgeSchema}, {"route_values", n.Routes}}
 	}
-	return object{
+	ir := object{
 		{"id", n.ID},
 		{"kind", n.Kind},
 		{"func", orNull(n.Func, "")},
@@ -87,6 +87,10 @@ func nodeIR(n Node) object {
 		{"interrupt_before", n.InterruptBefore},
 		{"interrupt_after", n.InterruptAfter},
 	}
+	if n.ReadsOutputs != nil {
+		ir = append(ir, member{"reads_outputs", n.ReadsOutputs})
+	}
+	return ir
 }
 
 func edgeIR(e Edge) object {

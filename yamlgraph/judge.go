@@ -36,18 +36,20 @@ func addJudge(b *graph.Builder, base boundNode) {
 	if n.mayBeCutShort() && !slices.Contains(targets, Finalize) {
 		targets = append(targets, Finalize)
 	}
-	b.AddNode(nodeName(n.ID), unlessRejected(n.run), graph.Targets(targets...))
+	options := append(n.w.channels.declare(n.Node), graph.Targets(targets...))
+	b.AddNode(nodeName(n.ID), unlessRejected(n.run), options...)
 }
 
 // mayBeCutShort reports whether a limit can end the run here, whatever the edges say.
 func (n *judgeNode) mayBeCutShort() bool { return n.limit != Unlimited }
 
 func (n *judgeNode) run(ctx context.Context, s state.Snapshot) (state.Update, error) {
-	in, err := n.input(s)
+	outputs := n.outputs(s)
+	in, err := n.input(s, outputs)
 	if err != nil {
 		return nil, err
 	}
-	visit := visits(in.Outputs, n.ID) + 1
+	visit := visits(outputs, n.ID) + 1
 	if visit > n.limit {
 		graph.Emit(ctx, Event{Name: EventNodeSkip, Reason: n.limitField})
 		graph.Emit(ctx, Event{Name: EventLoopLimit, Reason: n.limitField})
@@ -66,7 +68,7 @@ func (n *judgeNode) run(ctx context.Context, s state.Snapshot) (state.Update, er
 
 	var update state.Update
 	taken := chosenEdges(n.edges, verdict)
-	if field := n.limitOn(taken, visit, in.Outputs); field != "" {
+	if field := n.limitOn(taken, visit, outputs); field != "" {
 		graph.Emit(ctx, Event{Name: EventLoopLimit, Visit: visit, Route: verdict.Route, Reason: field})
 		update = append(update, limitChannel.Write(true))
 		taken = forcedExit(n.edges)

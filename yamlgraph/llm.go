@@ -43,7 +43,7 @@ func newLLMNode(base boundNode) *llmNode {
 		n.agent.MaxTurns += min(limit, Unlimited-spareTurns)
 	}
 	if !n.host.suppliesWrite() {
-		n.agent.Validate = checkWrite
+		n.agent.Validate = func(call hitl.Call) error { return checkWrite(call, n.paths) }
 	}
 	return n
 }
@@ -99,6 +99,9 @@ func (n *llmNode) produce(ctx context.Context, s state.Snapshot, in FuncInput) (
 			return product{}, err
 		}
 	}
+	// A tool's writes and routes go to the engine, which refuses them by name. No tool
+	// can have a channel of the workflow's, and to drop them would hide that.
+	made.update = append(made.update, result.Update...)
 	files := map[string]string{}
 	for _, file := range writtenFiles(result.Calls) {
 		files[file.Path] = file.Content

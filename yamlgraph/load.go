@@ -25,6 +25,22 @@ const (
 func Load(name string, source []byte) (*Workflow, error) {
 	c := newCollector(name)
 	w := validate(c, source)
+	if c.report.Stage == stageFlow {
+		checkPaths(c, w)
+	}
+	return finishLoad(c, w)
+}
+
+// Load returns the workflow as it was when its run began. A run that is under way has
+// to open, so this leaves out the check that artifacts' paths can all be used.
+func (o Origin) Load() (*Workflow, error) {
+	c := newCollector(o.File)
+	w := validate(c, []byte(o.Source))
+	return finishLoad(c, w)
+}
+
+// finishLoad returns w ready for use, unless c has errors.
+func finishLoad(c *collector, w *Workflow) (*Workflow, error) {
 	report := c.finish()
 	if err := report.Err(); err != nil {
 		return nil, err

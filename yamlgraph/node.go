@@ -2,6 +2,7 @@ package yamlgraph
 
 import (
 	"context"
+	"slices"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
@@ -15,15 +16,24 @@ type boundNode struct {
 	*program
 }
 
-// input returns what the node is given.
-func (n boundNode) input(s state.Snapshot) (FuncInput, error) {
+// outputs returns those that the node depends on, its own among them.
+func (n boundNode) outputs(s state.Snapshot) []Output { return n.w.channels.outputs.read(n.ID, s) }
+
+// input returns what the node is given, which of outputs is only what the file allows.
+func (n boundNode) input(s state.Snapshot, outputs []Output) (FuncInput, error) {
+	if n.ReadsOutputs != nil {
+		outputs = slices.DeleteFunc(slices.Clone(outputs), func(o Output) bool {
+			return o.Node != n.ID && !slices.Contains(n.ReadsOutputs, o.Node)
+		})
+	}
 	values, err := n.w.channels.readState(n.Node, s)
-	return FuncInput{Task: taskChannel.Get(s), Outputs: outputsChannel.Get(s), State: values}, err
+	return FuncInput{Task: taskChannel.Get(s), Outputs: outputs, State: values}, err
 }
 
 // deliver saves the node's artifact, and returns the writes that record its output.
 func (n boundNode) deliver(ctx context.Context, output Output) (state.Update, error) {
-	update := state.Update{outputsChannel.Write([]Output{output})}
+	task, _ := graph.Current(ctx)
+	update := n.w.channels.outputs.write(output, task.Step)
 	if n.Artifact == "" {
 		return update, nil
 	}
@@ -50,7 +60,7 @@ func addWorker(b *graph.Builder, n boundNode) {
 	if n.Kind == KindLLM {
 		produce = newLLMNode(n).produce
 	}
-	var options []graph.NodeOption
+	options := n.w.channels.declare(n.Node)
 	if len(n.ToolBudgets) > 0 {
 		caps := budget.Amounts{}
 		for tool, limit := range n.ToolBudgets {
@@ -79,7 +89,7 @@ func workerBody(n boundNode, produce producer) graph.NodeFunc {
 		if err := announceGroup(ctx, n.Group); err != nil {
 			return nil, err
 		}
-		in, err := n.input(s)
+		in, err := n.input(s, n.outputs(s))
 		if err != nil {
 			return nil, err
 		}

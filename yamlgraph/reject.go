@@ -84,7 +84,8 @@ func unlessRejected(body graph.NodeFunc) graph.NodeFunc {
 		}
 		earlier, _ := ctx.Value(rejectedEarlier{}).(string)
 		if gate := cmp.Or(earlier, rejectedChannel.Get(s)); gate != "" {
-			return reject(ctx, gate)
+			_, err := reject(ctx, gate)
+			return nil, err
 		}
 		return body(ctx, s)
 	}

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"strings"
 
 	"github.com/superstep/superstep/agent"
@@ -34,7 +35,7 @@ type Run struct {
 }
 
 // An Origin is the workflow as it was when a run began. Resume a run with
-// Load(File, []byte(Source)), whatever has happened to the file since.
+// [Origin.Load], whatever has happened to the file since.
 type Origin struct {
 	File   string            `json:"file"`
 	Source string            `json:"source"`
@@ -63,11 +64,39 @@ func (w *Workflow) Input(task string, labels map[string]string) state.Update {
 // ReadRun returns the run in a state of a workflow's graph, such as the one that
 // Invoke returns.
 func ReadRun(s state.Snapshot) (Run, error) {
-	text, err := s.MarshalJSON()
-	if err != nil {
-		return Run{}, err
+	// Channels are found by name, since Get would panic on the state of another graph.
+	values := maps.Collect(s.All())
+	run := Run{
+		Task:         valueOf(values, taskChannel),
+		Origin:       valueOf(values, originChannel),
+		Outputs:      valueOf(values, outputsChannel),
+		Files:        valueOf(values, filesChannel),
+		Result:       valueOf(values, resultChannel),
+		LimitReached: valueOf(values, limitChannel),
+		RejectedAt:   valueOf(values, rejectedChannel),
+		State:        State{},
 	}
-	return decodeRun(text)
+	if run.Origin.Source == "" {
+		return Run{}, ErrNoWorkflow
+	}
+	for name, value := range values {
+		key, declared := strings.CutPrefix(name, statePrefix)
+		if !declared {
+			continue
+		}
+		raw, err := json.Marshal(value)
+		if err != nil {
+			return Run{}, fmt.Errorf("state key %q: %w", key, err)
+		}
+		run.State[key] = raw
+	}
+	return run, nil
+}
+
+// valueOf returns a channel's value, or zero if values has no such thing.
+func valueOf[T any](values map[string]any, channel state.Channel[T]) T {
+	value, _ := values[channel.Name()].(T)
+	return value
 }
 
 // StoredRun returns a thread's run as of its latest checkpoint. It needs neither
@@ -77,21 +106,21 @@ func StoredRun(ctx context.Context, thread *graph.StoredThread) (Run, error) {
 	if err != nil {
 		return Run{}, err
 	}
-	text, err := json.Marshal(values)
-	if err != nil {
-		return Run{}, err
-	}
-	run, err := decodeRun(text)
+	run, err := decodeRun(values)
 	if err == nil && run.Result == "" && run.RejectedAt == "" {
 		run.RejectedAt, err = storedRejection(ctx, thread)
 	}
 	return run, err
 }
 
-func decodeRun(channels []byte) (Run, error) {
+// decodeRun reads a run from the JSON of its channels, by name.
+func decodeRun(values map[string]json.RawMessage) (Run, error) {
+	text, err := json.Marshal(values)
+	if err != nil {
+		return Run{}, err
+	}
 	var run Run
-	var values map[string]json.RawMessage
-	err := errors.Join(json.Unmarshal(channels, &run), json.Unmarshal(channels, &values))
+	err = json.Unmarshal(text, &run)
 	if err != nil || run.Origin.Source == "" {
 		return Run{}, ErrNoWorkflow
 	}

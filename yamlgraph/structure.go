@@ -11,6 +11,9 @@ func (v *validator) checkStructure() {
 	v.checkEntry()
 	for i := range v.w.Nodes {
 		v.checkRunner(i)
+		for _, id := range v.nodes[i].get("reads_outputs").all() {
+			v.lookUp(id, "listed in reads_outputs")
+		}
 	}
 	v.checkState()
 	v.checkGroupMembers()

@@ -139,6 +139,10 @@ type Node struct {
 	// Artifact receives the node's output: a clean relative path with slashes, or empty.
 	Artifact string
 
+	// ReadsOutputs names the other nodes whose outputs it is given. If it is nil, and not
+	// merely empty, the node is given all.
+	ReadsOutputs []string
+
 	Reads, Writes                   []string // names of state keys
 	InterruptBefore, InterruptAfter bool
 	// Group is the ID of the group that has this node as a branch, or empty.

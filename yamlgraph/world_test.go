@@ -93,7 +93,12 @@ type world struct {
 
 func newWorld(t *testing.T, text string, replies script, tools ...string) *world {
 	t.Helper()
-	x := &world{T: t, w: load(t, text), dir: t.TempDir(), requests: map[string][]agent.Request{}}
+	return worldOf(t, load(t, text), replies, tools...)
+}
+
+func worldOf(t *testing.T, w *yamlgraph.Workflow, replies script, tools ...string) *world {
+	t.Helper()
+	x := &world{T: t, w: w, dir: t.TempDir(), requests: map[string][]agent.Request{}}
 	model := agent.ModelFunc(func(ctx context.Context, req agent.Request) (agent.Reply, error) {
 		task, _ := graph.Current(ctx)
 		x.mu.Lock()

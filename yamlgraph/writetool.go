@@ -1,12 +1,16 @@
 package yamlgraph
 
 import (
+	"cmp"
 	"context"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path"
+	"runtime"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
 )
 
@@ -17,8 +21,9 @@ type writeArgs struct {
 	Content string `json:"content" jsonschema:"the whole text of the file"`
 }
 
-// checkWrite refuses a bad path before anyone is asked to approve it.
-func checkWrite(call hitl.Call) error {
+// checkWrite refuses a bad path, or one that clashes with those declared, before anyone
+// is asked to approve it.
+func checkWrite(call hitl.Call, declared pathUses) error {
 	if call.Name != fileWrite {
 		return nil
 	}
@@ -29,7 +34,34 @@ func checkWrite(call hitl.Call) error {
 	if unsafePath.MatchString(a.Path) {
 		return fmt.Errorf("%w: %s is not inside the run's artifacts folder; give a relative path such as report.md", CodeUnsafeArtifactPath, quoted(a.Path))
 	}
-	return nil
+	file := path.Clean(a.Path)
+	return unusable(cmp.Or(declared.admits(file), checkPathOn(runtime.GOOS, file)))
+}
+
+// claimPath refuses a path that clashes with one that the tool has saved in this run,
+// and otherwise records it. The journal knows of branches that the state does not yet.
+func claimPath(ctx context.Context, file string) error {
+	uses := usesOf(file)
+	return graph.Journal(ctx, func(tx *graph.Tx) error {
+		for folded, use := range uses {
+			entry := graph.RunEntry[pathUse](fmt.Sprintf("yamlgraph/path/%x", sha256.Sum256([]byte(folded))))
+			earlier, taken := entry.Get(tx)
+			if !taken {
+				entry.Put(tx, use)
+			} else if err := use.clash(earlier); err != nil {
+				return unusable(err) // which discards the entries that were put
+			}
+		}
+		return nil
+	})
+}
+
+// unusable words the fault of a path, if there is one, for the model or an editor.
+func unusable(fault error) error {
+	if fault == nil {
+		return nil
+	}
+	return fmt.Errorf("%w: %w; choose another path", CodeUnusableArtifactPath, fault)
 }
 
 // writeTool is the format's own file.write.
@@ -37,6 +69,9 @@ func writeTool(f folder) *agent.Tool {
 	return agent.NewTool(fileWrite, "Save a text file among the run's artifacts, replacing any of that name.",
 		func(ctx context.Context, a writeArgs) (string, error) {
 			name := path.Clean(a.Path)
+			if err := claimPath(ctx, name); err != nil {
+				return "", err
+			}
 			if err := f.save(ctx, map[string]string{name: a.Content}, moveEdits); err != nil {
 				return "", err
 			}

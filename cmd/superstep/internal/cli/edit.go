@@ -102,7 +102,7 @@ func validateWithTools(ctx context.Context, c connector, r *runs.Run, f *hostFla
 		return fmt.Errorf("%w: %w", yamlgraph.CodeMissingTool, err)
 	}
 	if choice.Model == settings.Rehearsal {
-		w, err := r.Load()
+		w, err := r.Origin.Load()
 		if err != nil {
 			return err
 		}

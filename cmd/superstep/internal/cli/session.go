@@ -58,7 +58,7 @@ func openSession(ctx context.Context, e *env, w *yamlgraph.Workflow, f *hostFlag
 
 // reopenSession opens a session for a stored run.
 func reopenSession(ctx context.Context, e *env, r *runs.Run, f *hostFlags) (*session, error) {
-	w, err := r.Load()
+	w, err := r.Origin.Load()
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -85,6 +86,7 @@ func traits(n yamlgraph.Node) (all []string) {
 	}
 	add(len(n.ExcludeTools) > 0, "no %s", strings.Join(n.ExcludeTools, ", "))
 	add(n.MaxLoops != yamlgraph.Unlimited, "at most %s", plural(n.MaxLoops, "visit"))
+	add(n.ReadsOutputs != nil, "sees the outputs of %s", cmp.Or(strings.Join(n.ReadsOutputs, ", "), "no other node"))
 	add(len(n.Reads) > 0, "reads %s", strings.Join(n.Reads, ", "))
 	add(len(n.Writes) > 0, "writes %s", strings.Join(n.Writes, ", "))
 	add(n.Artifact != "", "saves %s", n.Artifact)

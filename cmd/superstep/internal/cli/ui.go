@@ -60,7 +60,7 @@ func (s *graphSource) find(ctx context.Context, t checkpoint.Thread) (*graph.Gra
 	if err != nil {
 		return nil, err
 	}
-	w, err := r.Load()
+	w, err := r.Origin.Load()
 	if err != nil {
 		return nil, err
 	}

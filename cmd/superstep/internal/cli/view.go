@@ -55,7 +55,7 @@ type view struct {
 }
 
 func viewOf(ctx context.Context, r *runs.Run, next guide) (view, error) {
-	w, err := r.Load()
+	w, err := r.Origin.Load()
 	if err != nil {
 		return view{}, err
 	}

@@ -111,11 +111,6 @@ func statusOf(t checkpoint.Thread) Status {
 	return Paused
 }
 
-// Load returns the workflow as it was when the run began.
-func (r *Run) Load() (*yamlgraph.Workflow, error) {
-	return yamlgraph.Load(r.Origin.File, []byte(r.Origin.Source))
-}
-
 // A Filter picks runs. Its zero value picks all.
 type Filter struct {
 	Prefix  string // of the ID
