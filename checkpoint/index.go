@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -82,13 +81,14 @@ func (x *index) search(q *Query, enough int) iter.Seq[Thread] {
 	return func(yield func(Thread) bool) {
 		now := time.Now()
 		graphs := setOf(q.Graphs)
+		from, to := q.IDRange()
 		walks, inOrder := x.walks(q, graphs)
 		for _, walk := range walks {
 			count := 0
 			for t := range walk {
 				info := t.info
 				info.Leased = now.Before(t.expires)
-				if len(graphs) > 0 && !graphs[info.Graph] || !q.follows(info.ID) || !q.matches(&info) {
+				if info.ID < from || info.ID >= to || len(graphs) > 0 && !graphs[info.Graph] || !q.matches(&info) {
 					continue
 				}
 				if !yield(info) {
@@ -124,17 +124,13 @@ func (x *index) walks(q *Query, graphs map[string]bool) (walks []iter.Seq[*memor
 		}
 		return walks, q.Order == ByDue && !q.Reverse
 	}
-	// An ID is UTF-8, so it never holds the byte 0xff.
-	from, to := q.Prefix, q.Prefix+"\xff"
-	if q.Order == ByID && q.After != "" {
-		from, to = max(from, q.After), min(to, q.After)
-	}
+	from, to := q.IDRange()
 	walk := x.byID.ascend(from)
 	if q.Reverse {
 		walk = x.byID.descend(to)
 	}
-	hasPrefix := func(t *memoryThread) bool { return strings.HasPrefix(t.info.ID, q.Prefix) }
-	return append(walks, while(walk, hasPrefix)), q.Order == ByID
+	inRange := func(t *memoryThread) bool { return from <= t.info.ID && t.info.ID < to }
+	return append(walks, while(walk, inRange)), q.Order == ByID
 }
 
 // while visits the threads of walk up to the first that is not wanted.

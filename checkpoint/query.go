@@ -36,10 +36,11 @@ const (
 	ByDue                  // soonest first, and then those that are never due
 )
 
-// matches applies every filter but IDs and Graphs, which a search has as sets.
+// matches applies the filters other than IDs, Graphs and the range of IDs, which a
+// search works out once.
 func (q *Query) matches(t *Thread) bool {
 	switch {
-	case !strings.HasPrefix(t.ID, q.Prefix), !strings.Contains(t.ID, q.Contains):
+	case !strings.Contains(t.ID, q.Contains):
 		return false
 	case q.Status != "" && t.Status != q.Status:
 		return false
@@ -57,15 +58,18 @@ func (q *Query) matches(t *Thread) bool {
 	return !t.Leased && !t.Due.IsZero() && !t.Due.After(q.DueBy)
 }
 
-// follows reports whether the ID belongs on a page after q.After.
-func (q *Query) follows(id string) bool {
+// IDRange returns the IDs that Prefix and After allow, which are those from one
+// up to but not including the other.
+func (q *Query) IDRange() (from, to string) {
+	// An ID is UTF-8, so it never holds the byte 0xff.
+	from, to = q.Prefix, q.Prefix+"\xff"
 	switch {
 	case q.Order != ByID || q.After == "":
-		return true
+		return from, to
 	case q.Reverse:
-		return id < q.After
+		return from, min(to, q.After)
 	}
-	return id > q.After
+	return max(from, q.After+"\x00"), to
 }
 
 // sort puts the threads in the query's order.

@@ -117,6 +117,13 @@ type Batch struct {
 	Seen     int64
 }
 
+// IsPut reports whether the batch stores one record and does nothing else. That is
+// the usual step, so a store does well to have a quick way for it.
+func (b *Batch) IsPut() bool {
+	changesThread := b.Status != "" || b.Renew || b.Release || b.Schedule || len(b.Labels) > 0
+	return !changesThread && len(b.Ops) == 1 && b.Ops[0].End == "" && !b.Ops[0].New
+}
+
 // An Op stores Value, which is not empty, at Key. If End is set, it instead
 // deletes every key from Key up to but not including End.
 type Op struct {

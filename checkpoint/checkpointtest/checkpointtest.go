@@ -16,13 +16,17 @@ import (
 
 // Check tries every rule of the contract on store. It returns nil if all hold,
 // or else an error with a line for each broken rule: its name, what it demands,
-// and what the store did.
+// and what the store did. There is also a line for each method that it lacks.
 //
 // The store need not be empty. Check works on threads whose IDs begin with
 // "checkpointtest-" and a random string, and deletes them afterwards. It cannot
 // see whether a commit would survive a crash.
-func Check(ctx context.Context, store checkpoint.Store) error {
-	var broken []error
+func Check(ctx context.Context, candidate Candidate) error {
+	broken := lacking(candidate)
+	store, complete := candidate.(checkpoint.Store)
+	if !complete {
+		store = unfinished{candidate}
+	}
 	run := "checkpointtest-" + rand.Text()
 	for i, r := range rules {
 		err := r.try(ctx, store, fmt.Sprintf("%s-%02d/", run, i))
@@ -42,7 +46,7 @@ type rule struct {
 }
 
 var rules = []rule{
-	{"missing", "an unknown thread is ErrNotFound, and only Acquire with create makes one", checkMissing},
+	{"missing", "an unknown thread is ErrNotFound, and Commit and Delete never make one", checkMissing},
 	{"exclusive", "a live lease refuses other owners with ErrBusy", checkExclusive},
 	{"previous owner", "Acquire returns the owner before it", checkPrevious},
 	{"expiry", "a lease ends after its TTL, but its owner may commit until another takes over", checkExpiry},
@@ -63,6 +67,23 @@ var rules = []rule{
 	{"list", "List gives threads that have a status, in bytewise order, filtered and in pages", checkList},
 	{"prefix", "a prefix is taken literally", checkPrefix},
 	{"delete", "Delete removes the thread and all its records", checkDelete},
+	{"post", "a post needs no lease, stores its records, fills in a graph and status, and is counted", checkPost},
+	{"post creates", "only a post with Create makes a thread, which is not leased and is owned by Nobody", checkPostCreates},
+	{"post new", "a post with a key that is not new is ErrExists, and changes nothing", checkPostNew},
+	{"post repeat", "a post whose first record is there already succeeds, and changes nothing", checkPostRepeat},
+	{"post guard", "a guarded post is ErrExists unless the thread has had that many posts", checkPostGuard},
+	{"post race", "posts and commits on one thread take effect one at a time", checkPostRace},
+	{"new op", "an op that is New fails its commit if the key held another value", checkNewOp},
+	{"schedule", "Schedule, and no other commit, sets the due time, to the microsecond", checkSchedule},
+	{"mark", "a post only brings the due time forward, and an owner who has not seen it cannot put it back", checkMark},
+	{"created", "a thread keeps the time when it was made", checkCreated},
+	{"labels", "labels are any text, are merged, and are deleted by an empty value", checkLabels},
+	{"label limits", "labels past their limits are ErrLabels, and change nothing", checkLabelLimits},
+	{"filters", "List heeds Graphs, IDs, Contains, Labels and UpdatedBefore", checkFilters},
+	{"orders", "List heeds Order, Reverse and Offset, and ties go by ID", checkOrders},
+	{"due by", "DueBy gives the threads that are due and not leased, with a status or without", checkDueBy},
+	{"count", "Count counts what List would give without paging, by status", checkCount},
+	{"notices", "Watch is ErrUnsupported, or says that it is ready and then hears every notice in order", checkNotices},
 	{"context", "a call with a cancelled context fails with its error and changes nothing", checkContext},
 	{"model", "random calls give the same results as the memory store", checkModel},
 }

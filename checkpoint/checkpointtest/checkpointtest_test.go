@@ -2,6 +2,7 @@ package checkpointtest
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"slices"
 	"strings"
@@ -99,6 +100,16 @@ func (b *broken) Commit(ctx context.Context, lease checkpoint.Lease, batch check
 		if other := b.owner(strings.TrimSuffix(lease.Thread, " ")); other.Thread != "" {
 			lease = other
 		}
+	case "never schedules":
+		batch.Schedule = false
+	case "clears marks":
+		batch.Seen = 1 << 60
+	case "drops labels":
+		batch.Labels = nil
+	case "drops bad labels":
+		if checkpoint.CheckLabels(batch.Labels) != nil {
+			batch.Labels = nil
+		}
 	case "hangs":
 		<-ctx.Done()
 	case "panics":
@@ -108,6 +119,8 @@ func (b *broken) Commit(ctx context.Context, lease checkpoint.Lease, batch check
 		switch b.fault {
 		case "ends keys at NUL":
 			ops[i].Key, _, _ = strings.Cut(op.Key, "\x00")
+		case "ignores New":
+			ops[i].New = false
 		case "refuses a repeat":
 			if _, found, _ := b.Memory.Read(ctx, lease.Thread, checkpoint.Range{From: op.Key, To: op.Key + "\x00"}); len(slices.Concat(found...)) > 0 {
 				return errors.New("duplicate key")
@@ -132,8 +145,11 @@ func (b *broken) Read(ctx context.Context, thread string, ranges ...checkpoint.R
 		}
 	}
 	info, found, err := b.Memory.Read(ctx, thread, ranges...)
-	if b.fault == "writes op by op" {
+	switch b.fault {
+	case "writes op by op":
 		dawdle()
+	case "has no creation time":
+		info.Created = time.Time{}
 	}
 	return info, found, err
 }
@@ -142,6 +158,12 @@ func (b *broken) List(ctx context.Context, query checkpoint.Query) ([]checkpoint
 	switch b.fault {
 	case "ignores After":
 		query.After = ""
+	case "ignores Graphs":
+		query.Graphs = nil
+	case "ignores Reverse":
+		query.Reverse = false
+	case "ignores DueBy":
+		query.DueBy = time.Time{}
 	case "has wildcards":
 		query.Prefix = strings.TrimSuffix(query.Prefix, "%")
 	}
@@ -153,6 +175,55 @@ func (b *broken) Delete(ctx context.Context, lease checkpoint.Lease) error {
 		return b.Commit(ctx, lease, checkpoint.Batch{Release: true})
 	}
 	return b.Memory.Delete(ctx, lease)
+}
+
+func (b *broken) Post(ctx context.Context, thread string, post checkpoint.Post) (checkpoint.Thread, error) {
+	switch b.fault {
+	case "posts no graph":
+		post.Graph = ""
+	case "always creates":
+		post.Create = true
+	case "checks only the first key":
+		post.Records = post.Records[:min(len(post.Records), 1)]
+	case "refuses a repeat":
+		post.Records = append([]checkpoint.Record{{Key: rand.Text(), Value: []byte("v")}}, post.Records...)
+	case "has no guard":
+		post.Guarded = false
+	case "checks the guard, then posts":
+		info, _, _ := b.Memory.Read(ctx, thread)
+		post.Guarded = post.Guarded && info.Posts != post.Posts
+		dawdle()
+	}
+	return b.Memory.Post(ctx, thread, post)
+}
+
+func (b *broken) Count(ctx context.Context, query checkpoint.Query) (map[checkpoint.Status]int, error) {
+	if b.fault == "counts without labels" {
+		query.Labels = nil
+	}
+	return b.Memory.Count(ctx, query)
+}
+
+func (b *broken) Notify(ctx context.Context, notices ...checkpoint.Notice) error {
+	if b.fault == "drops repeated notices" {
+		notices = slices.CompactFunc(slices.Clone(notices), func(x, y checkpoint.Notice) bool { return string(x.Data) == string(y.Data) })
+	}
+	return b.Memory.Notify(ctx, notices...)
+}
+
+func TestUnfinishedStoreIsToldWhatItLacks(t *testing.T) {
+	err := Check(t.Context(), struct{ Candidate }{checkpoint.NewMemory()})
+	if err == nil {
+		t.Fatal("a store of five methods passed")
+	}
+	for _, method := range []string{"Post", "Count", "Notify", "Watch"} {
+		if !strings.Contains(err.Error(), "lacks the method "+method) {
+			t.Errorf("%s is not named in: %v", method, err)
+		}
+	}
+	if strings.Contains(err.Error(), "method Commit") || strings.Contains(err.Error(), `"fencing"`) || strings.Contains(err.Error(), "panic") {
+		t.Errorf("it is blamed for too much: %v", err)
+	}
 }
 
 func TestEveryRuleCatchesABrokenStore(t *testing.T) {
@@ -178,6 +249,23 @@ func TestEveryRuleCatchesABrokenStore(t *testing.T) {
 		"list":           "ignores After",
 		"prefix":         "has wildcards",
 		"delete":         "only releases",
+		"post":           "posts no graph",
+		"post creates":   "always creates",
+		"post new":       "checks only the first key",
+		"post repeat":    "refuses a repeat",
+		"post guard":     "has no guard",
+		"post race":      "checks the guard, then posts",
+		"new op":         "ignores New",
+		"schedule":       "never schedules",
+		"mark":           "clears marks",
+		"created":        "has no creation time",
+		"labels":         "drops labels",
+		"label limits":   "drops bad labels",
+		"filters":        "ignores Graphs",
+		"orders":         "ignores Reverse",
+		"due by":         "ignores DueBy",
+		"count":          "counts without labels",
+		"notices":        "drops repeated notices",
 		"context":        "ignores cancellation",
 		"model":          "deletes last",
 	}
@@ -209,6 +297,10 @@ func TestSoundStoreIsLeftAsItWas(t *testing.T) {
 	_, err := store.Acquire(t.Context(), mine, true)
 	if err := errors.Join(err, store.Commit(t.Context(), mine, checkpoint.Batch{Status: checkpoint.Done}), Check(t.Context(), store)); err != nil {
 		t.Fatal(err)
+	}
+	counts, err := store.Count(t.Context(), checkpoint.Query{DueBy: time.Now()})
+	if len(counts) > 0 || err != nil {
+		t.Errorf("threads that posts made are left: %v, %v", counts, err)
 	}
 	for id := range store.latest {
 		if _, _, err := store.Read(t.Context(), id); (err == nil) != (id == "mine") {

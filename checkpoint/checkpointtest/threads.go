@@ -18,10 +18,8 @@ func checkStatus(t *trial) {
 	first := t.info(lease)
 	wantEqual("Status", first.Status, checkpoint.Paused)
 	wantEqual("Graph", first.Graph, graph)
-	if time.Since(first.Updated).Abs() > time.Hour { // the store has its own clock
-		failf("Updated is %v, want about now", first.Updated)
-	}
-	time.Sleep(2 * time.Millisecond) // so that a new time would differ
+	wantRecent("Updated", first.Updated)
+	time.Sleep(tick)
 	t.commit(lease, checkpoint.Batch{Ops: []checkpoint.Op{put("k", "v")}, Graph: "ignored", Release: true})
 	lease = t.acquire("a", long)
 	wantThread("after calls that set no status", t.info(lease), first)
@@ -52,7 +50,7 @@ func (t *trial) wantBlank(when string, lease checkpoint.Lease) {
 
 // wantListed runs the query within the trial's own threads.
 func (t *trial) wantListed(query checkpoint.Query, want ...string) []checkpoint.Thread {
-	what := fmt.Sprintf("%#v", query)
+	what := fmt.Sprintf("%.300s", fmt.Sprintf("%+v", query))
 	query.Prefix = t.prefix + query.Prefix
 	if query.After != "" {
 		query.After = t.prefix + query.After
@@ -129,6 +127,10 @@ func checkContext(t *trial) {
 	wantErr("Read", err, context.Canceled)
 	_, err = t.store.List(ctx, checkpoint.Query{Prefix: t.prefix})
 	wantErr("List", err, context.Canceled)
+	_, err = t.store.Post(ctx, other.Thread, checkpoint.Post{Create: true})
+	wantErr("Post", err, context.Canceled)
+	_, err = t.store.Count(ctx, checkpoint.Query{Prefix: t.prefix})
+	wantErr("Count", err, context.Canceled)
 	t.wantStored("after cancelled calls", lease)
-	t.wantMissing("after a cancelled Acquire", other)
+	t.wantMissing("after a cancelled Acquire and Post", other)
 }

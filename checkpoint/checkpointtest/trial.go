@@ -18,6 +18,7 @@ import (
 const (
 	long  = time.Hour
 	brief = time.Millisecond
+	tick  = 2 * time.Millisecond // long enough for the store's clock to move on
 )
 
 var everything = checkpoint.Range{To: strings.Repeat("\xff", checkpoint.MaxKey+1)}
@@ -27,7 +28,7 @@ type trial struct {
 	ctx    context.Context
 	store  checkpoint.Store
 	prefix string   // of this rule's thread IDs
-	held   sync.Map // thread ID to its latest checkpoint.Lease
+	held   sync.Map // thread ID to its latest checkpoint.Lease, or to one that it could have
 }
 
 func failf(format string, args ...any) { panic(fault{fmt.Errorf(format, args...)}) }
@@ -128,7 +129,9 @@ func (t *trial) waitOut(lease checkpoint.Lease) {
 }
 
 func (t *trial) cleanUp() {
-	for _, lease := range t.held.Range {
-		_ = t.store.Delete(t.ctx, lease.(checkpoint.Lease)) // it may be gone already
+	for _, held := range t.held.Range {
+		lease := held.(checkpoint.Lease)
+		_, _ = t.store.Acquire(t.ctx, lease, false) // a post may have made it
+		_ = t.store.Delete(t.ctx, lease)            // it may be gone already
 	}
 }

@@ -110,10 +110,15 @@ func BenchmarkRead5000(b *testing.B) {
 	})
 }
 
-// fill adds n threads, of which one in a hundred is paused.
+// fill adds n sleeping threads, of which one in a hundred is paused. Those of the
+// graph "overdue" are due, and those of "later" are not. Each has a label of its
+// own, and one that all share.
 func fill(tb testing.TB, dsn string, n int) {
-	run(tb, dsn, fmt.Sprintf(`INSERT INTO superstep_threads (id, status, owner, expires)
-		SELECT ('order-' || i)::bytea, (CASE i %% 100 WHEN 0 THEN 'paused' ELSE 'done' END)::bytea, '', now() FROM generate_series(1, %d) i;
+	run(tb, dsn, fmt.Sprintf(`INSERT INTO superstep_threads (id, status, owner, expires, created, updated, graph, due, labels)
+		SELECT ('order-' || i)::bytea, (CASE i %% 100 WHEN 0 THEN 'paused' ELSE 'done' END)::bytea, '', '-infinity', at, at,
+			(CASE i %% 2 WHEN 0 THEN 'overdue' ELSE 'later' END)::bytea, at + i %% 2 * interval '1 year',
+			jsonb_build_object('user', i::text, 'app', 'shop')
+		FROM generate_series(1, %d) i, LATERAL (SELECT now() - interval '1 day' + i * interval '1 ms' AS at) t;
 		ANALYZE superstep_threads`, n))
 }
 

@@ -2,9 +2,9 @@
 // can share them.
 //
 // A store relies on no session state, and holds a connection only during a call,
-// so it works behind a pooler in transaction mode. A call is one round trip. If
-// the connection drops or the server restarts, it tries again for up to 15
-// seconds.
+// so it works behind a pooler in transaction mode. A call is one round trip, and
+// writes that arrive together share one, and its transaction. If the connection
+// drops or the server restarts, a call tries again for up to 15 seconds.
 package postgres
 
 import (
@@ -12,12 +12,12 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"sync/atomic"
 	"time"
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/superstep/superstep/checkpoint"
 )
@@ -28,8 +28,14 @@ type Store struct {
 	ownsPool bool
 	prepares bool // the pool is not set to avoid prepared statements
 	sql      statements
+	channel  string        // of the schema's notices
 	patience time.Duration // how long a call goes on retrying
-	closed   atomic.Bool
+
+	queue  *queue              // of writes that may share a transaction
+	others *semaphore.Weighted // keeps all other calls from taking the pool's last connection
+
+	life  context.Context // ends, with errClosed, when the store is closed
+	close context.CancelCauseFunc
 }
 
 var _ checkpoint.Store = (*Store)(nil)
@@ -47,7 +53,8 @@ func WithSchema(name string) Option {
 }
 
 // Open connects to the database at dsn, a URL or key=value settings as
-// [pgxpool.ParseConfig] reads them, and makes the tables if they are missing. It
+// [pgxpool.ParseConfig] reads them, and makes the tables if they are missing.
+// Those of an older release are upgraded, and it can then no longer write. Open
 // fails with [checkpoint.ErrFormat] if they were altered, or are from a newer
 // release. No error holds the password.
 func Open(ctx context.Context, dsn string, opts ...Option) (*Store, error) {
@@ -69,8 +76,8 @@ func Open(ctx context.Context, dsn string, opts ...Option) (*Store, error) {
 }
 
 // OpenPool is like [Open], but borrows connections from the host's pool, which
-// the host still closes. A run cannot renew its lease while the pool has no
-// connection to lend.
+// the host still closes. While the pool has none to lend, writes go through
+// connections of their own, so that no run loses its lease.
 func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, error) {
 	const longestName = 63 // the server would cut a longer one short
 	if pool == nil {
@@ -91,14 +98,24 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, 
 	if err != nil {
 		return nil, describe(err)
 	}
-	prepares := pool.Config().ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement
-	return &Store{pool: pool, prepares: prepares, sql: newStatements(schema), patience: 15 * time.Second}, nil
+	config := pool.Config()
+	s := &Store{
+		pool:     pool,
+		prepares: config.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement,
+		sql:      newStatements(schema),
+		channel:  channelOf(schema),
+		patience: 15 * time.Second,
+		others:   semaphore.NewWeighted(max(int64(config.MaxConns)-1, 1)),
+	}
+	s.life, s.close = context.WithCancelCause(context.Background())
+	s.queue = newQueue(s, int(config.MaxConns))
+	return s, nil
 }
 
 // Close ends the use of the store. If [Open] made it, Close waits for calls in
 // progress and closes its connections. It may be called more than once.
 func (s *Store) Close() error {
-	s.closed.Store(true)
+	s.close(errClosed)
 	if s.ownsPool {
 		s.pool.Close()
 	}

@@ -192,7 +192,7 @@ func TestRoleThatCannotCreate(t *testing.T) {
 func TestNewerOrAlteredTables(t *testing.T) {
 	dsn := server.DSN(t)
 	for want, script := range map[string]string{
-		"upgrade":           `UPDATE @.superstep_format SET version = 2; DROP TABLE @.superstep_records`,
+		"upgrade":           `UPDATE @.superstep_format SET version = 3; DROP TABLE @.superstep_records`,
 		"no known version":  `DELETE FROM @.superstep_format`,
 		"superstep_records": `DROP TABLE @.superstep_records`,
 		"superstep_format":  `DROP TABLE @.superstep_format`,
@@ -247,22 +247,32 @@ func TestReadsUseAnIndexAndNeverSort(t *testing.T) {
 	s := open(t, dsn)
 	fill(t, dsn, 10_000)
 	between := [][]byte{bytea("order-1"), bytea("c"), bytea("d"), limit(1)}
-	conn, err := s.pool.Acquire(t.Context())
-	must(t, err)
-	defer conn.Release()
 	for _, c := range []struct {
+		settings string
 		query
 		index string
 	}{
-		{query{s.sql.ascend, between}, "superstep_records_pkey"},
-		{query{s.sql.descend, between}, "superstep_records_pkey"},
-		{s.listQuery(checkpoint.Query{Prefix: "order-9", Limit: 50}), "superstep_threads_id_key"},
-		{s.listQuery(checkpoint.Query{Status: checkpoint.Paused, Limit: 50}), "superstep_threads_status"},
+		{noSorting, query{sql: s.sql.ascend, args: between}, "superstep_records_pkey"},
+		{noSorting, query{sql: s.sql.descend, args: between}, "superstep_records_pkey"},
+		{noCompiling, s.listQuery(checkpoint.Query{Prefix: "order-9", Limit: 50}), "superstep_threads_id_key"},
+		{noCompiling, s.listQuery(checkpoint.Query{Status: checkpoint.Paused, Limit: 50}), "superstep_threads_status"},
+		{noCompiling, s.listQuery(checkpoint.Query{Order: checkpoint.ByUpdated, Limit: 50}), "superstep_threads_updated"},
+		{noCompiling, s.listQuery(checkpoint.Query{Order: checkpoint.ByCreated, Reverse: true, Limit: 50}), "superstep_threads_created"},
+		{noCompiling, s.listQuery(checkpoint.Query{Order: checkpoint.ByDue, DueBy: time.Now(), Limit: 50}), "superstep_threads_due"},
 	} {
-		var plan string
-		must(t, snapshot(t.Context(), conn.Conn().PgConn(), []query{{"EXPLAIN " + c.sql, c.args}}, func(_ int, row [][]byte) { plan += string(row[0]) + "\n" }))
+		plan := explain(t, s, c.settings, "EXPLAIN ", c.query)
 		if !strings.Contains(plan, c.index) || strings.Contains(plan, "Sort") || strings.Contains(plan, "Seq Scan") {
 			t.Errorf("%s:\n%s", c.sql, plan)
 		}
 	}
+}
+
+func explain(t *testing.T, s *Store, settings, command string, q query) (plan string) {
+	q.sql = command + q.sql
+	q.visit = func(row [][]byte) error {
+		plan += string(row[0]) + "\n"
+		return nil
+	}
+	must(t, s.once(t.Context(), func(conn *pgx.Conn) error { return s.exchange(t.Context(), conn, snapshot(settings, q)...) }))
+	return plan
 }

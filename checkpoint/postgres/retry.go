@@ -17,6 +17,7 @@ import (
 // SQLSTATE codes.
 const (
 	connectionClass       = "08"
+	readOnlyTransaction   = "25006" // the server is no longer the primary, or not yet
 	unknownStatement      = "26000"
 	undefinedSchema       = "3F000"
 	serializationFailure  = "40001" // only if the server's default isolation level is raised
@@ -27,6 +28,7 @@ const (
 	duplicateStatement    = "42P05"
 	undefinedTable        = "42P01"
 	tooManyConnections    = "53300"
+	lockNotAvailable      = "55P03"
 	adminShutdown         = "57P01"
 	crashShutdown         = "57P02"
 	cannotConnectNow      = "57P03"
@@ -42,21 +44,12 @@ var errClosed = errors.New("the store is closed")
 func (s *Store) do(ctx context.Context, f func(conn *pgx.Conn, retry bool) error) error {
 	var firstFailure time.Time
 	var retry bool
-	attempt := func() error {
-		if s.closed.Load() {
-			return errClosed
-		}
-		conn, err := s.pool.Acquire(ctx)
-		if err != nil {
-			return err
-		}
-		defer conn.Release()
-		err = f(conn.Conn(), retry)
-		retry = retry || code(err) != serializationFailure && code(err) != deadlockDetected
-		return err
-	}
 	for pause := 2 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		err := attempt()
+		err := s.once(ctx, func(conn *pgx.Conn) error {
+			err := f(conn, retry)
+			retry = retry || !rolledBack(err)
+			return err
+		})
 		switch {
 		case err == nil:
 			return nil
@@ -69,12 +62,29 @@ func (s *Store) do(ctx context.Context, f func(conn *pgx.Conn, retry bool) error
 		case time.Since(firstFailure) > s.patience:
 			return describe(fmt.Errorf("gave up after %v; check that the server is up: %w", s.patience, err))
 		}
-		select {
-		case <-ctx.Done():
+		if !sleep(ctx, pause) {
 			return interrupted(ctx, err)
-		case <-time.After(pause/2 + rand.N(pause/2)):
 		}
 	}
+}
+
+// sleep waits for about that long, and reports false if ctx ended first.
+func sleep(ctx context.Context, pause time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(pause/2 + rand.N(pause/2)):
+		return true
+	}
+}
+
+// rolledBack reports whether err is a common one after which nothing has changed.
+func rolledBack(err error) bool {
+	switch code(err) {
+	case serializationFailure, deadlockDetected, lockNotAvailable, readOnlyTransaction, unknownStatement, duplicateStatement:
+		return true
+	}
+	return false
 }
 
 // interrupted returns ctx's error, with what the call was up against.
@@ -87,8 +97,12 @@ func interrupted(ctx context.Context, last error) error {
 
 // passing reports whether the same call may well succeed in a moment.
 func passing(err error) bool {
+	if errors.Is(err, pgconn.ErrReadOnlyConnection) || errors.Is(err, pgconn.ErrStandbyConnection) {
+		return true // target_session_attrs found no primary, as during a switchover
+	}
 	switch c := code(err); c {
-	case serializationFailure, deadlockDetected, tooManyConnections, adminShutdown, crashShutdown, cannotConnectNow, idleSessionTimeout:
+	case serializationFailure, deadlockDetected, readOnlyTransaction, unknownStatement, duplicateStatement,
+		tooManyConnections, adminShutdown, crashShutdown, cannotConnectNow, idleSessionTimeout:
 		return true
 	case "":
 		_, network := errors.AsType[net.Error](err)

@@ -1,26 +1,134 @@
 package postgres
 
+import (
+	"fmt"
+	"strings"
+
+	"github.com/jackc/pgx/v5/pgtype"
+)
+
+// A kind is a kind of write. A group has one statement for each of its kinds.
+type kind int
+
+const (
+	putKind kind = iota
+	commitKind
+	acquireKind
+	postKind
+	deleteKind
+	kinds
+)
+
+// A signature is the types of the arguments of one kind of write.
+type signature struct {
+	scalars []uint32 // after the thread's ID and the flag for a retry
+	lists   []uint32 // these have an element for each of the write's records
+}
+
+const (
+	boolOID     = pgtype.BoolOID
+	byteaOID    = pgtype.ByteaOID
+	bigintOID   = pgtype.Int8OID
+	intervalOID = pgtype.IntervalOID
+	jsonbOID    = pgtype.JSONBOID
+	timeOID     = pgtype.TimestamptzOID
+)
+
+var typeNames = map[uint32]string{
+	boolOID: "boolean", byteaOID: "bytea", bigintOID: "bigint", intervalOID: "interval", jsonbOID: "jsonb", timeOID: "timestamptz",
+}
+
+// signatures follow the heads of the functions. A put has none: see putEach.
+var signatures = [kinds]signature{
+	commitKind: {
+		scalars: []uint32{byteaOID, bigintOID, byteaOID, byteaOID, intervalOID, jsonbOID, timeOID, bigintOID},
+		lists:   []uint32{byteaOID, byteaOID, byteaOID, boolOID},
+	},
+	acquireKind: {scalars: []uint32{byteaOID, intervalOID, boolOID}},
+	postKind: {
+		scalars: []uint32{bigintOID, boolOID, byteaOID, byteaOID, jsonbOID, timeOID, bigintOID},
+		lists:   []uint32{byteaOID, byteaOID},
+	},
+	deleteKind: {scalars: []uint32{byteaOID}},
+}
+
+// eachWrite counts n through the writes of a statement, whose parameters are
+// arrays. Unlike unnest, it is estimated alike for all arrays, so the server
+// settles on one plan.
+const eachWrite = ` generate_subscripts($1::bytea[], 1) n`
+
+// arguments is the SQL for the arguments of the nth write. The lists of all writes
+// are joined end to end, and the last parameter says where each write's begin.
+func (s signature) arguments() string {
+	var all []string
+	for _, oid := range append([]uint32{byteaOID, boolOID}, s.scalars...) {
+		all = append(all, fmt.Sprintf("($%d::%s[])[n]", len(all)+1, typeNames[oid]))
+	}
+	starts := fmt.Sprintf("($%d::integer[])", len(all)+len(s.lists)+1)
+	for _, oid := range s.lists {
+		all = append(all, fmt.Sprintf("($%d::%s[])[%s[n] : %[3]s[n + 1] - 1]", len(all)+1, typeNames[oid], starts))
+	}
+	return "(" + strings.Join(all, ", ") + ")"
+}
+
+// putEach does what superstep_commit_v2 does for the usual step, one put and
+// nothing else. It is quicker, but only as a prepared statement. It has no row for
+// a write that it could not make, and leaves it to the function to say why.
+const putEach = `WITH owned AS (
+		SELECT n, num FROM` + eachWrite + `, LATERAL (SELECT num FROM @.superstep_threads
+			WHERE id = ($1::bytea[])[n] AND owner = ($2::bytea[])[n] AND ($3::bigint[])[n] <> ALL (retried)
+			FOR NO KEY UPDATE SKIP LOCKED) t
+		WHERE current_setting('synchronous_commit') <> 'off' OR set_config('synchronous_commit', 'on', true) = 'on'
+	), put AS (
+		INSERT INTO @.superstep_records (thread, key, value) SELECT num, ($4::bytea[])[n], ($5::bytea[])[n] FROM owned
+		ON CONFLICT (thread, key) DO UPDATE SET value = excluded.value
+	)
+	SELECT n, 'ok'::text FROM owned`
+
+// Settings, each for one transaction.
+const (
+	noFsync = `SELECT set_config('synchronous_commit', 'off', true)`
+
+	// A group that is slow, or meets a lock of the host's, gives up. Its writes then
+	// go alone, and only the one to blame waits.
+	impatient = `SELECT set_config('lock_timeout', '100ms', true), set_config('statement_timeout', '1s', true)`
+
+	// Statistics lag behind a growing thread, and the planner would then sort all of
+	// its history to find the latest record. One plan is right for every range.
+	noSorting = `SELECT set_config('enable_sort', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+)
+
 // statements is the SQL of a store's calls, for one schema.
 type statements struct {
-	acquire, commit, put, delete                   string
-	thread, ascend, descend, listAny, listByStatus string
+	// Each row of a write has its n, its outcome, and what else it returns.
+	write                   [kinds]string
+	thread, ascend, descend string
+	threads                 string // the table's name
+
+	frequent map[string]bool // those that are worth preparing
 }
 
 func newStatements(schema string) statements {
-	const (
-		threads = `SELECT id, graph, status, updated, expires > clock_timestamp() FROM @.superstep_threads WHERE `
-		records = `SELECT key, value FROM @.superstep_records
-			WHERE thread = (SELECT num FROM @.superstep_threads WHERE id = $1) AND key >= $2 AND key < $3 ORDER BY key`
-	)
-	return statements{
-		acquire:      qualify(schema, `SELECT * FROM @.superstep_acquire($1, $2, $3, $4, $5)`),
-		commit:       qualify(schema, `SELECT @.superstep_commit($1, $2, $3, $4, $5, $6, $7, $8, $9, $10)`),
-		put:          qualify(schema, putOne),
-		delete:       qualify(schema, `SELECT @.superstep_delete($1, $2, $3)`),
-		thread:       qualify(schema, threads+`id = $1`),
-		ascend:       qualify(schema, records+` LIMIT $4`),
-		descend:      qualify(schema, records+` DESC LIMIT $4`),
-		listAny:      qualify(schema, threads+`id >= $1 AND id < $2 AND status <> $3 ORDER BY id LIMIT $4`),
-		listByStatus: qualify(schema, threads+`id >= $1 AND id < $2 AND status = $3 ORDER BY id LIMIT $4`),
+	const records = `SELECT key, value FROM @.superstep_records
+		WHERE thread = (SELECT num FROM @.superstep_threads WHERE id = $1) AND key >= $2 AND key < $3 ORDER BY key`
+	s := statements{
+		write: [kinds]string{
+			putKind:     putEach,
+			commitKind:  `SELECT n, @.superstep_commit_v2` + signatures[commitKind].arguments() + ` FROM` + eachWrite,
+			acquireKind: `SELECT n, r.* FROM` + eachWrite + `, @.superstep_acquire_v2` + signatures[acquireKind].arguments() + ` r`,
+			postKind: `SELECT n, r.outcome, ` + threadColumns + ` FROM` + eachWrite + `, @.superstep_post_v2` +
+				signatures[postKind].arguments() + ` r, LATERAL (SELECT (r.t).*) t`,
+			deleteKind: `SELECT n, @.superstep_delete_v2` + signatures[deleteKind].arguments() + ` FROM` + eachWrite,
+		},
+		thread:  qualify(schema, `SELECT `+threadColumns+` FROM @.superstep_threads t WHERE id = $1`),
+		ascend:  qualify(schema, records+` LIMIT $4`),
+		descend: qualify(schema, records+` DESC LIMIT $4`),
+		threads: qualify(schema, `@.superstep_threads`),
 	}
+	s.frequent = map[string]bool{s.thread: true, s.ascend: true, s.descend: true, noFsync: true, impatient: true, noSorting: true, notifyEach: true}
+	for k := range kinds {
+		s.write[k] = qualify(schema, s.write[k])
+		s.frequent[s.write[k]] = true
+	}
+	return s
 }

@@ -1,10 +1,17 @@
 package postgres
 
 import (
+	"bytes"
+	"cmp"
 	"encoding/binary"
+	"encoding/json"
+	"fmt"
+	"math"
+	"net/url"
+	"slices"
+	"strings"
 	"time"
 
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgtype"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -18,6 +25,8 @@ func inBinary() []int16 { return []int16{pgtype.BinaryFormatCode} }
 func bytea(s string) []byte { return append([]byte{}, s...) }
 
 func bigint(n int64) []byte { return binary.BigEndian.AppendUint64(nil, uint64(n)) }
+
+func integer(n int) []byte { return binary.BigEndian.AppendUint32(nil, uint32(n)) }
 
 func boolean(b bool) []byte {
 	if b {
@@ -36,38 +45,111 @@ func limit(n int) []byte {
 	return bigint(int64(n))
 }
 
-// column is one field of every op, as a bytea[].
-func column[T string | []byte](ops []checkpoint.Op, field func(checkpoint.Op) T) []byte {
-	const dimensions, nulls, firstIndex = 1, 0, 1
-	header := [...]uint32{dimensions, nulls, pgtype.ByteaOID, uint32(len(ops)), firstIndex}
+// array is an array of one dimension, whose elements are of the type with that OID.
+func array(oid uint32, elements [][]byte) []byte {
+	const dimensions, mayHaveNulls, firstIndex, null = 1, 1, 1, math.MaxUint32
+	header := [...]uint32{dimensions, mayHaveNulls, oid, uint32(len(elements)), firstIndex}
 	size := 4 * len(header)
-	for _, op := range ops {
-		size += 4 + len(field(op))
+	for _, element := range elements {
+		size += 4 + len(element)
 	}
-	array := make([]byte, 0, size)
+	encoded := make([]byte, 0, size)
 	for _, n := range header {
-		array = binary.BigEndian.AppendUint32(array, n)
+		encoded = binary.BigEndian.AppendUint32(encoded, n)
 	}
-	for _, op := range ops {
-		array = append(binary.BigEndian.AppendUint32(array, uint32(len(field(op)))), field(op)...)
+	for _, element := range elements {
+		length := uint32(len(element))
+		if element == nil {
+			length = null
+		}
+		encoded = append(binary.BigEndian.AppendUint32(encoded, length), element...)
 	}
-	return array
+	return encoded
 }
 
-// scanTime reads microseconds since the year 2000, and NULL as the zero time.
+// byteaSet is a bytea[] that has each of the names once.
+func byteaSet(names []string) []byte {
+	var elements [][]byte
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		elements = append(elements, bytea(name))
+	}
+	return array(pgtype.ByteaOID, elements)
+}
+
+// A timestamptz is microseconds since the year 2000. NULL is the zero time.
+const year2000 = 946_684_800_000_000
+
+func timestamptz(t time.Time) []byte {
+	if t.IsZero() {
+		return nil
+	}
+	return bigint(t.UnixMicro() - year2000)
+}
+
 func scanTime(b []byte) time.Time {
-	const year2000 = 946_684_800_000_000
-	if len(b) != 8 {
+	if b == nil {
 		return time.Time{}
 	}
-	return time.UnixMicro(year2000 + int64(binary.BigEndian.Uint64(b))).UTC()
+	return time.UnixMicro(year2000 + scanBigint(b)).UTC()
 }
 
-// eachRow reads a result to its end. A row is valid only during its visit.
-func eachRow(result *pgconn.ResultReader, visit func(row [][]byte)) error {
-	for result.NextRow() {
-		visit(result.Values())
+func scanBigint(b []byte) int64 { return int64(binary.BigEndian.Uint64(b)) }
+
+func scanInteger(b []byte) int { return int(int32(binary.BigEndian.Uint32(b))) }
+
+// jsonbVersion is the byte that comes before the text of a jsonb.
+const jsonbVersion = 1
+
+// labelsJSON is an object of the labels, with null for an empty value, or NULL if
+// there are none. Names and values are escaped as in a URL, since jsonb can hold
+// neither NUL nor what the database's encoding lacks.
+func labelsJSON(labels map[string]string) []byte {
+	if len(labels) == 0 {
+		return nil
 	}
-	_, err := result.Close()
-	return err
+	var members []string
+	for name, value := range labels {
+		text := "null"
+		if value != "" {
+			text = `"` + url.QueryEscape(value) + `"`
+		}
+		members = append(members, `"`+url.QueryEscape(name)+`":`+text)
+	}
+	return append([]byte{jsonbVersion}, "{"+strings.Join(members, ",")+"}"...)
+}
+
+func scanLabels(b []byte) (map[string]string, error) {
+	if b == nil {
+		return nil, nil
+	}
+	var escaped map[string]string
+	err := json.Unmarshal(b[1:], &escaped)
+	labels := make(map[string]string, len(escaped))
+	for escapedName, escapedValue := range escaped {
+		name, nameErr := url.QueryUnescape(escapedName)
+		value, valueErr := url.QueryUnescape(escapedValue)
+		labels[name], err = value, cmp.Or(err, nameErr, valueErr)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w: a thread's labels are damaged: %w", checkpoint.ErrFormat, err)
+	}
+	return labels, nil
+}
+
+// threadColumns is what scanThread reads, of a thread called t.
+const threadColumns = `t.id, t.graph, t.status, t.created, t.updated, t.due, t.posts, t.labels, t.expires > clock_timestamp()`
+
+func scanThread(row [][]byte) (checkpoint.Thread, error) {
+	labels, err := scanLabels(row[7])
+	return checkpoint.Thread{
+		ID:      string(row[0]),
+		Graph:   string(row[1]),
+		Status:  checkpoint.Status(row[2]),
+		Created: scanTime(row[3]),
+		Updated: scanTime(row[4]),
+		Due:     scanTime(row[5]),
+		Posts:   scanBigint(row[6]),
+		Labels:  labels,
+		Leased:  bytes.Equal(row[8], boolean(true)),
+	}, err
 }

@@ -22,21 +22,24 @@ type writer struct {
 	conn     *sql.Conn     // nil once closed
 	sql      writeStatements
 	prepared []*sql.Stmt
+	// Values of PRAGMA synchronous: the store's own, and the connection's just now.
+	durable, synchronous string
 }
 
 // A change is one call's work.
 type change struct {
 	apply  func(*writeStatements) error // runs again if its group is rolled back
 	atomic bool                         // apply is one statement, so alone it needs no transaction
+	lazy   bool                         // it may reach the disk with a later change
 	done   chan error
 }
 
-func newWriter(ctx context.Context, db *sql.DB) (*writer, error) {
+func newWriter(ctx context.Context, db *sql.DB, synchronous string) (*writer, error) {
 	conn, err := db.Conn(ctx)
 	if err != nil {
 		return nil, err
 	}
-	w := &writer{turn: make(chan struct{}, 1), conn: conn}
+	w := &writer{turn: make(chan struct{}, 1), conn: conn, durable: synchronous, synchronous: synchronous}
 	p := preparer{on: conn.PrepareContext}
 	w.sql.prepare(ctx, &p)
 	w.prepared = p.made
@@ -87,33 +90,69 @@ func (w *writer) withdraw(c *change) bool {
 	return i >= 0
 }
 
-// flush settles every queued change. If it fails, they are all still queued.
+// flush settles the changes that are queued. If it fails, they are all still queued.
 func (w *writer) flush() error {
 	if w.conn == nil {
 		return errClosed
 	}
 	w.mu.Lock()
-	if len(w.queue) == 1 && w.queue[0].atomic {
-		c := w.queue[0] // the caller's own, so no one else withdraws it
-		w.mu.Unlock()
-		err := c.apply(&w.sql)
+	var only *change // if there is one it is the caller's own, so no one else withdraws it
+	if len(w.queue) == 1 {
+		only = w.queue[0]
+	}
+	lazy := !slices.ContainsFunc(w.queue, needsSync)
+	w.mu.Unlock()
+	if err := w.setSynchronous(lazy); err != nil {
+		return err
+	}
+
+	if only != nil && only.atomic {
+		err := only.apply(&w.sql)
 		if isBusy(err) {
 			return err
 		}
-		w.withdraw(c)
-		c.done <- err
+		w.withdraw(only)
+		only.done <- err
 		return nil
 	}
-	w.mu.Unlock()
-
 	if err := exec(w.sql.begin); err != nil {
 		return err
 	}
+	w.settle(w.take(lazy))
+	return nil
+}
+
+func needsSync(c *change) bool { return !c.lazy }
+
+// take empties the queue. A lazy transaction stops short of a change that needs
+// an fsync, which came after flush looked, and whose caller will take a turn.
+func (w *writer) take(lazy bool) []*change {
 	w.mu.Lock()
-	group := w.queue
-	w.queue = nil
-	w.mu.Unlock()
-	w.settle(group)
+	defer w.mu.Unlock()
+	n := slices.IndexFunc(w.queue, needsSync)
+	if !lazy || n < 0 {
+		n = len(w.queue)
+	}
+	group := w.queue[:n]
+	w.queue = slices.Clone(w.queue[n:])
+	return group
+}
+
+// setSynchronous says whether the next transaction waits for the disk. The log is
+// one file, so the next fsync by any process covers those that did not.
+func (w *writer) setSynchronous(lazy bool) error {
+	want := w.durable
+	if lazy {
+		want = "NORMAL"
+	}
+	if want == w.synchronous {
+		return nil
+	}
+	// A pragma acts when it is compiled, so it cannot be prepared.
+	if _, err := w.conn.ExecContext(context.Background(), `PRAGMA synchronous = `+want); err != nil {
+		return err
+	}
+	w.synchronous = want
 	return nil
 }
 
@@ -149,7 +188,8 @@ func (w *writer) attempt(group []*change, results []error) (err error) {
 		}
 	}()
 	for i, c := range group {
-		if results[i] = c.apply(&w.sql); results[i] != nil && !refused(results[i]) {
+		results[i] = c.apply(&w.sql)
+		if results[i] != nil && !refused(results[i]) {
 			return results[i]
 		}
 	}

@@ -3,56 +3,58 @@ package sqlite
 import (
 	"context"
 	"database/sql"
-	"errors"
-	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 )
 
 // A LIMIT of a bare parameter would make SQLite plan the statement anew on each
-// call, so none has one: rows come in index order, and the reader stops early.
-const (
-	selectThreads = `SELECT num, id, graph, status, updated, expires FROM superstep_threads WHERE `
-	listAny       = selectThreads + `id >= ? AND id < ? AND status != ? ORDER BY id`
-	listByStatus  = selectThreads + `id >= ? AND id < ? AND status = ? ORDER BY id`
-	selectRecords = `SELECT key, value FROM superstep_records WHERE thread = ? AND key >= ? AND key < ? ORDER BY key`
-)
+// call, so this has none: rows come in index order, and the reader stops early.
+const selectRecords = `SELECT key, value FROM superstep_records WHERE thread = ? AND key >= ? AND key < ? ORDER BY key`
 
 type readStatements struct {
-	thread, ascend, descend, listAny, listByStatus *sql.Stmt
+	thread, ascend, descend *sql.Stmt
 }
 
 func (r *readStatements) prepare(ctx context.Context, db *sql.DB) error {
 	p := preparer{on: db.PrepareContext}
 	*r = readStatements{
-		thread:       p.prepare(ctx, selectThreads+`id = ?`),
-		ascend:       p.prepare(ctx, selectRecords),
-		descend:      p.prepare(ctx, selectRecords+` DESC`),
-		listAny:      p.prepare(ctx, listAny),
-		listByStatus: p.prepare(ctx, listByStatus),
+		thread:  p.prepare(ctx, selectThread),
+		ascend:  p.prepare(ctx, selectRecords),
+		descend: p.prepare(ctx, selectRecords+` DESC`),
 	}
 	return p.err
 }
 
 // Read implements [checkpoint.Store].
 func (s *Store) Read(ctx context.Context, thread string, ranges ...checkpoint.Range) (checkpoint.Thread, [][]checkpoint.Record, error) {
-	var info checkpoint.Thread
+	var t row
 	found := make([][]checkpoint.Record, len(ranges))
-	read := func(tx *sql.Tx) (err error) {
-		var num int64
-		num, info, err = scanThread(tx.Stmt(s.reads.thread).QueryRow(thread).Scan)
-		if errors.Is(err, sql.ErrNoRows) {
-			return checkpoint.ErrNotFound
-		}
+	readRow := func() (err error) { // one statement is of one moment without a transaction
+		t, err = findRow(s.reads.thread.QueryRowContext(ctx, thread))
+		return err
+	}
+	readAll := func(tx *sql.Tx) (err error) {
+		t, err = findRow(tx.Stmt(s.reads.thread).QueryRow(thread))
 		for i := 0; i < len(ranges) && err == nil; i++ {
-			found[i], err = s.readRange(ctx, tx, num, ranges[i])
+			found[i], err = s.readRange(ctx, tx, t.num, ranges[i])
 		}
 		return err
 	}
-	if err := whileBusy(ctx, func() error { return transact(ctx, s.db, &sql.TxOptions{ReadOnly: true}, read) }); err != nil {
+	var err error
+	if len(ranges) == 0 {
+		err = whileBusy(ctx, readRow)
+	} else {
+		err = s.snapshot(ctx, readAll)
+	}
+	if err != nil {
 		return checkpoint.Thread{}, nil, s.describe(err)
 	}
-	return info, found, nil
+	return t.Thread, found, nil
+}
+
+// snapshot calls read in a transaction that sees the file as of one moment.
+func (s *Store) snapshot(ctx context.Context, read func(*sql.Tx) error) error {
+	return whileBusy(ctx, func() error { return transact(ctx, s.db, &sql.TxOptions{ReadOnly: true}, read) })
 }
 
 func (s *Store) readRange(ctx context.Context, tx *sql.Tx, num int64, r checkpoint.Range) ([]checkpoint.Record, error) {
@@ -69,28 +71,6 @@ func (s *Store) readRange(ctx context.Context, tx *sql.Tx, num int64, r checkpoi
 		err := rows.Scan(&record.Key, &record.Value)
 		return record, err
 	})
-}
-
-// List implements [checkpoint.Store].
-func (s *Store) List(ctx context.Context, query checkpoint.Query) (page []checkpoint.Thread, err error) {
-	stmt := s.reads.listByStatus
-	if query.Status == "" {
-		stmt = s.reads.listAny
-	}
-	// An ID is UTF-8, so it never holds the byte 0xff.
-	from, to := max(query.Prefix, query.After+"\x00"), query.Prefix+"\xff"
-	err = whileBusy(ctx, func() error {
-		rows, err := stmt.QueryContext(ctx, from, to, string(query.Status))
-		if err != nil {
-			return err
-		}
-		page, err = collect(ctx, rows, query.Limit, func() (checkpoint.Thread, error) {
-			_, info, err := scanThread(rows.Scan)
-			return info, err
-		})
-		return err
-	})
-	return page, s.describe(err)
 }
 
 // collect scans up to limit rows, or all if it is 0, and closes them.
@@ -111,15 +91,4 @@ func collect[T any](ctx context.Context, rows *sql.Rows, limit int, scan func() 
 		return nil, err
 	}
 	return all, nil
-}
-
-func scanThread(scan func(...any) error) (num int64, info checkpoint.Thread, err error) {
-	var updated sql.NullInt64
-	var expires int64
-	err = scan(&num, &info.ID, &info.Graph, &info.Status, &updated, &expires)
-	if updated.Valid {
-		info.Updated = time.UnixMicro(updated.Int64).UTC()
-	}
-	info.Leased = time.Now().UnixMicro() < expires
-	return num, info, err
 }

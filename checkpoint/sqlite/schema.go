@@ -5,6 +5,7 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
+	"time"
 
 	sqlite3 "modernc.org/sqlite/lib"
 
@@ -12,11 +13,14 @@ import (
 )
 
 // version is kept in a table, because PRAGMA user_version is the host's.
-const version = 1
+const version = 2
 
+// A new file gets the tables of version 1 and is then upgraded, so that all files
+// have the same tables.
+//
 // Times are Unix microseconds. Records have a rowid, because without one a row
 // above a quarter of a page spills into an overflow page of its own.
-const schema = `
+const version1 = `
 CREATE TABLE superstep_format (version INTEGER NOT NULL) STRICT;
 CREATE TABLE superstep_threads (
 	num     INTEGER PRIMARY KEY,
@@ -34,14 +38,48 @@ CREATE TABLE superstep_records (
 	value  BLOB NOT NULL,
 	UNIQUE (thread, key)
 ) STRICT;
-INSERT INTO superstep_format VALUES (?)`
+INSERT INTO superstep_format VALUES (1);`
 
-// setUp makes the tables if they are missing. It leaves a file that it refuses
-// as it was, and takes no write lock on one that is ready.
+// Labels are on the row, as encodeLabels writes them, and superstep_labels is
+// their index. The indexes of times are read backwards, for the newest first.
+//
+// A runner of version 1 may still have the file open. Every thread gets a new
+// owner, which fences that runner out. Its lease still runs, so that it learns of
+// this before anyone else starts the same work.
+const version2 = `
+ALTER TABLE superstep_threads ADD COLUMN created INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE superstep_threads ADD COLUMN due INTEGER;
+ALTER TABLE superstep_threads ADD COLUMN posts INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE superstep_threads ADD COLUMN labels TEXT NOT NULL DEFAULT '';
+UPDATE superstep_threads SET owner = '` + checkpoint.Nobody + `', created = coalesce(updated, :now),
+	due = iif(status IN ('running', 'paused'), updated, NULL);
+CREATE INDEX superstep_threads_updated ON superstep_threads (updated, id DESC) WHERE status != '';
+CREATE INDEX superstep_threads_created ON superstep_threads (created, id DESC);
+CREATE INDEX superstep_threads_due ON superstep_threads (due, id) WHERE due IS NOT NULL;
+CREATE INDEX superstep_threads_graph_due ON superstep_threads (graph, due, id) WHERE due IS NOT NULL;
+CREATE TABLE superstep_labels (
+	label  TEXT NOT NULL,
+	thread INTEGER NOT NULL,
+	PRIMARY KEY (label, thread)
+) STRICT, WITHOUT ROWID;
+UPDATE superstep_format SET version = 2;`
+
+// shutOutVersion1 keeps a runner of version 1 from taking a lease, which it does
+// with an upsert that gives no time of creation.
+const shutOutVersion1 = `
+CREATE TRIGGER superstep_upgraded BEFORE INSERT ON superstep_threads WHEN NEW.created = 0 BEGIN
+	SELECT RAISE(ABORT, 'a newer release has upgraded the superstep tables; upgrade superstep in this program');
+END;`
+
+// upgrades has the script that brings each older version up to date.
+var upgrades = [version]string{0: version1 + version2, 1: version2 + shutOutVersion1}
+
+// setUp makes or upgrades the tables. It leaves a file that it refuses as it was,
+// and takes no write lock on one that is ready.
 func setUp(ctx context.Context, db *sql.DB) error {
-	var ready bool
+	var found int64
 	err := transact(ctx, db, &sql.TxOptions{ReadOnly: true}, func(tx *sql.Tx) (err error) {
-		ready, err = inspect(ctx, tx)
+		found, err = inspect(ctx, tx)
 		return err
 	})
 	if err != nil {
@@ -54,46 +92,51 @@ func setUp(ctx context.Context, db *sql.DB) error {
 	if mode != "wal" {
 		return errors.New("cannot use write-ahead logging; move the file to a local disk")
 	}
-	if ready {
+	if found == version {
 		return nil
 	}
 	return transact(ctx, db, nil, func(tx *sql.Tx) error {
-		if ready, err := inspect(ctx, tx); ready || err != nil {
+		found, err := inspect(ctx, tx)
+		if err != nil || found == version {
 			return err // another process came first
 		}
-		_, err := tx.ExecContext(ctx, schema, version)
-		return err
+		_, err = tx.ExecContext(ctx, upgrades[found], sql.Named("now", time.Now().UnixMicro()))
+		return misfit(err)
 	})
 }
 
-// inspect reports whether the tables exist, and fails if they cannot be used.
-func inspect(ctx context.Context, tx *sql.Tx) (ready bool, err error) {
+// inspect returns the version of the tables, or 0 if there are none. It fails if
+// they cannot be used.
+func inspect(ctx context.Context, tx *sql.Tx) (found int64, err error) {
 	var tables int
 	var encoding string
 	err = tx.QueryRowContext(ctx, `SELECT count(*), (SELECT encoding FROM pragma_encoding) FROM sqlite_schema
 		WHERE name IN ('superstep_format', 'superstep_threads', 'superstep_records')`).Scan(&tables, &encoding)
 	if err != nil {
-		return false, err
+		return 0, err
 	}
 	if encoding != "UTF-8" { // IDs would sort in another order
-		return false, fmt.Errorf("%w: the database is in %s, not UTF-8; give the store a file of its own", checkpoint.ErrFormat, encoding)
+		return 0, fmt.Errorf("%w: the database is in %s, not UTF-8; give the store a file of its own", checkpoint.ErrFormat, encoding)
 	}
 	if tables == 0 {
-		return false, nil
+		return 0, nil
 	}
-	var found int64
 	err = tx.QueryRowContext(ctx, `SELECT coalesce(CAST(max(version) AS INTEGER), 0) FROM superstep_format`).Scan(&found)
 	switch {
 	case err != nil:
-		return false, misfit(err)
+		return 0, misfit(err)
 	case found > version:
-		return false, fmt.Errorf("%w: the tables have version %d and this release reads version %d; upgrade superstep", checkpoint.ErrFormat, found, version)
-	case found != version:
-		return false, fmt.Errorf("%w: superstep_format holds no known version; restore a backup", checkpoint.ErrFormat)
+		return 0, fmt.Errorf("%w: the tables have version %d and this release reads version %d; upgrade superstep", checkpoint.ErrFormat, found, version)
+	case found < 1:
+		return 0, fmt.Errorf("%w: superstep_format holds no known version; restore a backup", checkpoint.ErrFormat)
 	}
-	_, err = tx.ExecContext(ctx, `SELECT num, id, graph, status, updated, owner, expires, thread, key, value
-		FROM superstep_threads INDEXED BY superstep_threads_status, superstep_records LIMIT 0`)
-	return true, misfit(err)
+	probe := `SELECT num, id, graph, status, updated, owner, expires, thread, key, value
+		FROM superstep_threads INDEXED BY superstep_threads_status, superstep_records LIMIT 0;`
+	if found == version {
+		probe += `SELECT created, due, posts, labels, label, thread FROM superstep_threads, superstep_labels LIMIT 0`
+	}
+	_, err = tx.ExecContext(ctx, probe)
+	return found, misfit(err)
 }
 
 // misfit explains the failure of SQL that is sound on the right tables.
@@ -136,7 +179,8 @@ func (p *preparer) prepare(ctx context.Context, query string) *sql.Stmt {
 		return nil
 	}
 	stmt, err := p.on(ctx, query)
-	if p.err = misfit(err); err == nil {
+	p.err = misfit(err)
+	if err == nil {
 		p.made = append(p.made, stmt)
 	}
 	return stmt

@@ -5,6 +5,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -47,7 +48,8 @@ func WithoutFsync() Option {
 }
 
 // Open opens the store at path, which is taken literally. A new file is made
-// readable by its owner alone; its folder must exist. Open fails with
+// readable by its owner alone; its folder must exist. The tables of an older
+// release are upgraded, and that release can then no longer write. Open fails with
 // [checkpoint.ErrFormat] if the file is not a database, is damaged, or is from a
 // newer release.
 func Open(ctx context.Context, path string, opts ...Option) (*Store, error) {
@@ -94,7 +96,7 @@ func (s *Store) open(ctx context.Context, o options) error {
 		return err
 	}
 	return whileBusy(ctx, func() (err error) {
-		s.writer, err = newWriter(ctx, s.db)
+		s.writer, err = newWriter(ctx, s.db, o.synchronous)
 		return err
 	})
 }
@@ -145,6 +147,17 @@ func (s *Store) Close() error {
 		err = s.writer.close()
 	}
 	return s.describe(errors.Join(err, s.db.Close()))
+}
+
+// Notify implements [checkpoint.Store]. It does nothing, since no one can watch.
+func (s *Store) Notify(ctx context.Context, notices ...checkpoint.Notice) error {
+	return cmp.Or(ctx.Err(), checkpoint.CheckNotices(notices))
+}
+
+// Watch implements [checkpoint.Store]. It fails with [errors.ErrUnsupported],
+// since SQLite has no way to hear another process.
+func (s *Store) Watch(context.Context, func(checkpoint.Notice)) error {
+	return fmt.Errorf("sqlite: watching: %w; poll instead", errors.ErrUnsupported)
 }
 
 // describe names the file in an error, and marks damage as such.

@@ -148,10 +148,10 @@ func TestRefusedFilesAreLeftAlone(t *testing.T) {
 	}{
 		"one byte":       {text("x"), "not a SQLite database"},
 		"text":           {text(strings.Repeat("notes\n", 1000)), "not a database"},
-		"newer":          {altered(`UPDATE superstep_format SET version = 2; DROP TABLE superstep_records`), "upgrade"},
+		"newer":          {altered(`UPDATE superstep_format SET version = 3; DROP TABLE superstep_records`), "upgrade"},
 		"no version":     {altered(`DELETE FROM superstep_format`), "no known version"},
 		"dropped table":  {altered(`DROP TABLE superstep_records`), "superstep_records"},
-		"dropped column": {altered(`ALTER TABLE superstep_threads DROP COLUMN graph`), "graph"},
+		"dropped column": {altered(`DROP INDEX superstep_threads_graph_due; ALTER TABLE superstep_threads DROP COLUMN graph`), "graph"},
 		"same name":      {raw(`CREATE TABLE superstep_threads (x)`), "superstep_format"},
 		"UTF-16":         {raw(`PRAGMA encoding = 'UTF-16le'; CREATE TABLE host (x)`), "UTF-16"},
 		"truncated": {func(path string) {
@@ -249,8 +249,6 @@ func TestQueriesUseAnIndexAndNeverSort(t *testing.T) {
 	s := open(t, tempPath(t))
 	const byKey = "SEARCH superstep_records USING INDEX sqlite_autoindex_superstep_records_1 (thread=? AND key>? AND key<?)"
 	for query, want := range map[string]string{
-		listAny:                 "SEARCH superstep_threads USING INDEX sqlite_autoindex_superstep_threads_1 (id>? AND id<?)",
-		listByStatus:            "SEARCH superstep_threads USING INDEX superstep_threads_status (status=? AND id>? AND id<?)",
 		selectRecords:           byKey,
 		selectRecords + " DESC": byKey,
 	} {
