@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,11 +19,27 @@ import (
 // It is a plain value that holds no state. To choose the model or tools for each
 // call, as a host with many tenants does, make or copy one inside a node.
 type Agent struct {
+	// Name is the Author of the agent's messages. The default is its node's name.
+	Name string
+	// Description tells other agents what this one is for. See [Agent.AsTool] and [Swarm].
+	Description string
+
 	Model  Model
 	System string // the instructions
 	Tools  []*Tool
 	// Exclude names those of Tools that are not offered, and are refused if called.
 	Exclude []string
+
+	// Window bounds how much of a long conversation the model is shown.
+	Window Window
+	// MaxResult is the most bytes of text that the model is shown of a tool's result.
+	// The default is 200,000. It is told of a cut, and the stored result stays whole.
+	MaxResult int
+	// BeforeModel, if set, may change each request, after the Window has been applied
+	// and before the budget is reserved. The request is its own copy, and nothing in
+	// the state changes. A tool that it takes out is refused if the reply calls it.
+	// It is called again if the turn is tried again, and its error fails the node.
+	BeforeModel func(ctx context.Context, s state.Snapshot, req *Request) error
 
 	// Check, if set, tests the model's answer. One that fails is asked for twice
 	// more, with the error shown to the model, and then the error is [ErrBadOutput].
@@ -62,11 +79,12 @@ type Agent struct {
 	Price *Price
 	// Retry says how a model call is repeated after a transient failure.
 	Retry RetryPolicy
-
-	ongoing bool // see [Request.Ongoing]
 }
 
-const defaultMaxTurns = 25
+const (
+	defaultMaxTurns  = 25
+	defaultMaxResult = 200_000
+)
 
 // A Result is what an agent did.
 type Result struct {
@@ -83,17 +101,61 @@ type Result struct {
 }
 
 // Node returns a node that carries on the conversation in a [Messages] channel.
-// It writes its messages only once the loop has ended, so a run that fails, is
-// cancelled or is abandoned never leaves a call there without its result.
+//
+// Each turn can be read from the thread as soon as it is stored, also while the run
+// is paused or has failed. Abandoning the run keeps those turns and their tools'
+// writes, and gives each open call a result that says what became of it.
 func (a Agent) Node(messages state.Channel[[]Message]) graph.NodeFunc {
-	a.ongoing = true
 	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-		result, err := a.Run(ctx, messages.Name(), s, messages.Get(s))
+		result, err := a.run(ctx, job{key: messages.Name(), state: s, history: messages.View(s), channel: &messages})
 		if err != nil {
 			return nil, err
 		}
 		return append(state.Update{messages.Write(result.Messages)}, result.Update...), nil
 	}
+}
+
+// NodeOptions returns what can be declared of [Agent.Node]: the targets of its
+// handovers, and the channels that it reads and writes. Those two are left open if a
+// state tool lacks [Tool.Reads] or [Tool.Writes], and the reads if there is a
+// BeforeModel. Further options add to these.
+//
+//	b.AddNode("triage", triage.Node(chat), triage.NodeOptions(chat)...)
+func (a Agent) NodeOptions(messages state.Channel[[]Message]) []graph.NodeOption {
+	reach := a.reach()
+	options := []graph.NodeOption{graph.Targets(reach.targets...)}
+	if !reach.reads.any {
+		options = append(options, graph.Reads(distinct(append(reach.reads.channels, messages))...))
+	}
+	if !reach.writes.any {
+		options = append(options, graph.Writes(distinct(append(reach.writes.channels, messages))...))
+	}
+	return options
+}
+
+// reach returns the reads, writes and targets of all the agent's tools together.
+func (a *Agent) reach() traits {
+	all := traits{reads: access{any: a.BeforeModel != nil}}
+	for _, t := range a.Tools {
+		if t == nil { // which the run reports
+			continue
+		}
+		all.reads = all.reads.and(t.reads)
+		all.writes = all.writes.and(t.writes)
+		all.targets = append(all.targets, t.targets...)
+	}
+	all.targets = distinct(all.targets)
+	return all
+}
+
+func distinct[T comparable](items []T) []T {
+	var kept []T
+	for _, item := range items {
+		if !slices.Contains(kept, item) {
+			kept = append(kept, item)
+		}
+	}
+	return kept
 }
 
 // Run is the loop itself, for a node or tool that builds its own prompt. The
@@ -103,23 +165,36 @@ func (a Agent) Node(messages state.Channel[[]Message]) graph.NodeFunc {
 // Replies and calls are recorded under key, so when the node runs again it repeats
 // none of them. Each Run in one node, or in one call of a tool, needs its own key.
 func (a Agent) Run(ctx context.Context, key string, s state.Snapshot, history []Message) (Result, error) {
-	return a.run(ctx, key, s, history, format{failure: ErrBadOutput})
+	return a.run(ctx, job{key: key, state: s, history: history})
 }
 
-type turnLimit int
+const turnLimitKey = "agent/turns"
 
 // WithTurnLimit replaces the MaxTurns of every agent in the graph. It is how a run
-// that stopped with [ErrTurnLimit] goes on:
+// that stopped with [ErrTurnLimit] goes on, and it holds for the rest of that run:
 //
 //	thread.With(agent.WithTurnLimit(100)).Resume(ctx)
-func WithTurnLimit(n int) graph.Option { return graph.WithSetting(turnLimit(n)) }
+func WithTurnLimit(n int) graph.Option { return withSafeguard(turnLimitKey, n) }
+
+// turnLimit returns the most replies that a may ask for in this run.
+func (a *Agent) turnLimit(ctx context.Context) (int, error) {
+	limit := cmp.Or(a.MaxTurns, defaultMaxTurns)
+	for _, n := range safeguards(ctx, turnLimitKey) {
+		limit = n
+	}
+	if limit < 1 {
+		return 0, fmt.Errorf("WithTurnLimit needs 1 or more, not %d", limit)
+	}
+	return limit, nil
+}
 
 // offered returns the tools that the model may call, or what is wrong with a.
 func (a *Agent) offered() ([]*Tool, error) {
 	switch {
 	case a.Model == nil:
 		return nil, errors.New("it has no Model")
-	case min(a.MinProposals, a.MaxTurns, a.MaxTokens, a.Concurrency) < 0 || a.ApprovalTimeout < 0 || a.Price.negative():
+	case min(a.MinProposals, a.MaxTurns, a.MaxTokens, a.MaxResult, a.Concurrency, a.Window.Tokens) < 0,
+		a.ApprovalTimeout < 0, a.Price.negative(), a.Window.Price.negative():
 		return nil, errors.New("its limits and prices must not be negative")
 	case a.MustRun && a.ForceTool == "":
 		return nil, errors.New("MustRun needs a ForceTool")

@@ -17,7 +17,7 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-func TestPitfallRejectedCallDoesNotRun(t *testing.T) {
+func TestRejectedCallDoesNotRun(t *testing.T) {
 	var d desk
 	model := agenttest.Script(asks("send a", "send b", "search c"), agenttest.Text("done"))
 	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(d.tool("send"), d.tool("search").Unattended())})
@@ -37,7 +37,7 @@ func TestPitfallRejectedCallDoesNotRun(t *testing.T) {
 	equal(t, "model calls", 2, len(model.Requests()))
 }
 
-func TestPitfallModelIsToldOfAnEdit(t *testing.T) {
+func TestModelIsToldOfAnEdit(t *testing.T) {
 	var d desk
 	model := agenttest.Script(asks("send bob"), agenttest.Text("done"))
 	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(d.tool("send")),
@@ -67,7 +67,7 @@ func TestPitfallModelIsToldOfAnEdit(t *testing.T) {
 	holds(t, told(seen), "found eve")
 }
 
-func TestPitfallApprovedCallIsTheOneThatRuns(t *testing.T) {
+func TestApprovedCallIsTheOneThatRuns(t *testing.T) {
 	var d desk
 	amount := "100"
 	model := agenttest.New(func(agent.Request) (agent.Reply, error) { return asks("pay " + amount), nil })
@@ -97,7 +97,7 @@ func relay(tool string) *agenttest.Model {
 	})
 }
 
-func TestPitfallApprovalTwoAgentsDeep(t *testing.T) {
+func TestApprovalTwoAgentsDeep(t *testing.T) {
 	var d desk
 	top, middle, inner := agenttest.Script(asks("middle a", "middle b"), agenttest.Text("done")), relay("inner"), relay("pay")
 	thread := threadOf(t, agent.Agent{Model: top, Tools: tools(

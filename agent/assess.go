@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,7 +19,8 @@ const maxStrikes = 2
 
 // callsNeeded returns how many valid calls the coming reply must hold.
 func (l *loop) callsNeeded(ctx context.Context) (int, error) {
-	need, owed := 0, l.MustRun && !l.ran
+	owed := l.MustRun && !l.ran
+	need := 0
 	if !l.proposed {
 		need = l.MinProposals
 	}
@@ -29,31 +31,48 @@ func (l *loop) callsNeeded(ctx context.Context) (int, error) {
 		return 0, nil
 	}
 	err := budget.Transact(ctx, func(_ *graph.Tx, ledger *budget.Ledger) error {
-		left := ledger.Usage().Left
-		// A priced call can miss a cap that the count of calls does not show.
-		if e := l.overCap; owed && e != nil {
-			if n, capped := left[e.Unit]; capped && n < e.Wanted {
-				return fmt.Errorf("%q must run: %w", l.ForceTool, e)
-			}
-		}
-		fit := func(unit string) int {
-			if n, capped := left[unit]; capped {
-				return int(min(n, int64(need)))
-			}
-			return need
-		}
-		byTool := 0
-		for _, t := range l.tools {
-			byTool += min(fit(budget.CallsTo(t.spec.Name)), need-byTool)
-		}
-		if need = min(byTool, fit(budget.Calls)); need > 0 || !owed {
+		need = l.affordable(need, ledger.Usage().Left)
+		if !owed {
 			return nil
 		}
-		// This cannot fit, and its error names the cap.
-		_, err := ledger.Charge(budget.Amounts{budget.Calls: 1, budget.CallsTo(l.ForceTool): 1})
-		return fmt.Errorf("%q must run: %w", l.ForceTool, err)
+		if err := l.capInTheWay(ledger, need); err != nil {
+			return fmt.Errorf("%q must run: %w", l.ForceTool, err)
+		}
+		return nil
 	})
 	return need, err
+}
+
+// affordable returns how many of the wanted calls the caps on calls have room for.
+func (l *loop) affordable(wanted int, left budget.Amounts) int {
+	room := func(unit string) int {
+		if n, capped := left[unit]; capped {
+			return int(min(n, int64(wanted)))
+		}
+		return wanted
+	}
+	byTool := 0
+	for _, t := range l.tools {
+		byTool += room(budget.CallsTo(t.spec.Name))
+	}
+	return min(byTool, room(budget.Calls))
+}
+
+// capInTheWay returns the cap that keeps ForceTool from running, if one does.
+func (l *loop) capInTheWay(ledger *budget.Ledger, affordable int) error {
+	// A priced call can miss a cap that the count of calls does not show.
+	if missed := l.overCap; missed != nil {
+		left, capped := ledger.Usage().Left[missed.Unit]
+		if capped && left < missed.Wanted {
+			return missed
+		}
+	}
+	if affordable > 0 {
+		return nil
+	}
+	// This cannot fit, and its error names the cap.
+	_, err := ledger.Charge(budget.Amounts{budget.Calls: 1, budget.CallsTo(l.ForceTool): 1})
+	return err
 }
 
 func (l *loop) wanted(need int) string {
@@ -67,75 +86,86 @@ func (l *loop) wanted(need int) string {
 	return text
 }
 
-// assess decides whether a reply is acted on, sent back, or the end of patience.
-func (l *loop) assess(m Message, need int) (turn, error) {
-	t := turn{Message: m}
-	var failure error
-	if valid, why := l.countValid(m, need); valid < need {
-		t.Objection = fmt.Sprintf("Make at least %s, all in one reply. That reply had %d that could be used%s.", l.wanted(need), valid, why)
-		failure = fmt.Errorf("%w in %d tries: it had to make %s, and last made %d%s", ErrTooFewCalls, maxStrikes+1, l.wanted(need), valid, why)
-	} else if len(m.Calls) == 0 && l.Check != nil {
-		if err := l.Check(m.Text); err != nil {
-			t.Objection = fmt.Sprintf("That reply cannot be used: %.1000v", err)
-			if l.format.schema != nil {
-				t.Objection += "\nReply with nothing but one JSON object that fits this schema:\n" + string(l.format.schema)
-			}
-			failure = fmt.Errorf("%w in %d tries; the last was %.200q: %w", l.format.failure, maxStrikes+1, m.Text, err)
-		}
-	}
+// assess returns why the reply is sent back, or "" if it is acted on. The error is
+// for a model that has been sent back too often.
+func (l *loop) assess(t turn, need int) (string, error) {
+	objection, failure := l.findFault(t, need)
 	if failure != nil && l.strikes >= maxStrikes {
-		return turn{}, graph.Permanent(failure)
+		return "", graph.Permanent(failure)
 	}
-	t.Objection = validText(t.Objection)
-	return t, nil
+	return validText(objection), nil
+}
+
+// findFault returns what is wrong with a reply, both for the model and as an error.
+func (l *loop) findFault(t turn, need int) (objection string, failure error) {
+	valid, why := l.countValid(t, need)
+	if valid < need {
+		objection = fmt.Sprintf("Make at least %s, all in one reply. That reply had %d that could be used%s.", l.wanted(need), valid, why)
+		return objection, fmt.Errorf("%w in %d tries: it had to make %s, and last made %d%s", ErrTooFewCalls, maxStrikes+1, l.wanted(need), valid, why)
+	}
+	if len(t.Message.Calls) > 0 || l.Check == nil {
+		return "", nil
+	}
+	err := l.Check(t.Message.Text)
+	if err == nil {
+		return "", nil
+	}
+	objection = fmt.Sprintf("That reply cannot be used: %.1000v", err)
+	if l.format.schema != nil {
+		objection += "\nReply with nothing but one JSON object that fits this schema:\n" + string(l.format.schema)
+	}
+	return objection, fmt.Errorf("%w in %d tries; the last was %.200q: %w", l.format.failure, maxStrikes+1, t.Message.Text, err)
 }
 
 // countValid counts, up to need, the calls that the gate would take, and says why
 // it would not take the last of the others.
-func (l *loop) countValid(m Message, need int) (valid int, why string) {
-	for _, c := range proposals(m) {
+func (l *loop) countValid(t turn, need int) (valid int, why string) {
+	r := newRound(l, t)
+	for _, c := range proposals(t.Message) {
 		if valid == need {
 			break
 		}
 		if strings.TrimSpace(string(c.Args)) == "" {
 			c.Args = json.RawMessage("{}") // as the gate will show it
 		}
-		if err := l.validate(c); err != nil {
+		err := r.validate(c)
+		switch {
+		case err != nil:
 			why = fmt.Sprintf(" (%.1000v)", err)
-		} else if l.permission(c) == hitl.Deny {
+		case r.permission(c) == hitl.Deny:
 			why = fmt.Sprintf(" (the policy denies %s %.200s)", c.Name, c.Args)
-		} else {
+		default:
 			valid++
 		}
 	}
 	return valid, why
 }
 
-// objectionTo returns the message that sends m back.
-func objectionTo(m Message, objection string) Message {
-	if len(m.Calls) == 0 {
-		return UserMessage(objection)
+// objectionTo returns the message that sends the coming turn's reply back.
+func (l *loop) objectionTo(t turn) Message {
+	m := SystemMessage(t.Objection)
+	if len(t.Message.Calls) > 0 {
+		m = ToolMessage()
 	}
-	results := make([]ToolResult, len(m.Calls))
-	for i, c := range m.Calls {
-		results[i] = ToolResult{CallID: c.ID, Text: "Not run. " + objection, IsError: true}
+	for _, c := range t.Message.Calls {
+		m.Results = append(m.Results, ToolResult{CallID: c.ID, Text: "Not run. " + t.Objection, IsError: true})
 	}
-	return ToolMessage(results...)
+	m = l.sign(m, 2)
+	m.Time = t.Message.Time
+	return m
 }
 
 // tidy makes a reply fit to store and to answer, whatever Model wrote it.
 func tidy(m Message, turnID string) Message {
-	m = Message{Role: RoleAssistant, Text: validText(m.Text), Calls: slices.Clone(m.Calls), Opaque: m.Opaque}
+	tidied := Message{Role: RoleAssistant, Text: validText(m.Text), Reasoning: validText(m.Reasoning), Opaque: slices.Clone(m.Opaque), Metadata: maps.Clone(m.Metadata)}
 	seen := make(map[string]bool, len(m.Calls))
 	for i, c := range m.Calls {
-		if c.ID = validText(c.ID); c.ID == "" || seen[c.ID] {
-			c.ID = fmt.Sprintf("call-%s-%d", turnID, i)
+		id := validText(c.ID)
+		if id == "" || seen[id] {
+			id = fmt.Sprintf("call-%s-%d", turnID, i)
 		}
-		seen[c.ID] = true
-		m.Calls[i] = ToolCall{ID: c.ID, Name: validText(c.Name), Arguments: validText(c.Arguments)}
+		seen[id] = true
+		tidied.Calls = append(tidied.Calls, ToolCall{ID: id, Name: validText(c.Name), Arguments: validText(c.Arguments)})
 	}
-	return m
+	return tidied
 }
-
-// validText makes s fit for providers and stores, which take only UTF-8.
-func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

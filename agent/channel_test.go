@@ -31,7 +31,7 @@ func TestCheckpointsHoldOnlyTheNewMessages(t *testing.T) {
 	must(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{agent.RemoveMessage(chat.Get(out)[1].ID)})}))
 	for c, err := range thread.History(t.Context(), 0) {
 		must(t, err)
-		if len(c.Changes) != 1 || len(c.Changes[0].Value) > 200 {
+		if len(c.Changes) != 1 || len(c.Changes[0].Value) > 500 { // one message, with its stamp
 			t.Fatalf("checkpoint %d holds %s", c.ID, c.Changes[0].Value)
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"flag"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -133,7 +134,14 @@ func TestFixtures(t *testing.T) {
 		o := f.open(t)
 		equal(t, file+", as stored", f.Before, read(t, o.thread))
 		o.finish(t)
-		equal(t, file+", once resumed", f.After, read(t, o.thread))
+		// The first release stored an objection as the user's message, and gave no
+		// message an author, a time or a stamp.
+		for i, m := range f.After.Chat {
+			if strings.HasPrefix(m.Text, "That reply cannot be used") {
+				f.After.Chat[i].Role = agent.RoleSystem
+			}
+		}
+		same(t, file+", once resumed", f.After, read(t, o.thread))
 	}
 }
 

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"cmp"
 	"encoding"
 	"encoding/json"
 	"errors"
@@ -9,7 +8,6 @@ import (
 	"math/big"
 	"reflect"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -30,7 +28,9 @@ func inferSchema[T any]() (*schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	quoteFields(t, s)
+	if err := applyTags(t, s); err != nil {
+		return nil, err
+	}
 	if s.Type == "object" && s.Properties == nil {
 		s.Properties = map[string]*jsonschema.Schema{} // OpenAI wants the keyword even if it is empty
 	}
@@ -51,7 +51,9 @@ func checkFields(types map[reflect.Type]*jsonschema.Schema) error {
 		fields := slices.Collect(t.Fields())
 		blind := !slices.ContainsFunc(fields, func(f reflect.StructField) bool { return f.IsExported() || f.Anonymous })
 		for _, f := range fields {
-			if tag := f.Tag.Get("json"); !f.IsExported() && !f.Anonymous && f.Name != "_" && tag != "-" && (blind || tag != "") {
+			tag := f.Tag.Get("json")
+			hidden := !f.IsExported() && !f.Anonymous && f.Name != "_"
+			if hidden && tag != "-" && (blind || tag != "") {
 				faults = append(faults, fmt.Sprintf("the field %s of %v is unexported, so no argument can reach it; export it", f.Name, t))
 			}
 		}
@@ -68,7 +70,8 @@ func findSpecialTypes(t reflect.Type, found map[reflect.Type]*jsonschema.Schema)
 	if _, seen := found[t]; seen {
 		return
 	}
-	if found[t] = specialSchema(t); found[t] != nil {
+	found[t] = specialSchema(t)
+	if found[t] != nil {
 		return
 	}
 	switch t.Kind() {
@@ -100,30 +103,4 @@ func specialSchema(t reflect.Type) *jsonschema.Schema {
 		return &jsonschema.Schema{Type: "string", ContentEncoding: "base64"}
 	}
 	return nil
-}
-
-// quoteFields makes strings of the fields tagged `json:",string"`, an option
-// that the inference ignores.
-func quoteFields(t reflect.Type, s *jsonschema.Schema) {
-	if s == nil {
-		return
-	}
-	switch t.Kind() {
-	case reflect.Pointer:
-		quoteFields(t.Elem(), s)
-	case reflect.Slice, reflect.Array:
-		quoteFields(t.Elem(), s.Items)
-	case reflect.Map:
-		quoteFields(t.Elem(), s.AdditionalProperties)
-	case reflect.Struct:
-		for _, f := range reflect.VisibleFields(t) {
-			tag := strings.Split(f.Tag.Get("json"), ",")
-			property := s.Properties[cmp.Or(tag[0], f.Name)]
-			if property != nil && slices.Contains(tag[1:], "string") {
-				*property = jsonschema.Schema{Type: "string", Description: property.Description}
-			} else {
-				quoteFields(f.Type, property)
-			}
-		}
-	}
 }

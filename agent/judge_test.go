@@ -36,7 +36,7 @@ func verdictOf(t *testing.T, j agent.Judge) (agent.Verdict, error) {
 	return inNode(t, func(ctx context.Context) (agent.Verdict, error) { return j.Run(ctx, "judge", "the work") })
 }
 
-func TestPitfallMalformedVerdictIsNeverGuessedAt(t *testing.T) {
+func TestMalformedVerdictIsNeverGuessedAt(t *testing.T) {
 	const good = `{"score":0,"route":"pass"}`
 	for _, text := range []string{"Looks good, pass!", "", "{}", "null", `{"score":0.9,"route":"pa`, `{"score":9,"route":"pass"}`, `{"score":-0.1,"route":"pass"}`,
 		`{"score":0.9}`, `{"route":"pass"}`, `{"score":null,"route":"pass"}`, `{"score":"0.9","route":"pass"}`, `{"score":1,"route":"PASS"}`,

@@ -5,8 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
-	"strconv"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
@@ -14,90 +14,228 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-// A loop is one call of Run. It is rebuilt from its records each time that the
-// node runs, so all that steers it is either recorded or computed from records.
-type loop struct {
-	Agent
-	records
+// A job is what one run of the loop is asked to do.
+type job struct {
+	key     string
+	state   state.Snapshot // as tools see it, so with the writes of finished turns
+	history []Message      // read-only
 	format  format
-	tools   []*Tool // on offer
-	state   state.Snapshot
-	history []Message // as given, and then result.Messages
-	merged  int       // how many of result.Messages history holds
-	size    int       // see [messageSize] and [standingSize]
-	slack   int       // by how much size is known to exceed the count of tokens
-	result  Result
-
-	number   int  // of the current turn, from 1
-	strikes  int  // replies in a row that were sent back
-	proposed bool // a reply's calls have gone to the gate
-	ran      bool // one of them has succeeded
-
-	overCap *budget.ExhaustedError // what refused a call of the last round, if anything did
+	// channel, if set, is where the turns are shown before the node has returned.
+	channel *state.Channel[[]Message]
+	// summarizing marks the writing of a summary, which is no part of a conversation.
+	summarizing bool
 }
 
-func (a Agent) run(ctx context.Context, key string, s state.Snapshot, history []Message, f format) (Result, error) {
-	tools, err := a.offered()
+// A loop is one attempt at a job. It takes a turn at a time: a reply, which it
+// replays from its record or else asks for, and what follows from that reply.
+type loop struct {
+	Agent // with its defaults filled in
+	job
+	records
+	*progress
+	task  graph.Task
+	tools []*Tool // on offer
+}
+
+// progress is what the finished turns come to. All of it follows from the history
+// and the records, so it can be kept between attempts or computed again.
+type progress struct {
+	given        []Message // the history that it started from
+	conversation conversation
+	result       Result
+
+	turns    int
+	strikes  int        // replies in a row that were sent back
+	counted  inputCount // of the latest request
+	proposed bool       // a reply's calls have gone to the gate
+	ran      bool       // one of them has succeeded
+
+	overCap *budget.ExhaustedError // what refused a call of the last turn, if anything did
+}
+
+func (a Agent) run(ctx context.Context, j job) (Result, error) {
+	l, err := a.start(ctx, j)
 	if err != nil {
-		return Result{}, misuse(err)
+		return Result{}, markStall(ctx, err)
 	}
-	a.MaxTurns = cmp.Or(a.MaxTurns, defaultMaxTurns)
-	for _, n := range graph.Settings[turnLimit](ctx) {
-		if a.MaxTurns = int(n); n < 1 {
-			return Result{}, misuse(fmt.Errorf("WithTurnLimit needs 1 or more, not %d", n))
+	// The memo is empty while the loop runs, so a panic leaves no half-taken turn in it.
+	memo := memoOf[*progress](ctx, "agent/"+l.id)
+	l.resume(*memo)
+	*memo = nil
+
+	err = l.takeTurns(ctx)
+	if err == nil || errors.Is(err, ErrRejected) {
+		return l.result, err
+	}
+	*memo = l.progress
+	if l.channel != nil {
+		return Result{}, markStall(ctx, err)
+	}
+	return l.result.clone(), markStall(ctx, err)
+}
+
+func (a Agent) start(ctx context.Context, j job) (*loop, error) {
+	l := &loop{Agent: a, job: j}
+	var err error
+	l.tools, err = a.offered()
+	if err != nil {
+		return nil, misuse(err)
+	}
+	l.MaxTurns, err = a.turnLimit(ctx)
+	if err != nil {
+		return nil, misuse(err)
+	}
+	l.task, _ = graph.Current(ctx)
+	l.records, err = openRecords(ctx, l.task, j.key)
+	if err != nil {
+		return nil, err
+	}
+	l.Name = cmp.Or(a.Name, l.task.Node)
+	l.MaxResult = cmp.Or(a.MaxResult, defaultMaxResult)
+	l.format.failure = cmp.Or(j.format.failure, ErrBadOutput)
+	if l.nested {
+		l.channel = nil // what a tool does with its update is the tool's business
+	}
+	return l, l.checkCaps(ctx)
+}
+
+// checkCaps reports a misspelt cap before the model is paid to call its tool.
+func (l *loop) checkCaps(ctx context.Context) error {
+	if len(l.Tools) == 0 {
+		return nil
+	}
+	usage, err := budget.Read(ctx)
+	if err != nil {
+		return err
+	}
+	return usage.CheckTools(namesOf(l.Tools)...)
+}
+
+// resume goes on from an earlier attempt's progress, unless the history has been
+// edited since. With none, the turns are replayed.
+func (l *loop) resume(earlier *progress) {
+	if earlier == nil || !reflect.DeepEqual(earlier.given, l.history) {
+		l.progress = &progress{given: l.history, conversation: openConversation(l.history, l.Name)}
+		return
+	}
+	l.progress = earlier
+	l.state = applyVisible(l.state, l.result.Update)
+}
+
+func (l *loop) takeTurns(ctx context.Context) error {
+	for {
+		t, err := l.nextTurn(ctx)
+		if err != nil {
+			return err
+		}
+		switch {
+		case t.Objection != "":
+			l.finish(t, l.objectionTo(t))
+			l.strikes++
+		case len(t.Message.Calls) == 0:
+			l.result.Messages = append(l.result.Messages, t.Message)
+			l.result.Text = t.Message.Text
+			return nil
+		default:
+			err := l.act(ctx, t)
+			if err != nil || len(l.result.Final) > 0 {
+				return err
+			}
 		}
 	}
-	l := &loop{Agent: a, format: f, tools: tools, state: s, history: slices.Clip(history), size: standingSize(a.System, tools)}
-	if l.records, err = openRecords(ctx, key); err != nil {
-		return Result{}, err
-	}
-	for i := range history {
-		l.size += messageSize(&history[i])
-	}
-	// After another agent's answer, providers need something to reply to.
-	if n := len(history); n > 0 && history[n-1].Role == RoleAssistant && len(history[n-1].Calls) == 0 {
-		l.add(UserMessage("It is your turn. Go on from here."))
-	}
-	for done := false; !done && err == nil; {
-		done, err = l.step(ctx)
-	}
-	return l.result, err
 }
 
-// step takes one turn: a reply, and what follows from it.
-func (l *loop) step(ctx context.Context) (done bool, err error) {
-	l.number++
-	t, err := l.turn(ctx)
+// nextTurn returns the record of the coming turn, and asks the model if there is none.
+func (l *loop) nextTurn(ctx context.Context) (turn, error) {
+	t, found, err := l.load(ctx)
+	if found || err != nil {
+		return t, err
+	}
+	if l.turns >= l.MaxTurns {
+		return turn{}, &TurnLimitError{Limit: l.MaxTurns, Messages: cloneMessages(l.result.Messages)}
+	}
+	if stoppable(ctx) {
+		if err := halted(ctx); err != nil {
+			return turn{}, err
+		}
+	}
+	return l.ask(ctx)
+}
+
+func (l *loop) load(ctx context.Context) (t turn, found bool, err error) {
+	err = graph.Journal(ctx, func(tx *graph.Tx) error {
+		t, found = l.turnEntry(l.turns + 1).Get(tx)
+		if found && t.Message.Stamp == nil { // format 1 recorded the bare message
+			t.Message = l.sign(t.Message, 1)
+			l.save(tx, t)
+		}
+		return nil
+	})
+	return t, found, err
+}
+
+// save records the coming turn.
+func (l *loop) save(tx *graph.Tx, t turn) {
+	l.turnEntry(l.turns+1).Put(tx, t)
+	l.draftReply(tx, t)
+}
+
+// sign makes m the coming turn's nth message: 1 is the reply, and 2 its answer.
+func (l *loop) sign(m Message, nth int) Message {
+	m.ID = l.messageID(len(l.result.Messages) + nth)
+	m.Author = l.Name
+	m.Time = now()
+	m.Stamp = &Stamp{}
+	if nth > 1 {
+		m.Stamp.After = l.messageID(len(l.result.Messages) + nth - 1)
+	}
+	return m
+}
+
+// source names a message of the coming turn.
+func (l *loop) source(ctx context.Context, messageID string) Source {
+	source := Source{MessageID: messageID, Author: l.Name, Key: l.key, Turn: l.turns + 1}
+	if scope := enclosingCall(ctx); scope != nil {
+		source.CallID, source.CallKey = scope.call.ID, scope.call.Key
+	}
+	return source
+}
+
+// act runs the calls of the coming turn, and finishes it.
+func (l *loop) act(ctx context.Context, t turn) error {
+	r := newRound(l, t)
+	calls, err := r.gate().Run(ctx, l.turnKey(l.turns+1), proposals(t.Message)...)
 	if err != nil {
-		return false, err
+		return err
 	}
-	if l.learn(t); t.Objection != "" {
-		l.strikes++
-		l.add(t.Message, objectionTo(t.Message, t.Objection))
-		return false, nil
-	}
-	if l.strikes = 0; len(t.Message.Calls) == 0 {
-		l.add(t.Message)
-		l.result.Text = t.Message.Text
-		return true, nil
-	}
-	calls, err := l.gate().Run(ctx, l.turnKey(l.number), proposals(t.Message)...)
+	o, err := r.conclude(ctx, calls)
 	if err != nil {
-		return false, err
+		return err
 	}
-	answers, err := l.take(calls)
-	if err != nil {
-		return false, err
-	}
-	l.add(t.Message, ToolMessage(answers...))
-	l.proposed, l.overCap = true, nil
+	l.finish(t, o.answer)
+	l.state = applyVisible(l.state, o.update)
+	l.result.Update = append(l.result.Update, o.update...)
+	l.result.Calls = append(l.result.Calls, calls...)
+	l.result.Final = o.final
+	l.strikes = 0
+	l.proposed = true
+	l.ran = l.ran || o.succeeded
+	l.overCap = nil
 	for _, c := range calls {
 		l.overCap = cmp.Or(l.overCap, c.Exhausted)
 	}
 	if l.MustRun && !l.ran {
-		return false, rejection(calls)
+		return rejection(calls)
 	}
-	return len(l.result.Final) > 0, nil
+	return nil
+}
+
+// finish adds the coming turn's reply, and the message that answers it.
+func (l *loop) finish(t turn, answer Message) {
+	l.turns++
+	l.counted = t.inputCount
+	l.result.Messages = append(l.result.Messages, t.Message, answer)
+	l.conversation.add(t.Message, answer)
 }
 
 // rejection returns an error if a person turned calls down, and let none run.
@@ -114,98 +252,33 @@ func rejection(calls []hitl.Result[string]) error {
 	return err
 }
 
-func (l *loop) add(messages ...Message) {
-	for _, m := range messages {
-		m.ID = l.id + "-" + strconv.Itoa(len(l.result.Messages)+1)
-		l.result.Messages = append(l.result.Messages, m)
-		l.size += messageSize(&m)
-	}
+// clone returns a copy that the caller may change while the loop keeps r.
+func (r Result) clone() Result {
+	r.Messages = cloneMessages(r.Messages)
+	r.Calls = slices.Clone(r.Calls)
+	r.Update = slices.Clone(r.Update)
+	return r
 }
 
-// conversation copies the given history only once a second request needs it.
-func (l *loop) conversation() []Message {
-	l.history, l.merged = append(l.history, l.result.Messages[l.merged:]...), len(l.result.Messages)
-	return slices.Clip(l.history)
-}
+// A stall is an error of a loop that the model is not to blame for, such as a
+// provider's outage or an empty budget. A tool that returns one stops the run, where
+// any other error would go back to the model that called the tool.
+type stall struct{ error }
 
-// turn returns the current turn's record, and asks the model if there is none.
-func (l *loop) turn(ctx context.Context) (turn, error) {
-	if t, found, err := l.load(ctx, l.number); found || err != nil {
-		return t, err
-	}
-	if l.number > l.MaxTurns {
-		return turn{}, &TurnLimitError{Limit: l.MaxTurns, Messages: slices.Clip(l.result.Messages)}
-	}
-	need, err := l.callsNeeded(ctx)
-	if err != nil {
-		return turn{}, err
-	}
-	var t turn
-	err = l.Retry.do(ctx, func(attempt int) (err error) {
-		t, err = l.attempt(ctx, attempt, need)
+func (s stall) Unwrap() error { return s.error }
+
+func markStall(ctx context.Context, err error) error {
+	if ctx.Err() != nil || errors.Is(err, graph.ErrWaiting) || gaveUp(err) {
 		return err
-	})
-	if _, failed := errors.AsType[*ModelError](err); failed {
-		err = graph.Permanent(err) // or the node's own retries would multiply ours
 	}
-	return t, err
+	return stall{err}
 }
 
-// attempt makes one model call, and stores its cost and its reply in one step.
-// A reply that ends the loop in an error is not kept, so a resume asks afresh.
-func (l *loop) attempt(ctx context.Context, attempt, need int) (turn, error) {
-	req := l.request(need)
-	held, err := reserve(ctx, &l.Agent, l.inputBound(&req))
-	if err != nil {
-		return turn{}, err
+// gaveUp reports whether err says that a model could not do its task.
+func gaveUp(err error) bool {
+	if errors.As(err, new(stall)) || errors.Is(err, budget.ErrExhausted) {
+		return false
 	}
-	defer held.unlock()
-	req.MaxTokens = held.output
-	req.OnToken = func(text string) error {
-		graph.Emit(ctx, TokenEvent{Key: l.key, Turn: l.number, Attempt: attempt, Text: text})
-		return nil
-	}
-	reply, err := wrapped(ctx, l.Model).Generate(ctx, req)
-	used := held.used(reply, err)
-	var t turn
-	switch {
-	case err != nil:
-	case reply.Stop == StopTruncated && held.short != nil:
-		err = fmt.Errorf("%w at the %d tokens that were left: %w", ErrTruncated, held.output, held.short)
-	case reply.Err() != nil:
-		err = graph.Permanent(reply.Err())
-	default:
-		reply.Message = tidy(reply.Message, l.id+"-"+strconv.Itoa(l.number))
-		t, err = l.assess(reply.Message, need)
-		t.InputSize, t.InputTokens = l.size, reply.Usage.InputTokens
-	}
-	failure := held.settle(ctx, used, func(tx *graph.Tx) {
-		if err == nil {
-			l.entry(l.number).Put(tx, t)
-		}
-	})
-	if err = cmp.Or(failure, err); err == nil {
-		graph.Emit(ctx, ReplyEvent{Key: l.key, Turn: l.number, Reply: reply, Objection: t.Objection})
-	}
-	return t, err
-}
-
-func (l *loop) request(need int) Request {
-	req := Request{System: l.System, Messages: l.conversation(), Settings: l.Settings, Ongoing: l.ongoing}
-	for _, t := range l.tools {
-		req.Tools = append(req.Tools, t.spec)
-	}
-	if need == 0 {
-		req.OutputSchema = l.format.schema
-		req.AnswerNow = l.strikes > 0 && l.format.missedIn(req.Messages)
-		return req
-	}
-	req.ForceTool = l.ForceTool
-	if need > 1 || l.ForceTool == "" {
-		if req.System != "" {
-			req.System += "\n\n"
-		}
-		req.System += fmt.Sprintf("Make at least %s in your next reply.", l.wanted(need))
-	}
-	return req
+	failures := []error{ErrTurnLimit, ErrTooFewCalls, ErrBadOutput, ErrNoVerdict, ErrRejected, ErrRefused, ErrTruncated, ErrContextOverflow}
+	return slices.ContainsFunc(failures, func(failure error) bool { return errors.Is(err, failure) })
 }

@@ -10,9 +10,6 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/budget"
@@ -39,7 +36,7 @@ func TestCallsOfOneReplyRunInParallel(t *testing.T) {
 	})
 }
 
-func TestPitfallToolErrorsGoBackToTheModel(t *testing.T) {
+func TestToolErrorsGoBackToTheModel(t *testing.T) {
 	var d desk
 	failing := agent.NewTool("failing", "", func(context.Context, query) (string, error) { return "", errBoom })
 	reply := asks("failing a", "missing b", "hidden c")
@@ -68,7 +65,7 @@ func TestFatalErrorStopsTheRun(t *testing.T) {
 	equal(t, "model calls", 2, len(model.Requests()))
 }
 
-func TestPitfallNoCallIsLeftWithoutAResult(t *testing.T) {
+func TestNoCallIsLeftWithoutAResult(t *testing.T) {
 	type ending struct {
 		tool    func(ctx context.Context, cancel func()) error
 		gated   bool
@@ -112,7 +109,7 @@ func TestPitfallNoCallIsLeftWithoutAResult(t *testing.T) {
 	}
 }
 
-func TestPitfallEndlessCallsStopAndResume(t *testing.T) {
+func TestEndlessCallsStopAndResume(t *testing.T) {
 	var d desk
 	model := agenttest.New(func(req agent.Request) (agent.Reply, error) {
 		if len(req.Messages) > 60 {
@@ -133,7 +130,7 @@ func TestPitfallEndlessCallsStopAndResume(t *testing.T) {
 	equal(t, "model calls, tool calls and messages", []int{31, 30, 62}, []int{len(model.Requests()), len(d.runs), len(chat.Get(out))})
 }
 
-func TestPitfallTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
+func TestTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
 	var d desk
 	first := asks("search a")
 	first.Message.Text = "Let me look."
@@ -156,10 +153,10 @@ func TestPitfallTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
 	equal(t, "events", []string{"1 Let ", "1 me ", "1 look.", "tool_calls", "call_proposed", "call_started", "call_ended", "2 Found ", "2 it.", "end"}, seen)
 	invoked, err := threadOf(t, a, sameIDs).Invoke(t.Context(), says("go"))
 	must(t, err)
-	equal(t, "state", invoked, streamed)
+	same(t, "state", chat.Get(invoked), chat.Get(streamed))
 }
 
-func TestPitfallCancelKeepsTheFinishedSibling(t *testing.T) {
+func TestCancelKeepsTheFinishedSibling(t *testing.T) {
 	quick, slow := agenttest.Script(agenttest.Text("quick")), agenttest.Script(agenttest.Text("one two three"))
 	finished := make(chan struct{})
 	late := agent.ModelFunc(func(ctx context.Context, req agent.Request) (agent.Reply, error) {
@@ -192,7 +189,7 @@ func TestPitfallCancelKeepsTheFinishedSibling(t *testing.T) {
 	equal(t, "model calls", []int{1, 2}, []int{len(quick.Requests()), len(slow.Requests())})
 }
 
-func TestPitfallModelCallsAreRetriedInOneLayer(t *testing.T) {
+func TestModelCallsAreRetriedInOneLayer(t *testing.T) {
 	for failure, want := range map[agent.ModelError]int{{Status: 400}: 1, {Status: 429, Transient: true}: 3, {Message: "reset", Transient: true}: 3} {
 		synctest.Test(t, func(t *testing.T) {
 			model := agenttest.New(func(agent.Request) (agent.Reply, error) { return agent.Reply{}, &failure })
@@ -245,11 +242,8 @@ func TestAgentsTakeTurnsInOneConversation(t *testing.T) {
 	out, err := compile(t, graph.New(chat).AddNode("a", node).AddNode("b", node).
 		AddEdge(graph.Start, "a").AddEdge("a", "b").AddEdge("b", graph.End)).Invoke(t.Context(), says("go"))
 	must(t, err)
-	want := []agent.Message{agent.UserMessage("go"), {Role: agent.RoleAssistant, Text: "draft"},
-		agent.UserMessage("It is your turn. Go on from here."), {Role: agent.RoleAssistant, Text: "critique"}}
-	if diff := cmp.Diff(want, chat.Get(out), cmpopts.IgnoreFields(agent.Message{}, "ID")); diff != "" {
-		t.Error(diff)
-	}
+	same(t, "chat", []agent.Message{agent.UserMessage("go"),
+		{Role: agent.RoleAssistant, Author: "a", Text: "draft"}, {Role: agent.RoleAssistant, Author: "b", Text: "critique"}}, chat.Get(out))
 }
 
 func TestMiddlewareWrapsEveryModelAndToolCall(t *testing.T) {

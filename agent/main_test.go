@@ -17,6 +17,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/graph/graphtest"
 	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/state"
 )
@@ -98,6 +99,14 @@ func must(t testing.TB, err error) {
 func equal[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+// same is equal for values with messages, whose generated fields want may leave out.
+func same[T any](t testing.TB, what string, want, got T) {
+	t.Helper()
+	if diff := graphtest.Diff(want, got); diff != "" {
 		t.Errorf("%s (-want +got):\n%s", what, diff)
 	}
 }

@@ -1,22 +1,42 @@
 package agent
 
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
 // Role says who a message is from.
 type Role string
 
-// The roles. Instructions for the model are not a message: see [Request.System].
+// The roles.
 const (
 	RoleUser      Role = "user"
 	RoleAssistant Role = "assistant"
 	RoleTool      Role = "tool"
+	// RoleSystem marks a note from the program, such as why a reply was sent back.
+	// An [Agent] shows it to the model in its place, as a user's message, so a
+	// [Request] never holds one. Standing instructions go in [Agent.System].
+	RoleSystem Role = "system"
 )
 
 // Message is one turn of a conversation. It is plain data, and comes back
 // unchanged from a checkpoint.
+//
+// A [Messages] channel gives an ID, an Author and a Time to each message that is
+// written without them. Models see none of the three, nor Metadata or Stamp.
 type Message struct {
-	// ID identifies the message in its conversation. Models neither set nor see it.
-	// An [Agent] gives one to each message that it adds.
-	ID   string `json:"id,omitzero"`
+	// ID identifies the message in its conversation. One that is generated is the
+	// same in every attempt of the write.
+	ID   string `json:"id,omitzero" graphtest:"generated"`
 	Role Role   `json:"role"`
+	// Author is the agent or node that wrote the message. For input, the default
+	// is the name of its Role.
+	Author string    `json:"author,omitzero" graphtest:"generated"`
+	Time   time.Time `json:"time,omitzero" graphtest:"ignore"`
 	// Text is what the user or the assistant said.
 	Text string `json:"text,omitzero"`
 	// Files are the images, PDFs and other files of a user message. The model
@@ -33,10 +53,38 @@ type Message struct {
 	// Opaque is what the provider needs back with an assistant message, in
 	// order: its signed or encrypted reasoning.
 	Opaque []Opaque `json:"opaque,omitzero"`
+	// Metadata is for the program's own use.
+	Metadata map[string]string `json:"metadata,omitzero"`
+	// Stamp is set on the messages that an agent adds.
+	Stamp *Stamp `json:"stamp,omitzero" graphtest:"generated"`
+}
+
+// A Stamp is what an agent notes on a message that it adds. Besides saying what a
+// reply cost, it carries what the agent needs to know in a later run.
+type Stamp struct {
+	// After is the ID of the message that this one followed when it was made. It
+	// keeps that place if messages from the user have arrived since.
+	After string `json:"after,omitzero"`
+
+	// The rest is set on a model's reply. Usage is as the provider reported it, and
+	// Cost is what was charged to [budget.Cost], if the agent has a Price.
+	Usage Usage `json:"usage,omitzero"`
+	Cost  int64 `json:"cost,omitzero"`
+	// Size is the weight of the prompt, in bytes, for which Usage counts tokens.
+	Size int `json:"size,omitzero"`
+	// Cut is set if the agent's window moved for this reply.
+	Cut *Cut `json:"cut,omitzero"`
+	// Prompt lets the record of the next prompt build on that of this one.
+	Prompt PromptRef `json:"prompt,omitzero"`
 }
 
 // UserMessage returns a message from the user.
-func UserMessage(text string) Message { return Message{Role: RoleUser, Text: text} }
+func UserMessage(text string, files ...File) Message {
+	return Message{Role: RoleUser, Text: text, Files: files}
+}
+
+// SystemMessage returns a note from the program. See [RoleSystem].
+func SystemMessage(text string) Message { return Message{Role: RoleSystem, Text: text} }
 
 // ToolMessage returns a message that answers tool calls.
 func ToolMessage(results ...ToolResult) Message { return Message{Role: RoleTool, Results: results} }
@@ -77,3 +125,73 @@ type Opaque struct {
 	Provider string `json:"provider"`
 	Data     string `json:"data"`
 }
+
+// checkContent refuses a message that no model could make use of.
+func (m Message) checkContent() error {
+	if m.Role == RoleSystem {
+		m.Role = RoleUser
+	}
+	if err := m.checkShape(); err != nil {
+		return err
+	}
+	if m.Role == RoleUser && strings.TrimSpace(m.Text) == "" && len(m.Files) == 0 {
+		return errors.New("it is blank; give it text or a file")
+	}
+	for _, r := range m.Results {
+		if err := checkFiles(r.Files); err != nil {
+			return err
+		}
+	}
+	return checkFiles(m.Files)
+}
+
+func checkFiles(files []File) error {
+	for _, f := range files {
+		switch {
+		case !strings.Contains(f.MediaType, "/"):
+			return fmt.Errorf(`the file %q needs a MediaType such as "image/png", not %q`, f.Name, f.MediaType)
+		case (len(f.Data) == 0) == (f.URL == ""):
+			return fmt.Errorf("the file %q needs either Data or a URL", f.Name)
+		}
+	}
+	return nil
+}
+
+// cloneMessages returns a copy that shares nothing which can be changed.
+func cloneMessages(messages []Message) []Message {
+	messages = slices.Clone(messages)
+	for i := range messages {
+		m := &messages[i]
+		m.Files = cloneFiles(m.Files)
+		m.Calls = slices.Clone(m.Calls)
+		m.Opaque = slices.Clone(m.Opaque)
+		m.Metadata = maps.Clone(m.Metadata)
+		m.Results = slices.Clone(m.Results)
+		for j, r := range m.Results {
+			m.Results[j].Files = cloneFiles(r.Files)
+		}
+		if m.Stamp != nil {
+			m.Stamp = m.Stamp.clone()
+		}
+	}
+	return messages
+}
+
+func cloneFiles(files []File) []File {
+	files = slices.Clone(files)
+	for i, f := range files {
+		files[i].Data = slices.Clone(f.Data)
+	}
+	return files
+}
+
+func (s Stamp) clone() *Stamp {
+	if s.Cut != nil {
+		s.Cut = new(*s.Cut)
+	}
+	s.Prompt.Prefixes = maps.Clone(s.Prompt.Prefixes)
+	return &s
+}
+
+// validText makes s fit for providers, which take only UTF-8.
+func validText(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

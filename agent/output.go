@@ -67,7 +67,7 @@ func (o Output[T]) Run(ctx context.Context, a Agent, key string, s state.Snapsho
 		}
 		return check(answer)
 	}
-	result, err := a.run(ctx, key, s, history, format{schema: o.shown, failure: o.failure, checked: o.schema})
+	result, err := a.run(ctx, job{key: key, state: s, history: history, format: format{schema: o.shown, failure: o.failure, checked: o.schema}})
 	if err != nil || len(result.Final) > 0 {
 		return nil, result, err
 	}

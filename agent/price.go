@@ -131,28 +131,11 @@ func messageSize(m *Message) int {
 	return size
 }
 
-// standingSize bounds the tokens in what every request of a loop holds besides messages.
-func standingSize(system string, tools []*Tool) int {
+// standingSize bounds the tokens in what a request holds besides messages.
+func standingSize(system string, tools []ToolSpec) int {
 	size := len(system)
 	for _, t := range tools {
-		size += framingTokens + len(t.spec.Name) + len(t.spec.Description) + len(t.spec.Schema)
+		size += framingTokens + len(t.Name) + len(t.Description) + len(t.Schema)
 	}
 	return size
-}
-
-// inputBound bounds the tokens in req, the loop's next request.
-func (l *loop) inputBound(req *Request) int {
-	size := l.size - l.slack + framingTokens + len(req.System) - len(l.System) + len(req.OutputSchema)
-	if len(req.Tools)+len(req.OutputSchema) > 0 {
-		size += preambleTokens
-	}
-	return size
-}
-
-// learn takes in what the provider counted for t's request, with which the next one
-// begins. The margin is for a model that is swapped during a pause.
-func (l *loop) learn(t turn) {
-	if t.InputSize == l.size && t.InputTokens > 0 && t.InputTokens < l.size { // the size differs after an edit
-		l.slack = max(l.size-t.InputTokens-t.InputTokens/4, 0)
-	}
 }

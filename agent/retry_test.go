@@ -46,7 +46,7 @@ func TestRetryWaits(t *testing.T) {
 	}
 }
 
-func TestPitfallCancelEndsTheBackoff(t *testing.T) {
+func TestCancelEndsTheBackoff(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)

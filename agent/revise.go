@@ -54,14 +54,15 @@ func (l ReviseLoop) Compile(channels ...state.AnyChannel) (*graph.Graph, error) 
 	if _, err := l.Writer.offered(); err != nil {
 		return nil, misuse(fmt.Errorf("the Writer: %w", err))
 	}
-	if l.MaxRounds = cmp.Or(l.MaxRounds, 3); l.MaxRounds < 1 || l.MaxRounds > math.MaxInt32/2 {
+	l.MaxRounds = cmp.Or(l.MaxRounds, 3)
+	if l.MaxRounds < 1 || l.MaxRounds > math.MaxInt32/2 {
 		return nil, misuse(fmt.Errorf("MaxRounds cannot be %d", l.MaxRounds))
 	}
 	if !slices.Contains(l.Judge.Routes, RouteRevise) || len(l.Judge.Routes) < 2 {
 		return nil, misuse(fmt.Errorf("the judge of a loop needs the route %q and another, not %q", RouteRevise, l.Judge.Routes))
 	}
 	return graph.New(append([]state.AnyChannel{l.Task, l.Draft, l.Review, rounds}, channels...)...).
-		AddNode("judge", l.judge).
+		AddNode("judge", l.judge, graph.Reads(l.Task, l.Draft, rounds), graph.Writes(l.Review, rounds)).
 		AddNode("revise", l.revise).
 		AddEdge(graph.Start, "judge").
 		AddConditionalEdges("judge", l.next, "revise", graph.End).
@@ -79,7 +80,7 @@ func (l ReviseLoop) judge(ctx context.Context, s state.Snapshot) (state.Update, 
 		return nil, err
 	}
 	round := rounds.Get(s) + 1
-	review := Review{verdict, round, verdict.Route == RouteRevise && round >= l.MaxRounds}
+	review := Review{Verdict: verdict, Round: round, LimitReached: verdict.Route == RouteRevise && round >= l.MaxRounds}
 	if verdict.Route == RouteRevise && !review.LimitReached {
 		return state.Update{l.Review.Replace(review), rounds.Write(round)}, nil
 	}

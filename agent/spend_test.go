@@ -31,7 +31,7 @@ func fanOut(n int, node graph.NodeFunc) *graph.Builder {
 		}, "agent")
 }
 
-func TestPitfallParallelCallsShareOneLimit(t *testing.T) {
+func TestParallelCallsShareOneLimit(t *testing.T) {
 	for tasks, refused := range map[int]int{1: 2, 2: 10} {
 		var d desk
 		model := agenttest.Script(asks(strings.Split(strings.Repeat(",search a", 8)[1:], ",")...), agenttest.Text("done"))
@@ -42,7 +42,7 @@ func TestPitfallParallelCallsShareOneLimit(t *testing.T) {
 	}
 }
 
-func TestPitfallBudgetOutlastsAPause(t *testing.T) {
+func TestBudgetOutlastsAPause(t *testing.T) {
 	var d desk
 	model := agenttest.Script(asks("send a"), asks("send b"), agenttest.Text("done"), asks("send c"))
 	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(d.tool("send"))}, caps(budget.Calls, 1))

@@ -2,8 +2,8 @@ package agent
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
+	"reflect"
 
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/codec"
@@ -29,38 +29,52 @@ func NewStateTool[Args, Result any](name, description string,
 		t.reads.any = true
 		return t
 	}
-	t := inferTool(name, description, writingCall(fn, func(args Args, result Result) (effect, error) {
+	t := writingTool(name, description, fn, func(args Args, result Result) (effect, error) {
 		text, update := apply(args, result)
 		return effect{text: validText(text), update: update}, nil
-	}))
+	})
 	t.reads.any, t.writes.any = true, true
 	return t
 }
 
-// writingCall is for a func whose result is recorded as JSON, for apply to read.
-func writingCall[Args, Result any](fn func(context.Context, state.Snapshot, Args) (Result, error), apply func(Args, Result) (effect, error)) func(Args) boundCall {
-	return func(args Args) boundCall {
+// writingTool makes a tool of a func whose result is recorded, for apply to read.
+func writingTool[Args, Result any](name, description string,
+	fn func(context.Context, state.Snapshot, Args) (Result, error),
+	apply func(Args, Result) (effect, error),
+) *Tool {
+	t := inferTool(name, description, func(args Args) boundCall {
 		return boundCall{
 			run: func(ctx context.Context, s state.Snapshot) (Content, error) {
 				result, err := fn(ctx, s, args)
 				if err != nil {
 					return Content{}, err
 				}
-				data, _, err := codec.RoundTrip(&result)
-				if err != nil {
-					return Content{}, Fatal(fmt.Errorf("the tool ran, but its result %w", err))
-				}
-				return Content{Text: string(data)}, nil
+				return record(result)
 			},
 			apply: func(recorded string) (effect, error) {
 				var result Result
-				if err := json.Unmarshal([]byte(recorded), &result); err != nil {
+				if err := codec.Decode([]byte(recorded), &result); err != nil {
 					return effect{}, err
 				}
 				return apply(args, result)
 			},
 		}
+	})
+	t.applies = true
+	return t
+}
+
+// record returns a result in its stored form, and any files that it has for the model.
+func record[Result any](result Result) (Content, error) {
+	data, err := codec.Analyze(reflect.TypeFor[Result]()).Encode(&result)
+	if err != nil {
+		return Content{}, Fatal(fmt.Errorf("the tool ran, but its result %w", err))
 	}
+	files := filesIn(result)
+	if err := checkFiles(files); err != nil {
+		return Content{}, fmt.Errorf("the tool ran, but %w", err)
+	}
+	return Content{Text: string(data), Files: files}, nil
 }
 
 // Handover returns an unattended tool that ends an agent's loop and sends the run
@@ -68,11 +82,11 @@ func writingCall[Args, Result any](fn func(context.Context, state.Snapshot, Args
 // handovers in one reply, only the first is followed.
 func Handover(name, description, node string) *Tool {
 	type none struct{}
-	t := inferTool(name, description, writingCall(
+	t := writingTool(name, description,
 		func(context.Context, state.Snapshot, none) (none, error) { return none{}, nil },
 		func(none, none) (effect, error) {
 			return effect{text: fmt.Sprintf("Handed over to %s.", node), update: state.Update{graph.Goto(node)}, handover: true}, nil
-		}))
+		})
 	t.targets = []string{node}
 	return t.ReadOnly().Final()
 }

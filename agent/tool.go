@@ -38,13 +38,14 @@ type Tool struct {
 	spec ToolSpec
 	traits
 	// bind checks and decodes arguments, and returns the call that uses them.
-	bind func(arguments string) (boundCall, error)
+	bind    func(arguments string) (boundCall, error)
+	applies bool // its calls have an apply
 }
 
 // Content is a tool's result that has files, such as a screenshot, beside its text.
 type Content struct {
-	Text  string
-	Files []File
+	Text  string `json:"text,omitzero"`
+	Files []File `json:"files,omitzero"`
 }
 
 // A boundCall is a tool with its arguments. Its work is split in two, because run
@@ -61,6 +62,7 @@ type effect struct {
 	text     string // for the model
 	update   state.Update
 	handover bool
+	failed   bool // the work ended badly, although it has writes to keep
 }
 
 // NewTool makes a tool of a typed func. The schema is inferred from Args, a
@@ -186,16 +188,16 @@ func (t *Tool) prepare(arguments string) (boundCall, error) {
 
 // contentOf returns what the model is shown of a tool's result.
 func contentOf(result any) (Content, error) {
-	var content Content
+	content := Content{Files: filesIn(result)}
+	if err := checkFiles(content.Files); err != nil {
+		return Content{}, fmt.Errorf("the tool ran, but %w", err)
+	}
 	switch result := result.(type) {
+	case File, []File:
 	case string:
 		content.Text = result
 	case Content:
-		content = result
-	case File:
-		content.Files = []File{result}
-	case []File:
-		content.Files = result
+		content.Text = result.Text
 	default:
 		var buf bytes.Buffer
 		enc := json.NewEncoder(&buf)
@@ -207,4 +209,18 @@ func contentOf(result any) (Content, error) {
 	}
 	content.Text = validText(content.Text)
 	return content, nil
+}
+
+func filesIn(result any) []File {
+	switch result := result.(type) {
+	case File:
+		return []File{result}
+	case []File:
+		return result
+	case Content:
+		return result.Files
+	case graphReport:
+		return result.Files
+	}
+	return nil
 }

@@ -2,11 +2,13 @@ package agent
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/state"
 )
 
@@ -25,6 +27,24 @@ type traits struct {
 type access struct {
 	any      bool // they have not been declared, so they may be any
 	channels []state.AnyChannel
+}
+
+func (a access) none() bool { return !a.any && len(a.channels) == 0 }
+
+func (a access) and(other access) access {
+	return access{any: a.any || other.any, channels: slices.Concat(a.channels, other.channels)}
+}
+
+// inOrder reports whether a call might overwrite what another call wrote, and so
+// has to see that first.
+func (t *traits) inOrder() bool {
+	return t.writes.any || slices.ContainsFunc(t.writes.channels, overwrites)
+}
+
+// overwrites reports whether a write to c replaces its value.
+func overwrites(c state.AnyChannel) bool {
+	def := channel.DefOf(c)
+	return def == nil || !def.Reduces
 }
 
 func (t *Tool) with(change func(*traits)) *Tool {
@@ -51,6 +71,18 @@ func (t *Tool) ReadOnly() *Tool { return t.Unattended().Repeatable() }
 // Final returns a copy of t whose success ends the loop, with no further model
 // call. The other calls of the same reply still end first. See [Result.Final].
 func (t *Tool) Final() *Tool { return t.with(func(t *traits) { t.final = true }) }
+
+// Reads returns a copy of a state tool that is declared to read only these channels.
+// See [Agent.NodeOptions].
+func (t *Tool) Reads(channels ...state.AnyChannel) *Tool {
+	return t.with(func(t *traits) { t.reads = access{channels: slices.Clone(channels)} })
+}
+
+// Writes returns a copy of a state tool that is declared to write only these channels.
+// If they all have reducers, its calls run in parallel. See also [Agent.NodeOptions].
+func (t *Tool) Writes(channels ...state.AnyChannel) *Tool {
+	return t.with(func(t *traits) { t.writes = access{channels: slices.Clone(channels)} })
+}
 
 // Deduped returns a copy of t whose calls in one run share an approval, a charge
 // and a result if same gives them the same text, and that is not empty. See

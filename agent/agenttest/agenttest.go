@@ -3,7 +3,8 @@
 // A reply depends only on the request, never on how many calls came before. So
 // one model serves parallel branches, and gives the same replies after a
 // resume, even in another process. Like a provider, it rejects a malformed
-// history, streams its text, reports usage and stops at the token limit.
+// history, streams its reasoning, text and calls, reports usage and stops at
+// the token limit.
 package agenttest
 
 import (
@@ -19,12 +20,15 @@ import (
 	"github.com/superstep/superstep/agent"
 )
 
-// bytesPerToken is roughly what real tokenizers reach on English.
-const bytesPerToken = 4
+const (
+	bytesPerToken = 4    // roughly what real tokenizers reach on English
+	fileTokens    = 1000 // for any file
+)
 
 // Model is a scripted [agent.Model]. It is safe for concurrent use.
 type Model struct {
-	reply func(agent.Request) (agent.Reply, error)
+	reply  func(agent.Request) (agent.Reply, error)
+	window int // 0 for no limit
 
 	mu       sync.Mutex
 	requests []agent.Request
@@ -32,35 +36,14 @@ type Model struct {
 
 // New returns a model that answers with reply, which may be called concurrently.
 // Whatever a reply leaves out is filled in: role, call IDs, stop reason, usage
-// (a token for every four bytes) and names.
+// (a token for every four bytes, and 1,000 for a file) and names.
 func New(reply func(agent.Request) (agent.Reply, error)) *Model {
 	return &Model{reply: reply}
 }
 
-// Script returns a model that plays one conversation: a request that holds its
-// first n replies gets replies[n], and one that holds them all gets an error. Other
-// messages do not count, so each agent in a conversation can have its own script.
-func Script(replies ...agent.Reply) *Model {
-	return New(func(req agent.Request) (agent.Reply, error) {
-		turn := 0
-		for _, m := range req.Messages {
-			if turn < len(replies) && m.Role == agent.RoleAssistant && saysTheSame(m, replies[turn].Message) {
-				turn++
-			}
-		}
-		if turn >= len(replies) {
-			return agent.Reply{}, fmt.Errorf("agenttest: the conversation needs reply %d, but the script has %d", turn+1, len(replies))
-		}
-		return replies[turn], nil
-	})
-}
-
-func saysTheSame(a, b agent.Message) bool {
-	same := func(a, b string) bool { return strings.ToValidUTF8(a, "\uFFFD") == strings.ToValidUTF8(b, "\uFFFD") }
-	return same(a.Text, b.Text) && slices.EqualFunc(a.Calls, b.Calls, func(a, b agent.ToolCall) bool {
-		return same(a.Name, b.Name) && same(a.Arguments, b.Arguments)
-	})
-}
+// WithWindow returns a model like m that refuses a request of more than that many
+// tokens with [agent.ErrContextOverflow], as a provider does.
+func (m *Model) WithWindow(tokens int) *Model { return &Model{reply: m.reply, window: tokens} }
 
 // Text returns a reply that says text.
 func Text(text string) agent.Reply {
@@ -78,7 +61,7 @@ func Call(tool, arguments string) agent.ToolCall {
 }
 
 // Requests returns the requests so far, rejected ones included, in order of
-// arrival and without their OnToken.
+// arrival and without their callbacks.
 func (m *Model) Requests() []agent.Request {
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -91,14 +74,19 @@ func (m *Model) Generate(ctx context.Context, req agent.Request) (agent.Reply, e
 	if err := ctx.Err(); err != nil {
 		return failed, err
 	}
-	onToken := req.OnToken
-	req.OnToken, req.Messages, req.Tools = nil, slices.Clone(req.Messages), slices.Clone(req.Tools)
+	listener := req
+	req.OnToken, req.OnReasoning, req.OnArguments = nil, nil, nil
+	req.Messages, req.Tools = slices.Clone(req.Messages), slices.Clone(req.Tools)
 	m.mu.Lock()
 	m.requests = append(m.requests, req)
 	m.mu.Unlock()
 
 	if err := req.Validate(); err != nil {
 		return failed, err
+	}
+	if m.window > 0 && Tokens(req) > m.window {
+		overflow := &agent.OverflowError{Tokens: Tokens(req), Limit: m.window}
+		return failed, &agent.ModelError{Provider: failed.Provider, Status: 400, Message: overflow.Error(), Cause: overflow}
 	}
 	reply, err := m.reply(req)
 	if err != nil {
@@ -107,27 +95,49 @@ func (m *Model) Generate(ctx context.Context, req agent.Request) (agent.Reply, e
 	}
 	reply.Provider, reply.Model = cmp.Or(reply.Provider, failed.Provider), cmp.Or(reply.Model, failed.Model)
 	complete(&reply, req)
-	for word := range strings.SplitAfterSeq(reply.Message.Text, " ") {
-		if onToken == nil || word == "" {
-			break
-		}
-		if err := cmp.Or(onToken(word), ctx.Err()); err != nil {
-			return failed, err
-		}
+	if err := stream(ctx, reply.Message, listener); err != nil {
+		return failed, err
 	}
 	return reply, nil
 }
 
+// stream gives m to the callbacks of req: its words one by one, and each call whole.
+func stream(ctx context.Context, m agent.Message, req agent.Request) error {
+	words := func(text string, send func(string) error) error {
+		for word := range strings.SplitAfterSeq(text, " ") {
+			if send == nil || word == "" {
+				break
+			}
+			if err := cmp.Or(send(word), ctx.Err()); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	if err := words(m.Reasoning, req.OnReasoning); err != nil {
+		return err
+	}
+	if err := words(m.Text, req.OnToken); err != nil {
+		return err
+	}
+	if req.OnArguments == nil {
+		return nil
+	}
+	for i, c := range m.Calls {
+		if err := req.OnArguments(agent.CallPiece{Index: i, ID: c.ID, Name: c.Name, Text: c.Arguments}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Tokens returns the input tokens that a scripted model counts for req.
+func Tokens(req agent.Request) int { return tokens(writeRequest(io.Discard, req)) }
+
 func complete(reply *agent.Reply, req agent.Request) {
 	// Call IDs come from the request: stable on a resume, distinct between branches.
 	digest := fnv.New64a()
-	input := write(digest, req.System)
-	for _, t := range req.Tools {
-		input += write(digest, t.Name, t.Description, string(t.Schema))
-	}
-	for _, m := range req.Messages {
-		input += writeMessage(digest, m)
-	}
+	input := writeRequest(digest, req)
 	msg := &reply.Message
 	output := writeMessage(digest, *msg)
 	msg.Role, msg.Calls = agent.RoleAssistant, slices.Clone(msg.Calls)
@@ -144,16 +154,28 @@ func complete(reply *agent.Reply, req agent.Request) {
 	}
 }
 
+// writeRequest writes what a model would read of req, and returns its size.
+func writeRequest(w io.Writer, req agent.Request) int {
+	size := write(w, req.System)
+	for _, t := range req.Tools {
+		size += write(w, t.Name, t.Description, string(t.Schema))
+	}
+	for _, m := range req.Messages {
+		size += writeMessage(w, m)
+	}
+	return size
+}
+
 func tokens(bytes int) int { return (bytes + bytesPerToken - 1) / bytesPerToken }
 
 // writeMessage writes what a model would read of m, and returns its size.
 func writeMessage(w io.Writer, m agent.Message) int {
-	size := write(w, m.Text)
+	size := write(w, m.Text) + len(m.Files)*fileTokens*bytesPerToken
 	for _, c := range m.Calls {
 		size += write(w, c.Name, c.Arguments)
 	}
 	for _, r := range m.Results {
-		size += write(w, r.Text)
+		size += write(w, r.Text) + len(r.Files)*fileTokens*bytesPerToken
 	}
 	return size
 }

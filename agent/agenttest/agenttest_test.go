@@ -42,7 +42,7 @@ func TestRepliesDependOnlyOnTheRequest(t *testing.T) {
 	}
 }
 
-func TestPitfallOrphanedCallIsRejected(t *testing.T) {
+func TestOrphanedCallIsRejected(t *testing.T) {
 	model := agenttest.Script(agenttest.Calls(agenttest.Call("f", "{}")), agenttest.Text("Done"))
 	first, _ := model.Generate(t.Context(), ask("Go"))
 	if _, err := model.Generate(t.Context(), ask("Go", first.Message, agent.UserMessage("Stop"))); !errors.Is(err, agent.ErrInvalidRequest) {

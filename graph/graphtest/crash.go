@@ -21,6 +21,8 @@ var ErrDiverged = errors.New("the resumed run differs from a clean one")
 // the same state, and no task whose result was stored may run again. The first
 // that does not is reported as [ErrDiverged].
 //
+// Fields tagged `graphtest:"ignore"`, such as the times of messages, may differ.
+//
 // build is called for each new process: at the start, after the crash and after
 // each pause. So what a node keeps outside the state is lost, as it would be.
 //
@@ -71,7 +73,7 @@ func (t *trial) run(ctx context.Context, build func() (*graph.Graph, error), inp
 			last = fmt.Sprintf("%q was the last node to finish", name)
 		}
 	})
-	process := func(answers []graph.Answer, invoke bool) (state.Snapshot, error) {
+	process := func(m move) (state.Snapshot, error) {
 		g, err := build()
 		if err != nil {
 			return state.Snapshot{}, err
@@ -83,23 +85,30 @@ func (t *trial) run(ctx context.Context, build func() (*graph.Graph, error), inp
 		if err := t.store.restart(ctx); err != nil {
 			return state.Snapshot{}, err
 		}
-		if invoke {
-			return thread.Invoke(ctx, input)
-		}
-		return thread.Resume(ctx, answers...)
+		return m.make(ctx, thread)
 	}
-	t.state, err = h.drive(func(answers []graph.Answer, first bool) (state.Snapshot, error) {
-		out, err := process(answers, first)
+	t.state, err = h.play(input, func(m move) (state.Snapshot, error) {
+		before := t.latestRun(ctx)
+		out, err := process(m)
 		if !t.store.down {
 			return out, err
 		}
 		t.when = last
-		if out, err = process(nil, false); first && errors.Is(err, checkpoint.ErrNotFound) {
-			return process(nil, true) // the input was never stored
+		if m.invoke && t.latestRun(ctx) == before { // the input was never stored
+			return process(m)
 		}
-		return out, err
+		return process(move{})
 	})
 	return err
+}
+
+// latestRun returns the thread's latest run, or 0 if it has none.
+func (t *trial) latestRun(ctx context.Context) int64 {
+	summary, err := graph.Stored(t.store.inner, threadID).Summary(ctx)
+	if err != nil {
+		return 0
+	}
+	return summary.Run
 }
 
 func (t *trial) compare(clean *trial) error {

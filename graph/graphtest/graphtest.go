@@ -4,8 +4,9 @@
 // alone. [Crash] checks that a graph survives a crash at any point. Each uses a
 // thread in a store of its own, in memory, and never the graph's checkpointer.
 //
-// All three take the same options: [Answers] scripts the person, [StandIn]
-// replaces a node, and [ReadOnly] catches a node that changes what it read.
+// All three take the same options: [Answers] scripts the person, [Then] adds the
+// further turns of a chat, [StandIn] replaces a node, and [ReadOnly] catches a node
+// that changes what it read.
 package graphtest
 
 import (
@@ -18,6 +19,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/state"
 )
 
@@ -48,12 +50,7 @@ func (h *harness) run(ctx context.Context, g *graph.Graph, input state.Update) (
 	if err != nil {
 		return &Result{}, err
 	}
-	out, err := h.drive(func(answers []graph.Answer, first bool) (state.Snapshot, error) {
-		if first {
-			return t.Invoke(ctx, input)
-		}
-		return t.Resume(ctx, answers...)
-	})
+	out, err := h.play(input, func(m move) (state.Snapshot, error) { return m.make(ctx, t) })
 	return &Result{Path: path.root.names, State: out, Asked: h.asked, Thread: t}, err
 }
 
@@ -63,11 +60,11 @@ func (r *Result) DiffPath(want ...string) string {
 }
 
 // DiffState returns "" if each channel in want has that value, and otherwise a
-// diff (-want +got). Other channels are ignored, and empty equals nil.
+// diff (-want +got). Other channels are ignored. Values are compared as by [Diff].
 func (r *Result) DiffState(want ...state.Write) string {
 	wanted, got := maps.Collect(state.NewSnapshot(want...).All()), maps.Collect(r.State.All())
 	maps.DeleteFunc(got, func(name string, _ any) bool { _, ok := wanted[name]; return !ok })
-	return diffValues(wanted, got)
+	return Diff(wanted, got)
 }
 
 // RunNode runs a node alone on s, which [state.NewSnapshot] builds, and returns
@@ -79,8 +76,18 @@ func RunNode(ctx context.Context, node graph.NodeFunc, s state.Snapshot, options
 		return nil, fmt.Errorf("%w: the node is nil", graph.ErrInvalid)
 	}
 	h := newHarness(options)
+	if len(h.later) > 0 {
+		return nil, fmt.Errorf("%w: RunNode takes no input, so it has no use for Then", graph.ErrInvalid)
+	}
+	// The graph has the channels of s, for the node's drafts.
+	var channels []state.AnyChannel
+	for def := range channel.Snapshot(s).All() {
+		if def.Type.Err == nil {
+			channels = append(channels, channel.HandleOf(def))
+		}
+	}
 	var update state.Update
-	g, err := graph.New().
+	g, err := graph.New(channels...).
 		AddNode("node", func(ctx context.Context, _ state.Snapshot) (_ state.Update, err error) {
 			update, err = h.guard(ctx, "node", s, node)
 			return nil, err

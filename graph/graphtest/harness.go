@@ -1,6 +1,7 @@
 package graphtest
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ const (
 type harness struct {
 	answer   func(graph.Interrupt) graph.Answer
 	standIns map[string]graph.NodeFunc
+	later    []state.Update // the inputs after the first
 	readOnly bool
 	options  []graph.Option
 
@@ -91,11 +93,36 @@ func (h *harness) thread(g *graph.Graph, store checkpoint.Store, watch graph.Opt
 	return g.Thread(threadID), nil
 }
 
+// A move is one call to the thread: an input, or else a resume.
+type move struct {
+	invoke  bool
+	input   state.Update
+	answers []graph.Answer
+}
+
+func (m move) make(ctx context.Context, thread *graph.Thread) (state.Snapshot, error) {
+	if m.invoke {
+		return thread.Invoke(ctx, m.input)
+	}
+	return thread.Resume(ctx, m.answers...)
+}
+
+// play runs the first input and then the later ones, until one fails or stays paused.
+func (h *harness) play(first state.Update, call func(move) (state.Snapshot, error)) (out state.Snapshot, err error) {
+	for _, input := range append([]state.Update{first}, h.later...) {
+		out, err = h.drive(input, call)
+		if err != nil {
+			break
+		}
+	}
+	return out, err
+}
+
 // drive makes calls until one ends with something other than a pause that it can pass.
-func (h *harness) drive(call func(answers []graph.Answer, first bool) (state.Snapshot, error)) (state.Snapshot, error) {
-	var answers []graph.Answer
+func (h *harness) drive(input state.Update, call func(move) (state.Snapshot, error)) (state.Snapshot, error) {
+	next := move{invoke: true, input: input}
 	for pauses := 0; ; pauses++ {
-		out, err := call(answers, pauses == 0)
+		out, err := call(next)
 		if h.mutated != nil {
 			return out, h.mutated
 		}
@@ -106,7 +133,8 @@ func (h *harness) drive(call func(answers []graph.Answer, first bool) (state.Sna
 		if pauses == maxPauses {
 			return out, fmt.Errorf("the run has paused %d times; give answers that let it end: %w", maxPauses, err)
 		}
-		if answers = h.answerAll(paused.Interrupts); len(answers)+len(paused.Breakpoints) == 0 {
+		next = move{answers: h.answerAll(paused.Interrupts)}
+		if len(next.answers)+len(paused.Breakpoints) == 0 {
 			return out, err
 		}
 	}
@@ -120,10 +148,9 @@ func (h *harness) answerAll(interrupts []graph.Interrupt) (answers []graph.Answe
 		if h.answer == nil {
 			continue
 		}
-		if a := h.answer(in); a.ID != "" || a.Value != nil {
-			if a.ID == "" {
-				a.ID = in.ID
-			}
+		a := h.answer(in)
+		if a.ID != "" || a.Value != nil {
+			a.ID = cmp.Or(a.ID, in.ID)
 			answers = append(answers, a)
 		}
 	}

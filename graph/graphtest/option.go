@@ -4,6 +4,7 @@ import (
 	"errors"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
 )
 
 // An Option configures [Run], [RunNode] or [Crash].
@@ -14,6 +15,13 @@ type Option func(*harness)
 // times, so the answer should depend on the interrupt alone.
 func Answers(answer func(graph.Interrupt) graph.Answer) Option {
 	return func(h *harness) { h.answer = answer }
+}
+
+// Then gives the thread more inputs, each once the run before it has ended, as the
+// messages of a chat come. The path and the questions are those of all the runs, and
+// the state is the last one's.
+func Then(inputs ...state.Update) Option {
+	return func(h *harness) { h.later = append(h.later, inputs...) }
 }
 
 // StandIn runs body in place of a node or a whole subgraph. The node keeps its

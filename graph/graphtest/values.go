@@ -13,8 +13,30 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-func diffValues(want, got map[string]any) string {
-	return cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateNaNs(), cmp.Exporter(func(reflect.Type) bool { return true }))
+func diffValues(want, got any, more ...cmp.Option) string {
+	everyField := cmp.Exporter(func(reflect.Type) bool { return true })
+	times := ignoreTagged("ignore", func(reflect.Value) bool { return true })
+	return cmp.Diff(want, got, cmpopts.EquateEmpty(), cmpopts.EquateNaNs(), everyField, times, cmp.Options(more))
+}
+
+// Diff returns "" if two values are the same, and otherwise a diff (-want +got).
+// Empty equals nil. A struct's field that is tagged `graphtest:"ignore"`, as the time
+// of an agent's message is, is never compared. One tagged `graphtest:"generated"`, as
+// its ID is, is compared only if want sets it.
+func Diff[T any](want, got T) string {
+	return diffValues(want, got, ignoreTagged("generated", reflect.Value.IsZero))
+}
+
+// ignoreTagged ignores a field with that tag if when accepts the wanted value.
+func ignoreTagged(tag string, when func(want reflect.Value) bool) cmp.Option {
+	return cmp.FilterPath(func(path cmp.Path) bool {
+		field, ok := path.Last().(cmp.StructField)
+		if !ok || path.Index(-2).Type().Field(field.Index()).Tag.Get("graphtest") != tag {
+			return false
+		}
+		want, _ := field.Values()
+		return when(want)
+	}, cmp.Ignore())
 }
 
 // picture shows a value in full, through its pointers.

@@ -92,6 +92,14 @@ func (r Ref[T]) def() *Def {
 	return &r.of.Def
 }
 
+// HandleOf undoes DefOf.
+func HandleOf(d *Def) Handle { return untyped{d} }
+
+type untyped struct{ of *Def }
+
+func (u untyped) Name() string { return u.of.Name }
+func (u untyped) def() *Def    { return u.of }
+
 // DefOf returns the channel behind h, or nil if h was never initialised.
 func DefOf(h Handle) *Def {
 	if h == nil {

@@ -180,6 +180,11 @@ func (s Snapshot) All() iter.Seq2[*Def, Write] {
 	}
 }
 
+// InGraph reports whether the graph that s comes from has d, readable or not.
+func (s Snapshot) InGraph(d *Def) bool {
+	return s.base != nil && slices.Contains(s.base.layout.Defs, d)
+}
+
 // Overlay returns s with the values of writes in place of its own. It skips
 // channels that s does not have.
 func (s Snapshot) Overlay(writes []Write) Snapshot {
