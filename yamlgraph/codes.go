@@ -60,8 +60,9 @@ const (
 
 // Codes of the host stage.
 const (
-	CodeMissingFunc Code = "MISSING_FUNC"
-	CodeMissingTool Code = "MISSING_TOOL"
+	CodeMissingFunc  Code = "MISSING_FUNC"
+	CodeMissingTool  Code = "MISSING_TOOL"
+	CodeMisspeltTool Code = "MISSPELT_TOOL"
 )
 
 // Stage is a step of validation: 1 is schema, 2 structure, 3 flow and 4 host. [Load]

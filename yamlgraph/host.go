@@ -36,7 +36,8 @@ type Host struct {
 }
 
 // CheckHost reports whether host can run the workflow. A func that it lacks, a
-// forced tool that it lacks and an unknown field are errors. A tool that it
+// forced tool that it lacks, a safeguard that misspells a tool and an unknown field
+// are errors. A tool that it
 // lacks and that only has a budget is a warning, as the node can do without.
 // The report also has the warnings from loading.
 func (w *Workflow) CheckHost(host Host) Report {
@@ -57,6 +58,9 @@ func (w *Workflow) CheckHost(host Host) Report {
 	nodes := w.root.get("nodes").all()
 	checkFuncs(c, nodes, host.Funcs)
 	checkTools(c, nodes, toolNames)
+	if !w.underWay {
+		checkSafeguards(c, w.root, toolNames)
+	}
 	checkHostPaths(c, w, runtime.GOOS)
 	return c.finish()
 }

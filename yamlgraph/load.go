@@ -32,11 +32,16 @@ func Load(name string, source []byte) (*Workflow, error) {
 }
 
 // Load returns the workflow as it was when its run began. A run that is under way has
-// to open, so this leaves out the check that artifacts' paths can all be used.
+// to open, so this leaves out the checks that an earlier release did not make: of
+// artifacts' paths, and of the spelling of tools in safeguards.
 func (o Origin) Load() (*Workflow, error) {
 	c := newCollector(o.File)
-	w := validate(c, []byte(o.Source))
-	return finishLoad(c, w)
+	w, err := finishLoad(c, validate(c, []byte(o.Source)))
+	if err != nil {
+		return nil, err
+	}
+	w.underWay = true
+	return w, nil
 }
 
 // finishLoad returns w ready for use, unless c has errors.

@@ -2,6 +2,7 @@ package yamlgraph_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"strings"
 	"testing"
@@ -180,5 +181,28 @@ func TestCheckHostLetsARunStart(t *testing.T) {
 	r := w.CheckHost(yamlgraph.Host{Tools: toolsNamed("web.search"), Funcs: funcsNamed("start", "stats.count"), AllowUnknownFields: true})
 	if diff := cmp.Diff(outcome{[]string{}, []string{"MISSING_TOOL", "UNKNOWN_FIELD"}}, outcome{codes(r.Errors), codes(r.Warnings)}); diff != "" || r.Err() != nil {
 		t.Errorf("(-want +got):\n%s\n%v", diff, r.Err())
+	}
+}
+
+func TestMisspeltSafeguardIsAnError(t *testing.T) {
+	host := yamlgraph.Host{Tools: toolsNamed("shell.exec", "web_search")}
+	for text, says := range map[string]string{
+		draftWith("runner: {exclude_tools: [Shell_Exec]}"):                            `8:30: MISSPELT_TOOL: "draft" has "Shell_Exec" in exclude_tools`,
+		draftWith("guardrails: {tool_call_budget: {shell-exec: 0}}"):                  `write "shell.exec"`,
+		draftWith("runner: {exclude_tools: [file_write]}"):                            `write "file.write"`,
+		edit(base, "max_iterations: 2", "max_iterations: 2, max_web_search_calls: 1"): `would not hold the tool "web_search"`,
+		draftWith("runner: {exclude_tools: [shell_exec, shell.exec, git.push]}"):      "",
+	} {
+		err := load(t, text).CheckHost(host).Err()
+		if errors.Is(err, yamlgraph.CodeMisspeltTool) != (says != "") {
+			t.Fatalf("want %q, got %v", says, err)
+		}
+		contains(t, fmt.Sprint(err), says)
+
+		underWay, err := yamlgraph.Origin{Source: text}.Load()
+		if err != nil {
+			t.Fatal(err)
+		}
+		equal(t, codes(underWay.CheckHost(host).Errors), []string{})
 	}
 }

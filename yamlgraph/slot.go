@@ -32,7 +32,7 @@ func newSlot(key StateKey) slot {
 	case key.Merge == mergeAppendList:
 		return bind(key, reducer.Append[json.RawMessage](), jsonList{})
 	case key.Merge == mergeSumInt:
-		return bind(key, reducer.Sum[int64](), 0)
+		return bind(key, checkedSum(key.Name), 0)
 	case key.Merge == mergeConcatStr:
 		return bind(key, reducer.Concat(), "")
 	case key.Type == typeString:
@@ -46,6 +46,20 @@ func newSlot(key StateKey) slot {
 	default:
 		return bindWhole[jsonDict](key)
 	}
+}
+
+// checkedSum fails the run where a sum would wrap around, since a model chooses its terms.
+// A panic is a reducer's only way to fail, and the engine returns it as an error.
+func checkedSum(key string) reducer.Reducer[int64] {
+	checked := reducer.Func(func(old, next int64) int64 {
+		sum := old + next
+		if (sum > old) != (next > 0) {
+			panic(fmt.Errorf("state key %q: %d plus %d does not fit in 64 bits", key, old, next))
+		}
+		return sum
+	})
+	checked.Adds = true // as for reducer.Sum, so that an edit may come before a waiting write
+	return checked
 }
 
 // bindWhole makes the slot of a key that is nil until it is set.

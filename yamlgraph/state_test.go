@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
 	"testing"
 
@@ -146,5 +147,16 @@ func TestCompileAndStartRefuseWhatIsMissing(t *testing.T) {
 	}
 	if _, err := yamlgraph.ReadRun(state.Snapshot{}); !errors.Is(err, yamlgraph.ErrNoWorkflow) {
 		t.Errorf("reading another graph's state: %v", err)
+	}
+}
+
+func TestSumDoesNotWrapAround(t *testing.T) {
+	text := flow(schema, []string{"a, kind: llm, writes_state: [n]", "b, kind: llm, writes_state: [n]"}, "a b", "b finalize")
+	for _, term := range []string{"9223372036854775807", "-9223372036854775808"} {
+		reply := gives(`{"n": ` + term + `}`)
+		x := newWorld(t, text, script{"a": reply, "b": reply})
+		_, err := x.start()
+		contains(t, fmt.Sprint(err), `state key "n"`, "does not fit in 64 bits")
+		equal(t, string(x.stored().State["n"]), term)
 	}
 }

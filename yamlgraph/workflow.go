@@ -39,8 +39,10 @@ type Workflow struct {
 	// Report holds the file's name and its warnings.
 	Report Report
 
-	text     string      // the file as UTF-8
-	root     *value      // where each field stands
+	text string // the file as UTF-8
+	root *value // where each field stands
+	// underWay says that a run has begun on this text, which can then no longer be mended.
+	underWay bool
 	channels *channelSet // shared by every graph that is compiled from it
 }
 

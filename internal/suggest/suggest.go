@@ -40,6 +40,9 @@ func Nearest(word string, candidates iter.Seq[string]) (string, bool) {
 // SameLetters reports whether two names differ only in case and punctuation.
 func SameLetters(a, b string) bool { return strings.EqualFold(letters(a), letters(b)) }
 
+// Fold returns a key that is the same for names with the [SameLetters].
+func Fold(name string) string { return strings.ToLower(strings.ToUpper(letters(name))) }
+
 func letters(name string) string {
 	return strings.Map(func(r rune) rune {
 		if unicode.IsPunct(r) || unicode.IsSpace(r) {

@@ -29,6 +29,8 @@ const (
 	maxVisited  = 50_000 // files and folders in one search
 )
 
+var errTooLarge = fmt.Errorf("the file is larger than the limit of %d MiB", maxFileSize>>20)
+
 // A folder is what the file tools may see: its regular files, less the hidden,
 // the private and whatever is behind a symbolic link.
 type folder struct {
@@ -90,8 +92,8 @@ func ReadText(file *os.File) (string, error) {
 	switch {
 	case err != nil:
 		return "", err
-	case len(text) > maxFileSize:
-		return "", fmt.Errorf("the file is larger than the limit of %d MiB", maxFileSize>>20)
+	case len(text) > maxFileSize && bytes.IndexByte(text, 0) < 0:
+		return "", errTooLarge
 	case !utf8.Valid(text) || bytes.IndexByte(text, 0) >= 0:
 		return "", errors.New("the file is not text in UTF-8 or UTF-16")
 	}
@@ -203,6 +205,10 @@ func (v view) matches(name string, words []string) (found []string) {
 	}
 	text, err := v.text(name)
 	if err != nil {
+		// Silence would say that the words are not in it.
+		if errors.Is(err, errTooLarge) {
+			found = append(found, fmt.Sprintf("[%s was not searched: %v.]", name, err))
+		}
 		return found
 	}
 	number := 0

@@ -109,3 +109,12 @@ func TestSearch(t *testing.T) {
 		t.Error("an address with no scheme was taken")
 	}
 }
+
+func TestSearchSaysWhichTextWasTooLarge(t *testing.T) {
+	large := strings.Repeat("word\n", 2<<20)
+	search := tools.Files(folder(t, map[string]string{"log.txt": large, "video": "\x00" + large}), nil)[0]
+	got, err := call(t, search, map[string]any{"query": "word"})
+	if want := "[log.txt was not searched: the file is larger than the limit of 8 MiB.]"; got != want {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
