@@ -25,6 +25,7 @@ import (
 // A Store is a [checkpoint.Store] in a PostgreSQL schema.
 type Store struct {
 	pool     *pgxpool.Pool
+	schema   string
 	ownsPool bool
 	prepares bool // the pool is not set to avoid prepared statements
 	sql      statements
@@ -101,6 +102,7 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, 
 	config := pool.Config()
 	s := &Store{
 		pool:     pool,
+		schema:   schema,
 		prepares: config.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement,
 		sql:      newStatements(schema),
 		channel:  channelOf(schema),
