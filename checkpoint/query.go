@@ -8,7 +8,8 @@ import (
 )
 
 // A Query selects a page of threads. A thread must pass every filter that is not
-// empty. One that has never been given a status is found only through DueBy.
+// empty. One that has never been given a status is found only through DueBy
+// or All.
 type Query struct {
 	Prefix        string            // of the ID, taken literally
 	Contains      string            // anywhere in the ID, taken literally
@@ -18,6 +19,7 @@ type Query struct {
 	Labels        map[string]string // all of these; "" matches a thread without that label
 	UpdatedBefore time.Time         // strictly before
 	DueBy         time.Time         // due then or sooner, and not leased
+	All           bool              // threads that have no status, too
 
 	Order   Order
 	Reverse bool   // the whole order backwards, ties included
@@ -53,7 +55,7 @@ func (q *Query) matches(t *Thread) bool {
 		}
 	}
 	if q.DueBy.IsZero() {
-		return t.Status != ""
+		return t.Status != "" || q.All
 	}
 	return !t.Leased && !t.Due.IsZero() && !t.Due.After(q.DueBy)
 }

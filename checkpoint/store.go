@@ -69,6 +69,7 @@ const (
 	MaxThreadID = 512
 	MaxKey      = 2000
 	MaxNotice   = 4000 // of a Notice's Data
+	NoticeRoom  = 100  // how much of that a caller leaves free, for a store that wraps another
 )
 
 // Nobody is the owner of a thread that a Post made, until it is first acquired.
@@ -159,7 +160,7 @@ type Post struct {
 // A Notice tells those who watch that something happened to a thread.
 type Notice struct {
 	Thread string
-	Data   []byte // at most MaxNotice bytes
+	Data   []byte // at most MaxNotice bytes, less NoticeRoom
 }
 
 // A Range is the keys from From up to but not including To.

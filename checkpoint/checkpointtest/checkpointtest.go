@@ -81,7 +81,7 @@ var rules = []rule{
 	{"label limits", "labels past their limits are ErrLabels, and change nothing", checkLabelLimits},
 	{"filters", "List heeds Graphs, IDs, Contains, Labels and UpdatedBefore", checkFilters},
 	{"orders", "List heeds Order, Reverse and Offset, and ties go by ID", checkOrders},
-	{"due by", "DueBy gives the threads that are due and not leased, with a status or without", checkDueBy},
+	{"due by", "DueBy gives the threads that are due and not leased, with a status or without, and All gives any", checkDueBy},
 	{"count", "Count counts what List would give without paging, by status", checkCount},
 	{"notices", "Watch is ErrUnsupported, or says that it is ready and then hears every notice in order", checkNotices},
 	{"context", "a call with a cancelled context fails with its error and changes nothing", checkContext},

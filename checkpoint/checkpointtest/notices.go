@@ -58,7 +58,11 @@ func (w *watcher) end() error {
 func checkNotices(t *trial) {
 	longest := t.prefix + strings.Repeat("x", checkpoint.MaxThreadID-len(t.prefix))
 	twice := checkpoint.Notice{Thread: t.prefix + "a 図", Data: []byte("same")}
-	notices := []checkpoint.Notice{twice, twice, {Thread: t.prefix + "b"}, {Thread: longest, Data: []byte(noise(6, checkpoint.MaxNotice))}}
+	largest := checkpoint.Notice{Thread: longest, Data: []byte(noise(6, checkpoint.MaxNotice))}
+	if t.store.Notify(t.ctx, largest) != nil { // a store that wraps another may use the room
+		largest.Data = largest.Data[checkpoint.NoticeRoom:]
+	}
+	notices := []checkpoint.Notice{twice, twice, {Thread: t.prefix + "b"}, largest}
 	for i := range 20 {
 		notices = append(notices, checkpoint.Notice{Thread: t.prefix + "c", Data: []byte(strconv.Itoa(i))})
 	}

@@ -94,6 +94,8 @@ func checkDueBy(t *trial) {
 	t.commit(crashed, checkpoint.Batch{Schedule: true, Due: hour(4), Status: checkpoint.Running, Graph: "g"})
 	t.waitOut(crashed)
 
+	t.wantListed(checkpoint.Query{All: true, After: "d"}, "leased", "no status")
+	t.wantListed(checkpoint.Query{All: true, Contains: "no status", Order: checkpoint.ByUpdated, UpdatedBefore: time.Now().Add(long)}, "no status")
 	t.wantListed(checkpoint.Query{DueBy: hour(1).Add(-1)})
 	t.wantListed(checkpoint.Query{DueBy: hour(2)}, "b", "c", "d")
 	query := checkpoint.Query{DueBy: hour(9), Order: checkpoint.ByDue}

@@ -101,10 +101,13 @@ type filter struct {
 // newFilter is the conditions that a thread matches q, and comes after q.After.
 func newFilter(q checkpoint.Query) *filter {
 	f := &filter{}
-	if q.DueBy.IsZero() {
-		f.add(`status <> ''`)
-	} else {
+	switch {
+	case !q.DueBy.IsZero():
 		f.add(`due <= ` + f.bind(timestamptz(q.DueBy)) + ` AND expires <= statement_timestamp()`)
+	case q.All:
+		f.add(`TRUE`)
+	default:
+		f.add(`status <> ''`)
 	}
 	if q.Prefix != "" || q.After != "" {
 		from, to := q.IDRange()
@@ -125,7 +128,7 @@ func newFilter(q checkpoint.Query) *filter {
 	if !q.UpdatedBefore.IsZero() {
 		roundedUp := q.UpdatedBefore.Add(time.Microsecond - 1)
 		condition := `updated < ` + f.bind(timestamptz(roundedUp))
-		if !q.DueBy.IsZero() { // it may have no status
+		if !q.DueBy.IsZero() || q.All { // it may have no status
 			condition = `(` + condition + ` OR updated IS NULL)`
 		}
 		f.add(condition)

@@ -102,10 +102,13 @@ func listStatement(ctx context.Context, tx *sql.Tx, q checkpoint.Query) (clause,
 // filter is the condition that a thread matches q, and comes after q.After.
 func filter(q checkpoint.Query) clause {
 	var all []clause
-	if q.DueBy.IsZero() {
-		all = append(all, text(`status != ''`))
-	} else {
+	switch {
+	case !q.DueBy.IsZero():
 		all = append(all, text(`due <= ? AND expires <= ?`, q.DueBy.UnixMicro(), time.Now().UnixMicro()))
+	case q.All:
+		all = append(all, text(`TRUE`))
+	default:
+		all = append(all, text(`status != ''`))
 	}
 	if q.Prefix != "" || q.After != "" {
 		all = append(all, idRange(q))
@@ -142,7 +145,7 @@ func idRange(q checkpoint.Query) clause {
 
 func updatedBefore(q checkpoint.Query) clause {
 	roundedUp := q.UpdatedBefore.Add(time.Microsecond - 1).UnixMicro()
-	if q.DueBy.IsZero() {
+	if q.DueBy.IsZero() && !q.All {
 		return text(`updated < ?`, roundedUp)
 	}
 	return text(`(updated < ? OR updated IS NULL)`, roundedUp) // it may have no status

@@ -72,6 +72,8 @@ func chooseSource(ctx context.Context, tx *sql.Tx, q checkpoint.Query, usual cla
 		return byGraphDue, nil
 	case !q.DueBy.IsZero():
 		return byDue, nil
+	case q.All: // some of the other indexes leave out threads with no status
+		return byID, nil
 	}
 	all := shortcuts(q)
 	for _, s := range all {
