@@ -14,10 +14,10 @@ import (
 const module = "github.com/superstep/superstep"
 
 // A package imports only its own layer and those before it.
-var layers = []string{"reducer", "state", "checkpoint", "graph", "budget", "hitl", "agent", "yamlgraph", "contrib", "cmd", "examples"}
+var layers = []string{"reducer", "state", "checkpoint", "memory", "graph", "budget", "hitl", "agent", "yamlgraph", "contrib", "cmd", "examples"}
 
 // core is the layers whose top package links only the standard library.
-var core = layers[:6]
+var core = layers[:7]
 
 type goPackage struct {
 	ImportPath, Name, Dir, Doc string

@@ -17,6 +17,7 @@
 package pgtest
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -33,6 +34,10 @@ import (
 // it starts on first use, and keeps no goroutine. If the test process dies, the
 // server stops and its files are removed.
 type Server struct {
+	// Pgvector, if set, asks for the PostgreSQL under $SUPERSTEP_PGVECTOR, which has
+	// that extension beside it. .ci/run installs both there from conda-forge.
+	Pgvector bool
+
 	mu        sync.Mutex
 	home      *home
 	pgCtl     string
@@ -103,9 +108,18 @@ func dsn(port int, database string) string {
 	return fmt.Sprintf("postgres://%s:%s@127.0.0.1:%d/%s?sslmode=disable", superuser, password, port, database)
 }
 
+func (s *Server) findPgCtl(tb testing.TB) string {
+	tb.Helper()
+	if !s.Pgvector {
+		return find(tb, "pg_ctl", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin")
+	}
+	prefix := cmp.Or(os.Getenv("SUPERSTEP_PGVECTOR"), fmt.Sprint("/var/tmp/superstep-pgvector-", os.Geteuid()))
+	return testenv.Program(tb, filepath.Join(prefix, "bin", "pg_ctl"))
+}
+
 func (s *Server) create(tb testing.TB) {
 	tb.Helper()
-	s.pgCtl = find(tb, "pg_ctl", "/usr/lib/postgresql/*/bin", "/usr/pgsql-*/bin", "/opt/homebrew/opt/postgresql*/bin")
+	s.pgCtl = s.findPgCtl(tb)
 	h := newHome(tb, `read _; "$1" stop -D data -m immediate`, s.pgCtl)
 	defer func() {
 		if s.home == nil {
