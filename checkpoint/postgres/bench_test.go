@@ -110,26 +110,19 @@ func BenchmarkRead5000(b *testing.B) {
 	})
 }
 
-// fill adds n sleeping threads, of which one in a hundred is paused. Those of the
-// graph "overdue" are due, and those of "later" are not. Each has a label of its
-// own, and one that all share.
-func fill(tb testing.TB, dsn string, n int) {
-	run(tb, dsn, fmt.Sprintf(`INSERT INTO superstep_threads (id, status, owner, expires, created, updated, graph, due, labels)
-		SELECT ('order-' || i)::bytea, (CASE i %% 100 WHEN 0 THEN 'paused' ELSE 'done' END)::bytea, '', '-infinity', at, at,
-			(CASE i %% 2 WHEN 0 THEN 'overdue' ELSE 'later' END)::bytea, at + i %% 2 * interval '1 year',
-			jsonb_build_object('user', i::text, 'app', 'shop')
-		FROM generate_series(1, %d) i, LATERAL (SELECT now() - interval '1 day' + i * interval '1 ms' AS at) t;
-		ANALYZE superstep_threads`, n))
-}
-
-func BenchmarkListAmong100000(b *testing.B) {
+func BenchmarkListAmongAMillion(b *testing.B) {
 	dsn := server.DSN(b)
 	s := open(b, dsn)
-	fill(b, dsn, 100_000)
-	for b.Loop() {
-		page, err := s.List(b.Context(), checkpoint.Query{Prefix: "order-9", Status: checkpoint.Paused, Limit: 50})
-		if err != nil || len(page) != 50 {
-			b.Fatal(len(page), err)
-		}
+	fill(b, dsn, 1_000_000)
+	for name, page := range pages {
+		page.Limit = 50
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				found, err := s.List(b.Context(), page.Query)
+				if err != nil || len(found) != page.want {
+					b.Fatal(len(found), err)
+				}
+			}
+		})
 	}
 }

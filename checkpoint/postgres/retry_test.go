@@ -129,6 +129,33 @@ func TestCommitIsSynchronousAndItsFailureIsSeen(t *testing.T) {
 	})
 }
 
+// A session that began on a read-only server stays so, as on a primary that was demoted.
+func TestSwitchover(t *testing.T) {
+	for _, settings := range []string{"", "&target_session_attrs=read-write"} {
+		dsn := server.DSN(t)
+		p := newProxy(t, dsn)
+		s := open(t, p.dsn+settings)
+		lease := acquire(t, s, "t")
+		admin := connect(t, dsn, ``)
+		alter := `ALTER DATABASE ` + admin.Config().Database + ` SET default_transaction_read_only = `
+		_, err := admin.Exec(t.Context(), alter+`on`)
+		must(t, err)
+		s.pool.Reset()
+
+		before := p.requests.Load()
+		ended := make(chan error, 1)
+		go func() { ended <- s.Commit(t.Context(), lease, step(0, message)) }()
+		for len(ended) == 0 && p.requests.Load() < before+60 { // several connections' worth
+			time.Sleep(time.Millisecond)
+		}
+		_, err = admin.Exec(t.Context(), alter+`off`)
+		must(t, errors.Join(err, <-ended))
+		if got := stored(t, s, "t"); len(got) != 1 {
+			t.Errorf("%d records, want 1", len(got))
+		}
+	}
+}
+
 func TestServerCrash(t *testing.T) {
 	private := pgtest.New(t)
 	dsn := private.DSN(t)

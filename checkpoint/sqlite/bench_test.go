@@ -109,15 +109,19 @@ func BenchmarkRead5000(b *testing.B) {
 	})
 }
 
-func BenchmarkListAmong100000(b *testing.B) {
+func BenchmarkListAmongAMillion(b *testing.B) {
 	path := tempPath(b)
 	s := open(b, path)
-	openRaw(b, path, `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 100000)
-		INSERT INTO superstep_threads (id, status, owner, expires) SELECT 'order-' || i, iif(i % 100, 'done', 'paused'), '', 0 FROM n`)
-	for b.Loop() {
-		page, err := s.List(b.Context(), checkpoint.Query{Prefix: "order-9", Status: checkpoint.Paused, Limit: 50})
-		if err != nil || len(page) != 50 {
-			b.Fatal(len(page), err)
-		}
+	fill(b, path, 1_000_000)
+	for name, page := range pages {
+		page.Limit = 50
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				found, err := s.List(b.Context(), page.Query)
+				if err != nil || len(found) != page.want {
+					b.Fatal(len(found), err)
+				}
+			}
+		})
 	}
 }

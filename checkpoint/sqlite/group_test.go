@@ -60,6 +60,38 @@ func TestCommitsThatArriveTogetherShareAWrite(t *testing.T) {
 	}
 }
 
+func TestOnlyAcquiresGoWithoutFsync(t *testing.T) {
+	const normal, full = 1, 2
+	s := open(t, tempPath(t))
+	wantSynchronous := func(when string, want int) {
+		t.Helper()
+		var got int
+		must(t, s.writer.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&got))
+		if got != want {
+			t.Errorf("%s was written with synchronous = %d, want %d", when, got, want)
+		}
+	}
+	lease := acquire(t, s, "t")
+	wantSynchronous("an Acquire", normal)
+	must(t, s.Commit(t.Context(), lease, step(0, message)))
+	wantSynchronous("a step", full)
+	acquire(t, s, "u")
+	must(t, errors.Join(asGroup(s, 2, func(i int) error {
+		if i == 0 {
+			return s.Commit(t.Context(), lease, step(1, message))
+		}
+		_, err := s.Acquire(t.Context(), lease, false)
+		return err
+	})...))
+	wantSynchronous("a step with an Acquire", full)
+
+	late := &change{}
+	s.writer.queue = []*change{{lazy: true}, late}
+	if group := s.writer.take(true); len(group) != 1 || !s.writer.withdraw(late) {
+		t.Error("a change that needs an fsync joined a transaction without one")
+	}
+}
+
 func TestFullDatabaseFailsOnlyTheCommitThatDoesNotFit(t *testing.T) {
 	s := open(t, tempPath(t))
 	lease := acquire(t, s, "t")

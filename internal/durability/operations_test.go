@@ -39,7 +39,7 @@ func TestPitfallSecurityListingAndDeleting(t *testing.T) {
 		_, err = quiet().thread(t, store, "a%refused").Invoke(t.Context(), state.Update{draft.Write("not the job's")})
 		wantError(t, err, state.ErrUnknownChannel)
 
-		for query, want := range map[checkpoint.Query][]string{
+		for query, want := range map[*checkpoint.Query][]string{
 			{Status: checkpoint.Paused}:               waiting,
 			{Status: checkpoint.Failed}:               {"a%failed"},
 			{Status: checkpoint.Running}:              nil,
@@ -49,7 +49,7 @@ func TestPitfallSecurityListingAndDeleting(t *testing.T) {
 			{Prefix: "a'", Status: checkpoint.Paused}: {waiting[3]},
 			{Status: "' OR ''='"}:                     nil,
 		} {
-			same(t, fmt.Sprint(query), want, listAll(t, store, query))
+			same(t, fmt.Sprint(*query), want, listAll(t, store, *query))
 		}
 
 		thread, neighbour := quiet().thread(t, store, "a%1"), dump(t, store, "a%2")

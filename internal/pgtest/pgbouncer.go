@@ -24,7 +24,7 @@ listen_port = %d
 unix_socket_dir =
 auth_type = plain
 auth_file = users
-pool_mode = transaction
+pool_mode = %s
 default_pool_size = 3
 server_round_robin = 1
 server_login_retry = 1
@@ -36,6 +36,17 @@ logfile = server.log
 // which came from [Server.DSN], until the test ends. It returns the URL to use.
 func PgBouncer(tb testing.TB, direct string) string {
 	tb.Helper()
+	return startPgBouncer(tb, direct, "transaction")
+}
+
+// SessionPgBouncer is like [PgBouncer], but in session mode, for three clients at most.
+func SessionPgBouncer(tb testing.TB, direct string) string {
+	tb.Helper()
+	return startPgBouncer(tb, direct, "session")
+}
+
+func startPgBouncer(tb testing.TB, direct, mode string) string {
+	tb.Helper()
 	program := find(tb, "pgbouncer", "/usr/sbin")
 	target, err := pgconn.ParseConfig(direct)
 	check(tb, err)
@@ -43,7 +54,7 @@ func PgBouncer(tb testing.TB, direct string) string {
 	tb.Cleanup(h.remove)
 	port := testenv.FreePort(tb)
 	check(tb, h.write("users", fmt.Sprintf("%q %q\n", superuser, password)))
-	check(tb, h.write("pgbouncer.ini", fmt.Sprintf(bouncerConfig, target.Port, port)))
+	check(tb, h.write("pgbouncer.ini", fmt.Sprintf(bouncerConfig, target.Port, port, mode)))
 	_, err = fmt.Fprintln(h.lifeline) // the files are ready
 	check(tb, err)
 	for start := time.Now(); ; time.Sleep(5 * time.Millisecond) {
