@@ -1,4 +1,4 @@
-// Package bench times superstep beside eino and beside each workload's floor. It
+// Package bench times superstep beside eino, DBOS and each workload's floor. It
 // is a module of its own, so that peers stay out of the library's go.mod.
 //
 //	go test -run '^$' -bench Table    # the table, and the chart with -chart FILE

@@ -21,17 +21,18 @@ type row struct {
 	units int // the time of one call is divided by this
 	ours  setup
 	eino  []setup // its idioms, of which the fastest counts
+	dbos  setup
 	floor setup
-	// overEino is the least speed-up wanted, and overFloor the most cost allowed.
-	overEino, overFloor float64
-	floorIs             string
+	// overEino and overDBOS are the least speed-up wanted, and overFloor the most cost allowed.
+	overEino, overDBOS, overFloor float64
+	floorIs                       string
 }
 
 // A result has times per unit in nanoseconds; 0 where there is no contender.
 type result struct {
 	row
-	oursTime, einoTime, floorTime float64
-	format                        func(float64) string
+	oursTime, einoTime, dbosTime, floorTime float64
+	format                                  func(float64) string
 }
 
 const (
@@ -70,6 +71,9 @@ func race(tb testing.TB, setups ...setup) []float64 {
 
 func (r row) setups() []setup {
 	all := append([]setup{r.ours}, r.eino...)
+	if r.dbos != nil {
+		all = append(all, r.dbos)
+	}
 	if r.floor != nil {
 		all = append(all, r.floor)
 	}
@@ -84,6 +88,9 @@ func (r row) measure(tb testing.TB) result {
 	res := result{row: r, oursTime: times[0], format: duration}
 	if len(r.eino) > 0 {
 		res.einoTime = slices.Min(times[1 : 1+len(r.eino)])
+	}
+	if r.dbos != nil {
+		res.dbosTime = times[1+len(r.eino)]
 	}
 	if r.floor != nil {
 		res.floorTime = times[len(times)-1]

@@ -20,19 +20,22 @@ func readLangGraph(file string) (times map[string]float64) {
 func markdown(results []result, langGraph map[string]float64) string {
 	var b strings.Builder
 	fmt.Fprintf(&b, "\n%s, %s/%s, %d cores\n\n", runtime.Version(), runtime.GOOS, runtime.GOARCH, runtime.NumCPU())
-	b.WriteString("| Workload | superstep | eino | Speed-up | LangGraph | Floor | Cost over floor | Target |\n|---|---|---|---|---|---|---|---|\n")
+	b.WriteString("| Workload | superstep | Peer | Speed-up | LangGraph | Floor | Cost over floor | Target |\n|---|---|---|---|---|---|---|---|\n")
 	for _, r := range results {
-		var eino, speedUp, peer, floor, cost string
+		var peer, speedUp, python, floor, cost string
 		if r.einoTime > 0 {
-			eino, speedUp = r.format(r.einoTime), times(r.einoTime/r.oursTime)
+			peer, speedUp = r.format(r.einoTime)+", eino", times(r.einoTime/r.oursTime)
+		}
+		if r.dbosTime > 0 {
+			peer, speedUp = r.format(r.dbosTime)+", DBOS", times(r.dbosTime/r.oursTime)
 		}
 		if t := langGraph[r.name]; t > 0 {
-			peer = r.format(t)
+			python = r.format(t)
 		}
 		if r.floorTime > 0 {
 			floor, cost = r.format(r.floorTime)+", "+r.floorIs, times(r.oursTime/r.floorTime)
 		}
-		fmt.Fprintf(&b, "| %s |\n", strings.Join([]string{r.name, r.format(r.oursTime), eino, speedUp, peer, floor, cost, r.verdict()}, " | "))
+		fmt.Fprintf(&b, "| %s |\n", strings.Join([]string{r.name, r.format(r.oursTime), peer, speedUp, python, floor, cost, r.verdict()}, " | "))
 	}
 	return b.String() + "\n"
 }
@@ -48,6 +51,9 @@ func (r result) verdict() string {
 	word := map[bool]string{true: "met", false: "**missed**"}
 	if r.overEino > 0 {
 		return fmt.Sprintf("%gx eino: %s", r.overEino, word[r.einoTime/r.oursTime >= r.overEino])
+	}
+	if r.overDBOS > 0 {
+		return fmt.Sprintf("%gx DBOS: %s", r.overDBOS, word[r.dbosTime/r.oursTime >= r.overDBOS])
 	}
 	return fmt.Sprintf("%gx the floor: %s", r.overFloor, word[r.oursTime/r.floorTime <= r.overFloor])
 }

@@ -23,7 +23,7 @@ const level = 1.5
 
 func table() []row {
 	fsync, noFsync := onSQLite(), onSQLite(sqlite.WithoutFsync())
-	return []row{
+	rows := []row{
 		{name: "Chain of 10, per step", units: 10, ours: chain(10), eino: einoChain(10), overEino: 30},
 		{name: "Chain of 1,000, per step", units: 1000, ours: chain(1000), eino: einoChain(1000),
 			floor: repeat(100, chain(10)), floorIs: "the chain of 10", overFloor: 1},
@@ -43,6 +43,7 @@ func table() []row {
 		{name: "Open the file and load 5,000 such steps", ours: load(5000, say), floor: unmarshalChat(5000), floorIs: "json.Unmarshal", overFloor: 1.5},
 		{name: "Load a small state after 100,000 steps", ours: load(100_000, plusOne), floor: load(100, plusOne), floorIs: "after 100", overFloor: level},
 	}
+	return append(rows, durableRows()...)
 }
 
 func repeat(n int, s setup) setup {
