@@ -67,6 +67,7 @@ func (g *Graph) ParseUpdate(data []byte) (state.Update, error) {
 	type write struct {
 		Channel string          `json:"channel"`
 		Value   json.RawMessage `json:"value"`
+		Mends   json.RawMessage `json:"mends"`
 		Replace bool            `json:"replace"`
 	}
 	var writes []write
@@ -88,7 +89,7 @@ func (g *Graph) ParseUpdate(data []byte) (state.Update, error) {
 			return nil, fmt.Errorf("%w: %q; the graph has %s", state.ErrUnknownChannel, w.Channel, quoted(slices.Sorted(maps.Keys(g.prog.channels))))
 		}
 		var err error
-		if update[i], err = d.Parse(w.Value, w.Replace); err != nil {
+		if update[i], err = d.Parse(codec.Join(w.Value, w.Mends), w.Replace); err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}

@@ -173,7 +173,7 @@ func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
 	if data == nil {
 		return value, false
 	}
-	if err := codec.Parse(data, &value); err != nil && tx.err == nil {
+	if err := codec.DecodeStrict(data, &value); err != nil && tx.err == nil {
 		tx.err = fault{fmt.Errorf("%w: %q was recorded as another type: %w", ErrGraphChanged, e.key.name, err)}
 	}
 	return value, tx.err == nil

@@ -33,7 +33,7 @@ func WithMigratedChannel[Old, New any](old string, current state.Channel[New], c
 		convert: func(v record.Value) (_ state.Write, err error) {
 			defer catch(&err)
 			var before Old
-			if err := json.Unmarshal(v.Data, &before); err != nil {
+			if err := codec.Decode(v.Data, &before); err != nil {
 				return nil, err
 			}
 			after, err := convert(before)

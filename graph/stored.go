@@ -77,7 +77,7 @@ func (s *StoredThread) Values(ctx context.Context, id int64) (map[string]json.Ra
 	}
 	byName := make(map[string]json.RawMessage, len(values))
 	for _, v := range values {
-		byName[v.Channel] = v.Data
+		byName[v.Channel], _ = codec.Split(v.Data)
 	}
 	return byName, nil
 }
@@ -164,7 +164,8 @@ func checkpointOf(c *record.Checkpoint) Checkpoint {
 	}
 	for _, change := range c.Changes {
 		for _, e := range change.Edits {
-			out.Changes = append(out.Changes, Change{change.Channel, ops[e.Op], e.At, e.Drop, e.Data})
+			data, _ := codec.Split(e.Data)
+			out.Changes = append(out.Changes, Change{change.Channel, ops[e.Op], e.At, e.Drop, data})
 		}
 	}
 	return out

@@ -1,7 +1,6 @@
 package channel
 
 import (
-	"encoding/json"
 	"reflect"
 	"runtime"
 	"slices"
@@ -18,8 +17,8 @@ const minShare = 64
 // for any other edits, or if decoding fails; [codec.Apply] and [Def.Decode] then
 // give the value or the reason.
 func (d *Def) DecodeAppends(edits []codec.Edit) Write {
-	if len(edits) < minShare || d.GoType.Kind() != reflect.Slice || d.Type.Schema.Type != "array" || edits[0].Op != codec.Set ||
-		slices.ContainsFunc(edits[1:], func(e codec.Edit) bool { return e.Op != codec.Append }) {
+	if len(edits) < minShare || d.GoType.Kind() != reflect.Slice || d.Type.Schema.Type != "array" || !edits[0].Whole() ||
+		slices.ContainsFunc(edits[1:], func(e codec.Edit) bool { return e.Op != codec.Append || len(e.Path) > 0 }) {
 		return nil
 	}
 	parts := reflect.MakeSlice(reflect.SliceOf(d.GoType), len(edits), len(edits))
@@ -34,7 +33,7 @@ func (d *Def) DecodeAppends(edits []codec.Edit) Write {
 				}
 			}()
 			for ; i < min(first+share, len(edits)); i++ {
-				if json.Unmarshal(edits[i].Data, parts.Index(i).Addr().Interface()) != nil {
+				if codec.Decode(edits[i].Data, parts.Index(i).Addr().Interface()) != nil {
 					parts.Index(i).SetZero()
 				}
 			}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync"
 	"sync/atomic"
 
 	"github.com/superstep/superstep/internal/codec"
@@ -48,12 +47,22 @@ func (w *write[T]) String() string {
 // Equal lets go-cmp compare writes.
 func (w *write[T]) Equal(other Write) bool { return reflect.DeepEqual(Write(w), other) }
 
+// MarshalJSON includes the mends, so that [Def.Parse] can restore the value exactly.
 func (w *write[T]) MarshalJSON() ([]byte, error) {
+	stored, err := w.def.Type.Encode(&w.value)
+	if err != nil { // a graph with no thread may hold what cannot be stored
+		stored, err = json.Marshal(&w.value)
+	}
+	if err != nil {
+		return nil, err
+	}
+	value, mends := codec.Split(stored)
 	return json.Marshal(struct {
-		Channel string `json:"channel"`
-		Value   *T     `json:"value"`
-		Replace bool   `json:"replace,omitzero"`
-	}{w.def.Name, &w.value, w.replace})
+		Channel string          `json:"channel"`
+		Value   json.RawMessage `json:"value"`
+		Mends   json.RawMessage `json:"mends,omitzero"`
+		Replace bool            `json:"replace,omitzero"`
+	}{w.def.Name, value, mends, w.replace})
 }
 
 // Show prints a value for people.
@@ -73,42 +82,17 @@ type grown[T any] struct {
 	memo    any
 }
 
-// A lazy cell folds its writes when it is first read. So a router pays only
-// for what it reads, and a large map is not copied by steps that only add keys.
-type lazy[T any] struct {
-	Other
-	of     *Of[T]
-	writes []Write
-	credit int // how many more writes may wait before they outweigh the value
-
-	mu   sync.Mutex
-	prev Write // dropped once done is set
-	done Write
-}
-
-func (l *lazy[T]) force() Write {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.done != nil {
-		return l.done
+// claim returns the memo of a grown cell to the first caller, and nil to any other.
+func claim[T any](cell Write) any {
+	g, ok := cell.(*grown[T])
+	if !ok {
+		return nil
 	}
-	base, runs := l.prev, [][]Write{l.writes}
-	for earlier, ok := base.(*lazy[T]); ok; earlier, ok = base.(*lazy[T]) {
-		earlier.mu.Lock()
-		if base = earlier.done; base == nil {
-			base, runs = earlier.prev, append(runs, earlier.writes)
-		}
-		earlier.mu.Unlock()
+	taken := g.claimed.Swap(true)
+	if taken {
+		return nil
 	}
-	slices.Reverse(runs)
-	l.done, l.prev = l.of.reduce(base, slices.Concat(runs...)), nil
-	return l.done
-}
-
-func (l *lazy[T]) follows(old Write) bool {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.credit > 0 && old != nil && l.prev == old
+	return g.memo
 }
 
 // own returns a copy of v that shares nothing with it.
@@ -162,27 +146,7 @@ func (c *Of[T]) copied(cell Write) any { return c.own(c.read(cell)) }
 // wrap copies even a value that was just decoded, whose slices have spare room.
 func (c *Of[T]) wrap(ptr any, replace bool) Write { return c.Write(*ptr.(*T), replace) }
 
-func (c *Of[T]) postpone(old Write, writes []Write) Write {
-	return &lazy[T]{of: c, prev: old, writes: slices.Clone(writes)}
-}
-
-// smallMap is the size below which copying a map costs less than putting it off.
-const smallMap = 16
-
-// fold returns the cell that results from writes, of which there is at least one.
-func (c *Of[T]) fold(old Write, writes []Write) Write {
-	if !c.reducer.Puts || slices.ContainsFunc(writes, func(w Write) bool { return w.(*write[T]).replace }) {
-		return c.reduce(old, writes)
-	}
-	next := &lazy[T]{of: c, prev: old, writes: slices.Clone(writes)}
-	if earlier, ok := old.(*lazy[T]); ok && earlier.credit > 0 {
-		next.credit = earlier.credit - len(writes)
-	} else if next.credit = reflect.ValueOf(c.read(old)).Len(); next.credit < smallMap {
-		return c.reduce(old, writes)
-	}
-	return next
-}
-
+// reduce folds writes into old, starting from the last one that replaces the value.
 func (c *Of[T]) reduce(old Write, writes []Write) Write {
 	for i, w := range slices.Backward(writes) {
 		if !c.Reduces || w.(*write[T]).replace || i == 0 && old == nil && c.reducer.Seeded {
@@ -212,20 +176,6 @@ func (c *Of[T]) reduce(old Write, writes []Write) Write {
 		next[i] = w.(*write[T]).value
 	}
 	cell := &grown[T]{write: write[T]{mode: &c.reducing}}
-	if g, ok := old.(*grown[T]); ok && g.claimed.CompareAndSwap(false, true) {
-		cell.memo = g.memo
-	}
-	cell.value, cell.memo = c.reducer.Batch(value, cell.memo, next)
+	cell.value, cell.memo = c.reducer.Batch(value, claim[T](old), next)
 	return cell
-}
-
-func (c *Of[T]) diff(old, next Write) ([]codec.Edit, error) {
-	if l, ok := next.(*lazy[T]); ok && c.reducer.Puts && l.follows(old) {
-		data, err := c.Type.Encode(c.pointer(c.reduce(nil, l.writes)))
-		return []codec.Edit{{Op: codec.Put, Data: data}}, err
-	}
-	if old == nil {
-		return c.Type.Diff(nil, c.pointer(next))
-	}
-	return c.Type.Diff(c.pointer(old), c.pointer(next))
 }

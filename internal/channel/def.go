@@ -128,25 +128,32 @@ func (d *Def) Encode(cell Write) ([]byte, error) {
 }
 
 // Decode makes a write of a stored form.
-func (d *Def) Decode(data []byte, replace bool) (Write, error) {
+func (d *Def) Decode(stored []byte, replace bool) (Write, error) {
+	return d.decodeWith(codec.Decode, stored, replace)
+}
+
+// Parse makes a write of JSON from outside, with or without mends.
+func (d *Def) Parse(stored []byte, replace bool) (Write, error) {
+	if err := d.Type.Schema.Check(stored); err != nil {
+		return nil, d.fail(err)
+	}
+	return d.decodeWith(codec.DecodeStrict, stored, replace)
+}
+
+func (d *Def) decodeWith(decode func([]byte, any) error, stored []byte, replace bool) (Write, error) {
 	ptr := reflect.New(d.GoType).Interface()
-	if err := codec.Decode(data, ptr); err != nil {
+	if err := decode(stored, ptr); err != nil {
 		return nil, d.fail(err)
 	}
 	return d.wrap(ptr, replace), nil
 }
 
-// Parse makes a write of JSON from outside, with or without mends.
-func (d *Def) Parse(data []byte, replace bool) (Write, error) {
-	if err := d.Type.Schema.Check(data); err != nil {
-		return nil, d.fail(err)
-	}
-	return d.Decode(data, replace)
-}
-
 // Restored returns w as it would come back from a store, which may be w itself.
 func (d *Def) Restored(w Write) (Write, error) {
-	_, ptr, err := codec.RoundTrip(d.pointer(w))
+	if d.Type.Exact {
+		return w, nil
+	}
+	ptr, err := d.Type.Restored(d.pointer(w))
 	if err != nil {
 		return nil, d.fail(err)
 	}
@@ -154,7 +161,8 @@ func (d *Def) Restored(w Write) (Write, error) {
 	return d.wrap(ptr, replace), nil
 }
 
-// Diff returns the stored form of one superstep's change to the channel.
+// Diff returns the edits that turn the value of one cell into that of another. Any
+// two cells will do, and old is nil if nothing has been stored.
 func (d *Def) Diff(old, next Write) ([]codec.Edit, error) {
 	edits, err := d.diff(old, next)
 	return edits, d.fail(err)

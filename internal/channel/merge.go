@@ -60,7 +60,8 @@ func (m *Merger) Add(l *Layout, writer int, writes []Write) (conflict *Def) {
 		index := l.Index(d)
 		at := int(m.where[index])
 		if at == 0 {
-			if at = len(m.groups) + 1; at > cap(m.groups) {
+			at = len(m.groups) + 1
+			if at > cap(m.groups) {
 				m.groups = slices.Grow(m.groups, 1)
 			}
 			m.groups, m.where[index] = m.groups[:at], int32(at)
@@ -68,7 +69,8 @@ func (m *Merger) Add(l *Layout, writer int, writes []Write) (conflict *Def) {
 			g.index, g.writer, g.writes = index, writer, g.writes[:0]
 		}
 		g := &m.groups[at-1]
-		if g.last = w; d.Reduces {
+		g.last = w
+		if d.Reduces {
 			g.writes = append(g.writes, w)
 		} else if g.writer != writer {
 			return d

@@ -87,7 +87,8 @@ func (b *base) with(recent []slot) Snapshot {
 	for _, r := range recent {
 		at := r.index / pageSize
 		if pages[at] == b.pages[at] {
-			if pages[at] = new(page); b.pages[at] != nil {
+			pages[at] = new(page)
+			if b.pages[at] != nil {
 				*pages[at] = *b.pages[at]
 			}
 		}

@@ -1,40 +1,46 @@
 package codec
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
-	"maps"
 	"slices"
 )
 
 var errEdit = errors.New("a change does not fit the value before it")
 
-// Apply returns the JSON that a Set and the edits after it add up to. It needs
-// no Go type, and its time is linear in the bytes given.
+// Apply returns the stored form that the last whole Set and the edits after it add
+// up to. It needs no Go type, and its time is linear in the bytes given.
 func Apply(edits []Edit) ([]byte, error) {
-	for i, e := range slices.Backward(edits) {
-		if e.Whole() {
-			edits = edits[i:]
-			break
-		}
+	start := len(edits) - 1
+	for start >= 0 && !edits[start].Whole() {
+		start--
 	}
-	if len(edits) == 0 || edits[0].Op != Set {
+	if start < 0 {
 		return nil, errEdit
 	}
-	base, edits := edits[0].Data, edits[1:]
-	has := func(ops ...Op) bool {
-		return slices.ContainsFunc(edits, func(e Edit) bool { return slices.Contains(ops, e.Op) })
-	}
-	switch {
-	case len(edits) == 0:
+	base, edits := edits[start].Data, edits[start+1:]
+	if len(edits) == 0 {
 		return base, nil
-	case has(Put, Delete):
-		return applyToObject(base, edits)
-	case has(Splice):
-		return applyToArray(base, edits)
 	}
-	return concat(base, edits)
+	if isPlain(base) && !slices.ContainsFunc(edits, needsParsing) {
+		return concat(base, edits)
+	}
+	root, err := newNode(base)
+	if err != nil {
+		return nil, err
+	}
+	for _, e := range edits {
+		if err := root.edit(e); err != nil {
+			return nil, err
+		}
+	}
+	text, m := root.appendTo(make([]byte, 0, len(base)))
+	return withMends(text, m), nil
 }
+
+func isPlain(stored []byte) bool { return bytes.IndexByte(stored, 0) < 0 }
+
+func needsParsing(e Edit) bool { return e.Op != Append || len(e.Path) > 0 || !isPlain(e.Data) }
 
 // concat joins strings or arrays without parsing them. Diff never appends to
 // an empty value, and never appends nothing.
@@ -48,52 +54,14 @@ func concat(base []byte, edits []Edit) ([]byte, error) {
 	}
 	out := append(make([]byte, 0, size), base...)
 	for _, e := range edits {
-		if e.Op != Append || len(e.Data) < 3 || e.Data[0] != base[0] {
+		if len(e.Data) < 3 || e.Data[0] != base[0] {
 			return nil, errEdit
 		}
-		if out = out[:len(out)-1]; base[0] == '[' {
+		out = out[:len(out)-1]
+		if base[0] == '[' {
 			out = append(out, ',')
 		}
 		out = append(out, e.Data[1:]...)
 	}
 	return out, nil
-}
-
-func applyToArray(base []byte, edits []Edit) ([]byte, error) {
-	var items []json.RawMessage
-	if json.Unmarshal(base, &items) != nil {
-		return nil, errEdit
-	}
-	for _, e := range edits {
-		if e.Op == Append {
-			e.At, e.Drop = len(items), 0
-		}
-		var added []json.RawMessage
-		if json.Unmarshal(e.Data, &added) != nil || e.At < 0 || e.Drop < 0 || e.At > len(items) || e.Drop > len(items)-e.At {
-			return nil, errEdit
-		}
-		items = slices.Replace(items, e.At, e.At+e.Drop, added...)
-	}
-	return Marshal(items)
-}
-
-func applyToObject(base []byte, edits []Edit) ([]byte, error) {
-	var members map[string]json.RawMessage
-	if json.Unmarshal(base, &members) != nil || members == nil {
-		return nil, errEdit
-	}
-	for _, e := range edits {
-		var given map[string]json.RawMessage
-		if json.Unmarshal(e.Data, &given) != nil || e.Op != Put && e.Op != Delete {
-			return nil, errEdit
-		}
-		if e.Op == Put {
-			maps.Copy(members, given)
-			continue
-		}
-		for key := range given {
-			delete(members, key)
-		}
-	}
-	return Marshal(members)
 }

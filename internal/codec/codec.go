@@ -1,5 +1,9 @@
-// Package codec stores Go values as JSON, and refuses any value that would not
-// come back as it went in.
+// Package codec stores Go values so that they come back exactly, and refuses any
+// value that would not.
+//
+// A value's stored form is the JSON that package encoding/json gives it. Where
+// that JSON alone would come back changed, a NUL byte and mends follow it.
+// docs/format-values.md describes both, and the edits that turn one value into the next.
 package codec
 
 import (
@@ -12,16 +16,24 @@ import (
 	"unicode/utf8"
 )
 
-// ErrLossy marks a type or value that JSON cannot restore.
+// ErrLossy marks a type or value that cannot be restored.
 var ErrLossy = errors.New("cannot be stored")
 
 // Marshal returns v as compact JSON, with no check for loss.
 func Marshal(v any) ([]byte, error) {
+	data, err := marshal(v)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrLossy, err)
+	}
+	return data, nil
+}
+
+func marshal(v any) ([]byte, error) {
 	var out line
 	enc := json.NewEncoder(&out)
 	enc.SetEscapeHTML(false)
 	if err := enc.Encode(v); err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrLossy, err)
+		return nil, err
 	}
 	return out[:len(out)-1], nil
 }
@@ -34,11 +46,13 @@ func (l *line) Write(p []byte) (int, error) {
 	return len(p), nil
 }
 
-// RoundTrip encodes the value that ptr points to, and returns a pointer to the
-// copy that decoding gives. The two differ at most in what carries no meaning:
-// a monotonic clock reading, or spaces in a json.RawMessage.
+// RoundTrip is for a value that must travel as JSON alone. It encodes the value
+// that ptr points to, and returns a pointer to the copy that decoding gives. The
+// two differ at most in a monotonic clock reading, a time zone that has no name,
+// and spaces in a json.RawMessage.
 func RoundTrip(ptr any) (data []byte, restored any, err error) {
-	if data, err = Marshal(ptr); err != nil {
+	data, err = Marshal(ptr)
+	if err != nil {
 		return nil, nil, err
 	}
 	before := reflect.ValueOf(ptr).Elem()
@@ -46,23 +60,11 @@ func RoundTrip(ptr any) (data []byte, restored any, err error) {
 	if err := json.Unmarshal(data, after.Interface()); err != nil {
 		return nil, nil, fmt.Errorf("%w: it cannot be read back: %w", ErrLossy, err)
 	}
-	if l := compare(before, after.Elem(), false); l != nil {
-		return nil, nil, fmt.Errorf("%w: value%s %s", ErrLossy, l.path, l.why)
+	if !equivalent(before, after.Elem()) {
+		return nil, nil, fmt.Errorf("%w: a %s would come back changed from JSON, as do text that is not UTF-8, "+
+			"a named time zone, and an int or a struct in an any", ErrLossy, before.Type())
 	}
 	return data, after.Interface(), nil
-}
-
-// Encode is RoundTrip for a value of type t, or a part of one, when the copy
-// is not wanted. It skips the trip where the type allows no loss.
-func (t *Type) Encode(ptr any) ([]byte, error) {
-	if t.Exact {
-		// The encoder writes this escape in place of invalid UTF-8.
-		if data, err := Marshal(ptr); err != nil || !bytes.Contains(data, []byte(`\ufffd`)) {
-			return data, err
-		}
-	}
-	data, _, err := RoundTrip(ptr)
-	return data, err
 }
 
 // Parse decodes JSON that a person or another program wrote. An unknown field
@@ -71,6 +73,10 @@ func Parse(data []byte, ptr any) error {
 	if !utf8.Valid(data) {
 		return errors.New("it is not valid UTF-8")
 	}
+	return parseFields(data, ptr)
+}
+
+func parseFields(data []byte, ptr any) error {
 	dec := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(data, []byte("\ufeff"))))
 	dec.DisallowUnknownFields()
 	if err := dec.Decode(ptr); err != nil {

@@ -49,7 +49,7 @@ func store(v any) (restored any, err error) {
 		return nil, err
 	}
 	back := reflect.New(reflect.TypeOf(v))
-	err = json.Unmarshal(data, back.Interface())
+	err = codec.Decode(data, back.Interface())
 	return back.Elem().Interface(), err
 }
 
@@ -72,9 +72,6 @@ func TestValuesComeBackAsTheyWentIn(t *testing.T) {
 }
 
 func TestLossIsAnErrorThatSaysWhere(t *testing.T) {
-	type omits struct {
-		List []int `json:",omitempty"`
-	}
 	type skips struct {
 		Secret string `json:"-"`
 	}
@@ -89,21 +86,12 @@ func TestLossIsAnErrorThatSaysWhere(t *testing.T) {
 		value any
 		text  string
 	}{
-		{math.NaN(), "NaN"},
-		{[]float64{math.Inf(1)}, "Inf"},
-		{"\xff", "UTF-8"},
-		{[]Left{{}, {"\xff"}}, "[1].Name"},
-		{map[string]int{"\xff": 1}, "key"},
-		{map[string]any{"n": 1}, `["n"] holds int in an interface, and would come back as float64`},
-		{[]any{Base{}}, "use a concrete type"},
-		{new((*int)(nil)), "nil"},
-		{omits{[]int{}}, "omitzero"},
+		{[]any{Base{}}, "[0] holds codec_test.Base in an interface"},
+		{map[string]any{"c": colour(1)}, `["c"] holds codec_test.colour`},
 		{skips{"s"}, ".Secret"},
 		{clash{Left{"l"}, Right{"r"}}, ".Left.Name"},
 		{rounded(1.5), "changed"},
-		{time.Date(2020, 1, 1, 0, 0, 0, 0, time.FixedZone("Mars", 3600)), "time zone Mars"},
 		{cycle, "cycle"},
-		{json.RawMessage(`{`), "JSON"},
 		{struct{ key int }{}, ".key is unexported"},
 		{struct{ Err error }{}, ".Err is an interface"},
 		{[]func(){}, "is a func"},

@@ -2,109 +2,180 @@ package codec
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"math"
 	"reflect"
 	"time"
+	"unsafe"
 )
 
-// A loss is the first place where a restored value differs from the original.
-type loss struct{ path, why string }
-
-func (l *loss) under(step string) *loss {
-	l.path = step + l.path
-	return l
+// Identical reports whether nothing tells a from b but addresses and monotonic
+// clock readings. Unlike reflect.DeepEqual, it takes NaN for NaN and not -0 for 0.
+func Identical(a, b any) bool {
+	return identical(reflect.ValueOf(&a).Elem(), reflect.ValueOf(&b).Elem())
 }
 
-// compare finds a loss between a value and its restored copy. Inside a type
-// with its own marshaler (opaque), nil and empty count as equal, since that
-// type's fields are its own business.
-func compare(a, b reflect.Value, opaque bool) *loss {
+func identical(a, b reflect.Value) bool {
+	var c comparer
+	return c.same(a, b)
+}
+
+// equivalent reports whether b, which JSON has made of a, means the same. How a
+// type that marshals itself keeps its data is its own business, so its Equal or Cmp
+// method decides if it has one, and in it nil and empty are alike.
+func equivalent(a, b reflect.Value) bool {
+	c := comparer{lenient: true}
+	return c.same(a, b)
+}
+
+type comparer struct {
+	lenient bool
+	owners  int // how many types that marshal themselves enclose the values
+	depth   int
+	seen    map[pair]bool // made only at a depth that suggests a cycle
+}
+
+type pair struct {
+	a, b   unsafe.Pointer
+	length int
+	t      reflect.Type
+}
+
+const suspectDepth = 100
+
+func (c *comparer) same(a, b reflect.Value) bool {
 	t := a.Type()
-	if a.CanInterface() {
-		switch t {
-		case reflect.TypeFor[time.Time]():
-			return compareTimes(a.Interface().(time.Time), b.Interface().(time.Time))
-		case reflect.TypeFor[json.RawMessage]():
-			return nil // the encoder has validated it, and only removes spaces
-		}
-		if t.PkgPath() != "" && marshals(t) {
-			opaque = true
-			if equal := a.MethodByName("Equal"); equal.IsValid() && equal.Type() == reflect.FuncOf([]reflect.Type{t}, []reflect.Type{reflect.TypeFor[bool]()}, false) {
-				return lossUnless(equal.Call([]reflect.Value{b})[0].Bool(), "would be changed by its own marshaler")
-			}
-		}
+	if t == timeType {
+		return c.sameTime(timeOf(a), timeOf(b))
 	}
+	if c.lenient && t.PkgPath() != "" {
+		return c.sameNamed(a, b)
+	}
+	return c.sameKind(a, b)
+}
+
+func (c *comparer) sameTime(a, b time.Time) bool {
+	if !a.Equal(b) {
+		return false
+	}
+	name := a.Location().String()
+	isNameless := a.Location() == time.Local || name == "" || name == "UTC"
+	return a.Location() == b.Location() || c.lenient && isNameless || zoneOf(a) == zoneOf(b)
+}
+
+func (c *comparer) sameNamed(a, b reflect.Value) bool {
+	t := a.Type()
+	switch {
+	case t == rawType:
+		rawA, errA := marshalValue(a)
+		rawB, errB := marshalValue(b)
+		return bytes.Equal(a.Bytes(), b.Bytes()) || errA == nil && errB == nil && bytes.Equal(rawA, rawB)
+	case t.Kind() == reflect.Struct && t.ConvertibleTo(timeType):
+		return c.sameTime(timeOf(a), timeOf(b))
+	case !marshals(t):
+		return c.sameKind(a, b)
+	}
+	equal := a.MethodByName("Equal")
+	if hasSignature(equal, t, reflect.TypeFor[bool]()) {
+		return equal.Call([]reflect.Value{b})[0].Bool()
+	}
+	c.owners++
+	defer func() { c.owners-- }()
+	if c.sameKind(a, b) {
+		return true
+	}
+	compare := addressable(a).Addr().MethodByName("Cmp") // as package math/big has
+	return hasSignature(compare, reflect.PointerTo(t), reflect.TypeFor[int]()) &&
+		compare.Call([]reflect.Value{addressable(b).Addr()})[0].Int() == 0
+}
+
+func hasSignature(method reflect.Value, in, out reflect.Type) bool {
+	return method.IsValid() && method.Type() == reflect.FuncOf([]reflect.Type{in}, []reflect.Type{out}, false)
+}
+
+func (c *comparer) sameKind(a, b reflect.Value) bool {
 	switch a.Kind() {
-	case reflect.Interface, reflect.Pointer:
-		if a.IsNil() || b.IsNil() {
-			return lossUnless(a.IsNil() == b.IsNil(), "would come back as nil")
-		}
-		if a, b = a.Elem(), b.Elem(); a.Type() != b.Type() {
-			return &loss{why: fmt.Sprintf("holds %s in an interface, and would come back as %s; use a concrete type", a.Type(), b.Type())}
-		}
-		return compare(a, b, opaque)
-	case reflect.Struct:
-		for i := range a.NumField() {
-			if l := compare(a.Field(i), b.Field(i), opaque); l != nil {
-				return l.under("." + t.Field(i).Name)
-			}
-		}
-		return nil
-	case reflect.Slice, reflect.Array, reflect.Map:
-		return compareItems(a, b, opaque)
 	case reflect.String:
-		return lossUnless(a.String() == b.String(), "would come back changed; if it is not valid UTF-8, use []byte")
+		return a.String() == b.String()
 	case reflect.Float32, reflect.Float64:
-		return lossUnless(math.Float64bits(a.Float()) == math.Float64bits(b.Float()), "would come back changed")
+		return math.Float64bits(a.Float()) == math.Float64bits(b.Float())
 	case reflect.Func:
-		return lossUnless(a.IsNil(), "is a func")
+		return a.UnsafePointer() == b.UnsafePointer()
+	case reflect.Interface:
+		if a.IsNil() || b.IsNil() {
+			return a.IsNil() == b.IsNil()
+		}
+		return a.Elem().Type() == b.Elem().Type() && c.same(a.Elem(), b.Elem())
+	case reflect.Struct:
+		return c.sameFields(addressable(a), addressable(b))
+	case reflect.Array:
+		return c.sameItems(a, b)
+	case reflect.Pointer, reflect.Slice, reflect.Map:
+		return c.sameReference(a, b)
 	default:
-		return lossUnless(a.Equal(b), "would come back changed")
+		return a.Equal(b)
 	}
 }
 
-func compareItems(a, b reflect.Value, opaque bool) *loss {
-	if a.Len() != b.Len() {
-		return &loss{why: "would lose items"}
-	}
-	if a.Kind() != reflect.Array && !opaque && a.IsNil() != b.IsNil() {
-		return &loss{why: "is empty, and would come back as nil; tag it omitzero instead of omitempty"}
-	}
-	if a.Kind() == reflect.Map {
-		for key, item := range a.Seq2() {
-			other := b.MapIndex(key)
-			if !other.IsValid() {
-				return &loss{why: fmt.Sprintf("would lose the key %q", fmt.Sprint(key))}
-			}
-			if l := compare(item, other, opaque); l != nil {
-				return l.under(fmt.Sprintf("[%q]", fmt.Sprint(key)))
-			}
+func (c *comparer) sameFields(a, b reflect.Value) bool {
+	for i := range a.NumField() {
+		if !c.same(exposed(a, i), exposed(b, i)) {
+			return false
 		}
-		return nil
 	}
-	if a.Type() == reflect.TypeFor[[]byte]() {
-		return lossUnless(bytes.Equal(a.Bytes(), b.Bytes()), "would come back changed")
+	return true
+}
+
+func (c *comparer) sameItems(a, b reflect.Value) bool {
+	if a.Type() == reflect.TypeFor[[]byte]() || a.Type() == rawType {
+		return bytes.Equal(a.Bytes(), b.Bytes())
 	}
 	for i := range a.Len() {
-		if l := compare(a.Index(i), b.Index(i), opaque); l != nil {
-			return l.under(fmt.Sprintf("[%d]", i))
+		if !c.same(a.Index(i), b.Index(i)) {
+			return false
 		}
 	}
-	return nil
+	return true
 }
 
-func compareTimes(a, b time.Time) *loss {
-	if zone := a.Location().String(); zone != "" && zone != "UTC" && a.Location() != time.Local {
-		return &loss{why: fmt.Sprintf("would lose its time zone %s; store it in UTC, and the zone's name beside it", zone)}
+func (c *comparer) sameReference(a, b reflect.Value) bool {
+	here := pair{a: a.UnsafePointer(), b: b.UnsafePointer(), t: a.Type()}
+	isPointer := a.Kind() == reflect.Pointer
+	if !isPointer {
+		here.length = a.Len()
+		if b.Len() != here.length {
+			return false
+		}
 	}
-	return lossUnless(a.Equal(b), "would come back as another time")
+	if a.IsNil() != b.IsNil() {
+		return !isPointer && c.owners > 0
+	}
+	if here.a == here.b || c.seen != nil && c.seen[here] {
+		return true
+	}
+	if c.depth == suspectDepth && c.seen == nil {
+		c.seen = map[pair]bool{}
+	}
+	if c.seen != nil {
+		c.seen[here] = true
+	}
+	c.depth++
+	defer func() { c.depth-- }()
+	switch a.Kind() {
+	case reflect.Pointer:
+		return c.same(a.Elem(), b.Elem())
+	case reflect.Slice:
+		return c.sameItems(a, b)
+	default:
+		return c.sameEntries(a, b)
+	}
 }
 
-func lossUnless(same bool, why string) *loss {
-	if same {
-		return nil
+func (c *comparer) sameEntries(a, b reflect.Value) bool {
+	for key, item := range a.Seq2() {
+		other := b.MapIndex(key)
+		if !other.IsValid() || !c.same(item, other) {
+			return false
+		}
 	}
-	return &loss{why: why}
+	return true
 }

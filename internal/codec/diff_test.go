@@ -34,7 +34,7 @@ func restores[T any](t *testing.T, values ...T) (last []codec.Edit) {
 		data, err := codec.Apply(chain)
 		var got T
 		if err == nil {
-			err = json.Unmarshal(data, &got)
+			err = codec.Decode(data, &got)
 		}
 		if err != nil {
 			t.Fatalf("value %d, %v: %v", i, values[i], err)

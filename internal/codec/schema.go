@@ -43,17 +43,23 @@ func (s *Schema) Extends(old *Schema) bool {
 	return s.Items.Extends(old.Items) && s.Values.Extends(old.Values)
 }
 
-// Check reports why data is not a value of s.
-func (s *Schema) Check(data json.RawMessage) error {
+// Check reports why JSON, or a stored form, is not a value of s.
+func (s *Schema) Check(stored json.RawMessage) error {
+	data, mends := Split(stored)
 	if !json.Valid(data) {
 		return fmt.Errorf("%q is not JSON", data[:min(len(data), 40)])
 	}
-	return s.check(data, "the value")
+	return s.check(data, "the value", mends != nil)
 }
 
-func (s *Schema) check(data json.RawMessage, where string) error {
+// takesStandIn reports whether null may stand in for a value, such as NaN, that a mend gives.
+func (s *Schema) takesStandIn() bool {
+	return s.Type == "number" || s.Type == "string" && s.Enum == nil
+}
+
+func (s *Schema) check(data json.RawMessage, where string, mended bool) error {
 	text := strings.TrimSpace(string(data))
-	if s == nil || s.Type == "" || s.Nullable && text == "null" {
+	if s == nil || s.Type == "" || text == "null" && (s.Nullable || mended && s.takesStandIn()) {
 		return nil
 	}
 	ok := text != "null"
@@ -84,14 +90,15 @@ func (s *Schema) check(data json.RawMessage, where string) error {
 			return fmt.Errorf("%s must have at most %d items", where, s.MaxItems)
 		}
 		for i, item := range items {
-			if err := s.Items.check(item, fmt.Sprintf("item %d of %s", i, where)); err != nil {
+			if err := s.Items.check(item, fmt.Sprintf("item %d of %s", i, where), mended); err != nil {
 				return err
 			}
 		}
 	case "object":
 		var fields map[string]json.RawMessage
-		if ok = ok && json.Unmarshal(data, &fields) == nil; ok {
-			return s.checkFields(fields, where)
+		ok = ok && json.Unmarshal(data, &fields) == nil
+		if ok {
+			return s.checkFields(fields, where, mended)
 		}
 	}
 	if !ok {
@@ -100,7 +107,7 @@ func (s *Schema) check(data json.RawMessage, where string) error {
 	return nil
 }
 
-func (s *Schema) checkFields(fields map[string]json.RawMessage, where string) error {
+func (s *Schema) checkFields(fields map[string]json.RawMessage, where string, mended bool) error {
 	for _, name := range s.Required {
 		if fields[name] == nil {
 			return fmt.Errorf("%s lacks the field %q", where, name)
@@ -109,11 +116,12 @@ func (s *Schema) checkFields(fields map[string]json.RawMessage, where string) er
 	for _, name := range slices.Sorted(maps.Keys(fields)) {
 		field := s.Values
 		if field == nil {
-			if field = s.Properties[name]; field == nil {
-				return fmt.Errorf("%s has the unknown field %q; its fields are %q", where, name, slices.Sorted(maps.Keys(s.Properties)))
-			}
+			field = s.Properties[name]
 		}
-		if err := field.check(fields[name], fmt.Sprintf("field %q of %s", name, where)); err != nil {
+		if field == nil {
+			return fmt.Errorf("%s has the unknown field %q; its fields are %q", where, name, slices.Sorted(maps.Keys(s.Properties)))
+		}
+		if err := field.check(fields[name], fmt.Sprintf("field %q of %s", name, where), mended); err != nil {
 			return err
 		}
 	}

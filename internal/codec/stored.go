@@ -3,6 +3,8 @@ package codec
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
+	"reflect"
 	"slices"
 )
 
@@ -20,8 +22,92 @@ func Join(text, mends []byte) []byte {
 	return slices.Concat(text, []byte{0}, mends)
 }
 
-// Decode fills *ptr, which must be zero, from a stored form.
-func Decode(stored []byte, ptr any) error { return json.Unmarshal(stored, ptr) }
+// withMends returns the stored form of text, which it may extend, and m.
+func withMends(text []byte, m *mend) []byte {
+	if m == nil {
+		return text
+	}
+	return m.appendTo(append(text, 0))
+}
 
-// DecodeStrict is Decode for what may have come from outside.
-func DecodeStrict(stored []byte, ptr any) error { return Parse(stored, ptr) }
+// Encode returns the stored form of *ptr, a value of type t.
+func (t *Type) Encode(ptr any) ([]byte, error) {
+	return encode(t.shape, reflect.ValueOf(ptr).Elem(), 0)
+}
+
+// encode returns the stored form of v, which lies within depth arrays and objects.
+func encode(s *shape, v reflect.Value, depth int) ([]byte, error) {
+	m, l := survey(s, v, depth)
+	if l != nil {
+		return nil, l.err()
+	}
+	text, err := render(nil, s, v, m)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrLossy, err)
+	}
+	return withMends(text, m), nil
+}
+
+// Restored returns a pointer to what a store would give back for *ptr.
+func (t *Type) Restored(ptr any) (any, error) {
+	stored, err := t.Encode(ptr)
+	if err != nil {
+		return nil, err
+	}
+	restored := reflect.New(t.shape.t).Interface()
+	if err := Decode(stored, restored); err != nil {
+		return nil, fmt.Errorf("%w: it cannot be read back: %w", ErrLossy, err)
+	}
+	return restored, nil
+}
+
+// Decode fills *ptr, which must be zero, from a stored form. It skips the fields
+// that the type lacks.
+func Decode(stored []byte, ptr any) error {
+	text, mends := Split(stored)
+	err := json.Unmarshal(text, ptr)
+	if err != nil || mends == nil {
+		return err
+	}
+	return new(restorer).restoreAll(mends, ptr)
+}
+
+// DecodeStrict is Decode for what may have come from outside. As in [Parse], an
+// unknown field is an error. So are mends that make the value say something that
+// its JSON does not, since the JSON is what people and schemas check.
+func DecodeStrict(stored []byte, ptr any) error {
+	text, mends := Split(stored)
+	if mends == nil {
+		return Parse(text, ptr)
+	}
+	if err := parseFields(text, ptr); err != nil {
+		return err
+	}
+	said, err := marshal(ptr)
+	if err != nil {
+		return err
+	}
+	r := restorer{strict: true}
+	if err := r.restoreAll(mends, ptr); err != nil {
+		return err
+	}
+	says, err := withoutMends(reflect.ValueOf(ptr).Elem())
+	if err != nil || !bytes.Equal(said, says) {
+		return fmt.Errorf("%w: they contradict the JSON", errMends)
+	}
+	return nil
+}
+
+// withoutMends returns as JSON what v would become if its mends were lost.
+func withoutMends(v reflect.Value) ([]byte, error) {
+	stored, err := encode(shapeOf(v.Type(), declared), v, 0)
+	if err != nil {
+		return nil, err
+	}
+	text, _ := Split(stored)
+	plain := reflect.New(v.Type()).Interface()
+	if err := json.Unmarshal(text, plain); err != nil {
+		return nil, err
+	}
+	return marshal(plain)
+}

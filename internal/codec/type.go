@@ -16,12 +16,12 @@ import (
 // A Type is what storage needs to know about a Go type.
 type Type struct {
 	Err    error // why no value of it can be restored, or nil
-	Exact  bool  // only invalid UTF-8 can be lost
+	Exact  bool  // every value can be encoded, and comes back identical
 	Schema *Schema
 	Text   []byte // Schema as JSON
 	Hash   uint64 // of Text
 
-	floats bool // a value may hold one
+	shape *shape
 }
 
 var analyzed sync.Map // reflect.Type to *Type
@@ -31,8 +31,9 @@ func Analyze(t reflect.Type) *Type {
 	if known, ok := analyzed.Load(t); ok {
 		return known.(*Type)
 	}
-	a := analysis{Type: &Type{Exact: true}}
+	a := analysis{Type: &Type{shape: shapeOf(t, declared)}}
 	a.Schema = a.visit(t, t.String())
+	a.Exact = a.Err == nil && a.shape.exact
 	a.Text, _ = json.Marshal(a.Schema) // a Schema holds only plain data
 	h := fnv.New64a()
 	h.Write(a.Text)
@@ -79,7 +80,6 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 	defer func() { a.open = a.open[:len(a.open)-1] }()
 
 	if marshals(t) || unmarshals(t) {
-		a.Exact = false
 		switch {
 		case t == reflect.TypeFor[time.Time]():
 			return &Schema{Type: "string", Format: "date-time"}
@@ -95,7 +95,6 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 		return &Schema{Type: "boolean"}
 	case reflect.String:
 		if t == reflect.TypeFor[json.Number]() {
-			a.Exact = false
 			return &Schema{Type: "number"}
 		}
 		return &Schema{Type: "string"}
@@ -104,16 +103,14 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 	case reflect.Uint, reflect.Uint8, reflect.Uint16, reflect.Uint32, reflect.Uint64, reflect.Uintptr:
 		return &Schema{Type: "integer", Format: fmt.Sprint("uint", bits(t))}
 	case reflect.Float32, reflect.Float64:
-		a.floats = true
 		return &Schema{Type: "number"}
 	case reflect.Interface:
-		if a.Exact, a.floats = false, true; t.NumMethod() > 0 {
+		if t.NumMethod() > 0 {
 			return a.refuse(where, "is an interface; use a concrete type")
 		}
 		return &Schema{}
 	case reflect.Pointer:
 		s := a.visit(t.Elem(), where)
-		a.Exact = a.Exact && !s.Nullable // a pointer to nil comes back as nil
 		s.Nullable = true
 		return s
 	case reflect.Slice, reflect.Array:
@@ -156,11 +153,8 @@ func (a *analysis) fields(s *Schema, t reflect.Type, where string) {
 			inner = inner.Elem()
 		}
 		switch {
-		case f.Name == "_":
-		case tag == "-":
-			a.Exact = false
+		case f.Name == "_", tag == "-":
 		case f.Anonymous && name == "" && inner.Kind() == reflect.Struct:
-			a.Exact = false // an outer field may hide one of these
 			for key, field := range a.visit(inner, where+"."+f.Name).Properties {
 				s.Properties[key] = cmp.Or(s.Properties[key], field)
 			}
@@ -169,13 +163,7 @@ func (a *analysis) fields(s *Schema, t reflect.Type, where string) {
 		default:
 			name = cmp.Or(name, f.Name)
 			field := a.visit(f.Type, where+"."+f.Name)
-			has := func(option string) bool { return slices.Contains(strings.Split(options, ","), option) }
-			if s.Properties[name] != nil || has("string") ||
-				has("omitempty") && (field.Nullable || f.Type.Kind() == reflect.Slice || f.Type.Kind() == reflect.Map || field.Type == "number") ||
-				has("omitzero") && (field.Type == "number" || implements[interface{ IsZero() bool }](inner)) {
-				a.Exact = false
-			}
-			if has("string") {
+			if slices.Contains(strings.Split(options, ","), "string") {
 				field = &Schema{Type: "string", Nullable: field.Nullable}
 			}
 			s.Properties[name] = field

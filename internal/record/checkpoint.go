@@ -98,7 +98,19 @@ type Change struct {
 func (c *Change) walk(w *wire, whole bool) {
 	w.text(&c.Channel)
 	list(w, &c.Edits, func(e *codec.Edit, w *wire) {
-		switch number(w, &e.Op); e.Op {
+		const hasPath = 8
+		op := e.Op
+		if len(e.Path) > 0 {
+			op |= hasPath
+		}
+		number(w, &op)
+		if w.reading {
+			e.Op = op &^ hasPath
+		}
+		if op&hasPath != 0 {
+			w.texts(&e.Path)
+		}
+		switch e.Op {
 		case codec.Set:
 			if number(w, &c.Schema); whole {
 				return // the data is among the checkpoint's Values
