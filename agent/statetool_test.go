@@ -42,7 +42,7 @@ func TestToolWritesOnceAcrossAPause(t *testing.T) {
 }
 
 func TestResultThatCannotBeRecordedStopsTheRun(t *testing.T) {
-	tool := agent.NewStateTool("get", "", func(context.Context, state.Snapshot, query) (any, error) { return 1, nil },
+	tool := agent.NewStateTool("get", "", func(context.Context, state.Snapshot, query) (any, error) { return query{}, nil },
 		func(query, any) (string, state.Update) { return "", nil })
 	_, err := threadOf(t, agent.Agent{Model: agenttest.Script(asks("get a")), Tools: tools(tool.Unattended())}).Invoke(t.Context(), says("go"))
 	fails(t, err, graph.ErrUnstorable, "the tool ran")

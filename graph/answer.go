@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/internal/session"
 )
@@ -20,7 +21,8 @@ type Answer struct {
 	ID       string          `json:"id"`
 	Question string          `json:"question,omitzero"` // if set, it must be the interrupt's
 	Value    json.RawMessage `json:"value"`
-	By       string          `json:"by,omitzero"` // who answered, for the record
+	Mends    json.RawMessage `json:"mends,omitzero"` // what JSON alone would lose of the value
+	By       string          `json:"by,omitzero"`    // who answered, for the record
 }
 
 // A Reply is the record of how an interrupt was settled. It stays in the thread's
@@ -33,6 +35,7 @@ type Reply struct {
 	Question string          `json:"question"`
 	Prompt   json.RawMessage `json:"prompt"`
 	Value    json.RawMessage `json:"value,omitzero"` // nil if it expired
+	Mends    json.RawMessage `json:"mends,omitzero"` // what JSON alone would lose of the value
 	By       string          `json:"by,omitzero"`
 	Asked    time.Time       `json:"asked"`
 	At       time.Time       `json:"at"`
@@ -98,10 +101,10 @@ func (t *openThread) judge(answers []Answer) ([]settlement, error) {
 			return nil, t.refuseAnswer(a.ID, earlier, value.Bytes())
 		}
 		in := &pending.interrupts[asked.index]
-		if err := t.checkAnswer(in, a.Question, value.Bytes()); err != nil {
+		if err := t.checkAnswer(in, a.Question, codec.Join(value.Bytes(), a.Mends)); err != nil {
 			return nil, fmt.Errorf("interrupt %q: %w: %w", a.ID, ErrBadAnswer, err)
 		}
-		if err := settle(in, now, value.Bytes(), a.By); err != nil {
+		if err := settle(in, now, codec.Join(value.Bytes(), a.Mends), a.By); err != nil {
 			return nil, err
 		}
 	}
@@ -154,8 +157,9 @@ func (t *openThread) reply(replies []settlement) []checkpoint.Op {
 }
 
 func replyOf(r *record.Reply) Reply {
+	value, mends := codec.Split(r.Value)
 	return Reply{ID: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Question: r.Question, Prompt: r.Prompt,
-		Value: r.Value, By: r.By, Asked: timeOf(r.Asked), At: timeOf(r.At), Expired: r.Value == nil}
+		Value: value, Mends: mends, By: r.By, Asked: timeOf(r.Asked), At: timeOf(r.At), Expired: r.Value == nil}
 }
 
 func (t *openThread) readReply(id string) (*record.Reply, error) {

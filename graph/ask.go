@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
 )
 
@@ -17,6 +18,7 @@ import (
 type Question struct {
 	Name   string
 	Prompt json.RawMessage // what is to be decided; an answer is bound to it
+	Mends  json.RawMessage // what JSON alone would lose of the prompt
 	// Details are shown beside the prompt. Unlike it, they may change.
 	Details json.RawMessage
 	// Schema, if set, is checked when an answer is given, which needs no graph.
@@ -57,7 +59,7 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	var reply *record.Reply
 	stored := false // whether the store may hold a reply
 	scope := a.scopeIn(ctx)
-	in := record.Interrupt{Question: q.Name, Scope: scope.name, Prompt: q.Prompt, Details: q.Details, Schema: q.Schema}
+	in := record.Interrupt{Question: q.Name, Scope: scope.name, Prompt: codec.Join(q.Prompt, q.Mends), Details: q.Details, Schema: q.Schema}
 	if q.Key != "" {
 		in.Scope = "key " + q.Key
 	}

@@ -91,7 +91,7 @@ func TestIllTypedAnswers(t *testing.T) {
 	id := ran(th.Invoke(t.Context(), nil)).paused(t, "q").Interrupts[0].ID
 	for _, a := range []graph.Answer{
 		{ID: id}, {ID: id, Value: []byte(`null`)}, {ID: id, Value: []byte(`7`)}, {ID: id, Value: []byte(`"x`)},
-		{ID: id, Value: []byte("\"\xff\"")}, {ID: id, Question: "other", Value: []byte(`"x"`)}, word.Answer(id, "\xff"),
+		{ID: id, Value: []byte("\"\xff\"")}, {ID: id, Question: "other", Value: []byte(`"x"`)},
 	} {
 		refused(t, th, graph.ErrBadAnswer, func() error { return errorOf(th.Resume(t.Context(), a)) }, id)
 	}

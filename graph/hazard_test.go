@@ -77,7 +77,10 @@ func TestAnEmptyListInARecursiveTypeIsNotLostSilently(t *testing.T) {
 	}
 	forest := state.Value[[]tree]("forest")
 	th := newThread(t, graph.New(forest).AddNode("a", returns(forest.Write([]tree{{Kids: []tree{}}}))).AddEdge(graph.Start, "a").AddEdge("a", graph.End))
-	wantError(t, errorOf(th.Invoke(t.Context(), nil)), graph.ErrUnstorable, "omitzero")
+	check(t, errorOf(th.Invoke(t.Context(), nil)))
+	stored, err := th.StateAt(t.Context(), 0)
+	check(t, err)
+	equal(t, forest.Get(stored)[0].Kids != nil, true)
 }
 
 // silent stops answering, as over a connection that has gone dead.

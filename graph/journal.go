@@ -227,7 +227,8 @@ func (s *StoredThread) Journal(ctx context.Context, run int64, prefix string) it
 				if err := record.Decode(rec, &value); err != nil {
 					return false, err
 				}
-				return yield(JournalEntry{rec.Key[len(journalKey(run, "")):], json.RawMessage(value)}, nil), nil
+				text, _ := codec.Split(value)
+				return yield(JournalEntry{rec.Key[len(journalKey(run, "")):], text}, nil), nil
 			})
 		}
 		if err != nil {

@@ -78,7 +78,7 @@ func TestOnceIsRecordedAfterCancellation(t *testing.T) {
 func TestOnceWithAResultThatCannotBeStored(t *testing.T) {
 	effects := 0
 	inNode(t, func(ctx context.Context) error {
-		return errorOf(graph.Once(ctx, "k", func(context.Context) (any, error) { effects++; return 1, nil }))
+		return errorOf(graph.Once(ctx, "k", func(context.Context) (any, error) { effects++; return struct{ N int }{1}, nil }))
 	}, graph.Retry(graph.RetryPolicy{Delay: 1})).failed(t, graph.ErrUnstorable, `"k"`)
 	equal(t, effects, 1)
 
@@ -172,7 +172,7 @@ func TestFailedTransactionChangesNothing(t *testing.T) {
 		check(t, errorOf(spend(ctx, spent)))
 		for kind, then := range map[error]func(*graph.Tx) error{
 			errBoom:               func(*graph.Tx) error { return errBoom },
-			graph.ErrUnstorable:   func(tx *graph.Tx) error { graph.RunEntry[any]("other").Put(tx, 1); return nil },
+			graph.ErrUnstorable:   func(tx *graph.Tx) error { graph.RunEntry[any]("other").Put(tx, errBoom); return nil },
 			graph.ErrInvalid:      func(tx *graph.Tx) error { graph.RunEntry[int](strings.Repeat("k", 1001)).Put(tx, 1); return nil },
 			graph.ErrGraphChanged: func(tx *graph.Tx) error { graph.RunEntry[string]("test/spent").Get(tx); return nil },
 		} {

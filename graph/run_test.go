@@ -55,9 +55,9 @@ func TestBadRoutes(t *testing.T) {
 }
 
 func TestUnstorableSendNamesItsSender(t *testing.T) {
-	text := state.Value[string]("text")
+	text := state.Value[any]("text")
 	for _, chains := range []string{"^ a, z $", "^ a, ^ b $, z $"} {
-		b := sketch(chains, parts{"a": does(returns(graph.Send("z", text.Write("\xff"))), graph.Targets("z"))}, text)
+		b := sketch(chains, parts{"a": does(returns(graph.Send("z", text.Write(errBoom))), graph.Targets("z"))}, text)
 		ran(newThread(t, b).Invoke(t.Context(), nil)).failed(t, graph.ErrUnstorable, `"a"`, `"z"`, `"text"`)
 	}
 }

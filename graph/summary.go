@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
 )
 
@@ -59,6 +60,7 @@ type Interrupt struct {
 	Node     string          `json:"node"`
 	Question string          `json:"question"`
 	Prompt   json.RawMessage `json:"prompt"`
+	Mends    json.RawMessage `json:"mends,omitzero"` // what JSON alone would lose of the prompt
 	Details  json.RawMessage `json:"details,omitzero"`
 	Schema   json.RawMessage `json:"schema,omitzero"` // of the answer's value
 	Asked    time.Time       `json:"asked"`
@@ -190,7 +192,8 @@ func (s *survey) task(at int, w *record.Work) (waiting bool) {
 func (s *survey) paused(thread string) *Paused { return &Paused{thread, s.interrupts, s.breakpoints} }
 
 func interruptOf(in *record.Interrupt, path []string, node string) Interrupt {
-	return Interrupt{ID: in.ID, Path: path, Node: node, Question: in.Question, Prompt: in.Prompt, Details: in.Details,
+	prompt, mends := codec.Split(in.Prompt)
+	return Interrupt{ID: in.ID, Path: path, Node: node, Question: in.Question, Prompt: prompt, Mends: mends, Details: in.Details,
 		Schema: in.Schema, Asked: timeOf(in.Asked), Deadline: timeOf(in.Deadline), Refusal: in.Refusal}
 }
 

@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 	"time"
@@ -140,7 +139,8 @@ func TestRoutingAgainKeepsWhatOthersTriggered(t *testing.T) {
 
 func TestRefusedChangesLeaveTheThreadAsItWas(t *testing.T) {
 	ctx := t.Context()
-	b := sketch("^ first, first ask last $, first writer $, many $", parts{"ask": does(asks("q")), "writer": does(increment), "many": does(asks("m"))}).
+	dynamic := state.Value[any]("dynamic")
+	b := sketch("^ first, first ask last $, first writer $, many $", parts{"ask": does(asks("q")), "writer": does(increment), "many": does(asks("m"))}, dynamic).
 		AddFanOut("first", sends("many", 2), "many")
 	th := newThread(t, b)
 	p := ran(th.Invoke(ctx, nil)).paused(t, "q", "m", "m")
@@ -153,7 +153,7 @@ func TestRefusedChangesLeaveTheThreadAsItWas(t *testing.T) {
 	refused(t, th, graph.ErrInvalid, update("first"), "has finished since")
 	refused(t, th, graph.ErrInvalid, update("many"), "2 unfinished tasks")
 	refused(t, th, state.ErrUnknownChannel, update("ask", stray.Write(1)))
-	refused(t, th, graph.ErrUnstorable, update("ask", mark("\xff")...))
+	refused(t, th, graph.ErrUnstorable, update("ask", dynamic.Write(errBoom)))
 	refused(t, th, graph.ErrUnknownNode, update("ask", graph.Goto("last")))
 	refused(t, th, state.ErrUnknownChannel, func() error { return th.Edit(ctx, state.Update{stray.Write(1)}) })
 	refused(t, th, checkpoint.ErrNotFound, func() error { return th.Fork(ctx, 99) })
@@ -244,15 +244,14 @@ func TestBreakpoints(t *testing.T) {
 }
 
 func TestUnstorableWriteFailsByNameAndCanBeReplaced(t *testing.T) {
-	dynamic, text := state.Value[any]("dynamic"), state.Value[string]("text")
-	sum := state.Reduced("sum", reducer.Sum[float64]())
+	dynamic := state.Value[any]("dynamic")
+	sum := state.Reduced("sum", reducer.Func(func(_, _ any) any { return errBoom }))
 	for name, writes := range map[string]state.Update{
-		"dynamic": {dynamic.Write(1)},
-		"text":    {text.Write("\xff")},
-		"sum":     {sum.Write(math.MaxFloat64), sum.Write(math.MaxFloat64)},
+		"dynamic": {dynamic.Write(errBoom)},
+		"sum":     {sum.Write(1), sum.Write(2)},
 	} {
 		for _, chains := range []string{"^ a $", "^ a $, ^ b $"} {
-			open := reopener(t, sketch(chains, parts{"a": does(returns(writes...))}, dynamic, text, sum))
+			open := reopener(t, sketch(chains, parts{"a": does(returns(writes...))}, dynamic, sum))
 			ran(open().Invoke(t.Context(), nil)).failed(t, graph.ErrUnstorable, `"a"`, `channel "`+name)
 			check(t, open().Update(t.Context(), "a", nil))
 			check(t, ran(open().Resume(t.Context())).err)
@@ -261,11 +260,12 @@ func TestUnstorableWriteFailsByNameAndCanBeReplaced(t *testing.T) {
 }
 
 func TestUnstorableWriteInASubgraph(t *testing.T) {
+	dynamic := state.Value[any]("dynamic")
 	sub := compile(t, sketch("^ a $", parts{"a": does(func(_ context.Context, s state.Snapshot) (state.Update, error) {
-		return mark([]string{"\xff", "ok"}[count.Get(s)]), nil
-	})}))
+		return append(mark("ok"), dynamic.Write([]any{errBoom, nil}[count.Get(s)])), nil
+	})}, dynamic))
 	open := reopener(t, sketch("^ sub $", parts{"sub": nests(sub)}))
-	ran(open().Invoke(t.Context(), nil)).failed(t, graph.ErrUnstorable, `node "a" in "sub"`, `channel "path"`)
+	ran(open().Invoke(t.Context(), nil)).failed(t, graph.ErrUnstorable, `node "a" in "sub"`, `channel "dynamic"`)
 	check(t, open().Edit(t.Context(), state.Update{count.Write(1)}))
 	ran(open().Resume(t.Context())).done(t, "ok")
 }

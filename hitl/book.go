@@ -9,6 +9,7 @@ import (
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/clone"
 )
 
 // An entry is a call as the run's journal holds it. It has all that is needed to
@@ -17,6 +18,9 @@ import (
 type entry struct {
 	Record
 	Value json.RawMessage `json:"value,omitzero"`
+	Mends json.RawMessage `json:"mends,omitzero"` // what JSON alone would lose of Value
+	// Unstored marks a call that has Failed only in that its result could not be stored.
+	Unstored bool `json:"unstored,omitzero"`
 
 	Order    int            `json:"order"` // among the run's calls
 	Batch    string         `json:"batch"` // a digest of the calls proposed with it
@@ -85,7 +89,10 @@ func (k *book) show(e *entry) {
 	}
 }
 
-func (k *book) emit(kind EventKind, e *entry) { k.events = append(k.events, Event{kind, e.Record}) }
+// emit queues an event, with a record that its listeners may change.
+func (k *book) emit(kind EventKind, e *entry) {
+	k.events = append(k.events, Event{kind, clone.Of(e.Record)})
+}
 
 func (k *book) count(change func(*counters)) {
 	all := graph.RunEntry[counters]("hitl/counters")

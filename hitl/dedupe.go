@@ -20,6 +20,8 @@ func (k *book) serves(leader, e *entry, cleared bool) bool {
 	switch leader.Status {
 	case Running, Suspended, Done, Unknown:
 		return true
+	case Failed:
+		return leader.Unstored
 	case Proposed, Ready:
 		return !cleared && leader.Branch == k.batch.task.Branch // a fork has dropped any other
 	}
@@ -56,7 +58,8 @@ func (k *book) resolve(e *entry) (*entry, error) {
 	if !leader.Status.Ended() {
 		return leader, nil
 	}
-	e.Status, e.Value, e.Exhausted = leader.Status, leader.Value, leader.Exhausted
+	e.Value, e.Mends, e.Unstored = leader.Value, leader.Mends, leader.Unstored
+	e.Status, e.Exhausted = leader.Status, leader.Exhausted
 	k.emit(CallDeduped, e)
 	return e, k.end(e, leader.Status, leader.Error)
 }

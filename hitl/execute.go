@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/codec"
 )
 
 // execute makes one attempt at target, which is own or its leader, if it still needs
@@ -158,17 +159,18 @@ const maxTimeouts = 3
 // conclude records how an attempt went, even if ctx has been cancelled.
 func (b *batch) conclude(ctx context.Context, e *entry, value json.RawMessage, failure error) error {
 	status, stop := Failed, error(nil)
-	_, lost := errors.AsType[unstorable](failure)
+	_, lost := errors.AsType[errUnstored](failure)
 	panicked, _ := errors.AsType[*graph.PanicError](failure)
 	switch {
 	case failure == nil:
 		status = Done
+	case lost:
 	case errors.Is(failure, graph.ErrWaiting):
 		status, stop = Suspended, failure
 		b.paused.Store(e.Key, true)
 	case errors.As(failure, new(suspension)):
 		status, stop = Suspended, fmt.Errorf("call %q: %w", e.Name, failure)
-	case lost || panicked != nil || ctx.Err() != nil || b.Fatal != nil && b.Fatal(failure):
+	case panicked != nil || ctx.Err() != nil || b.Fatal != nil && b.Fatal(failure):
 		status, stop = Running, fmt.Errorf("call %q: %w", e.Name, failure)
 	case uncertain(failure) && (e.Attempts < maxTimeouts || !b.repeatable(e)):
 		status = Running // the next step repeats it, or asks a person
@@ -179,7 +181,9 @@ func (b *batch) conclude(ctx context.Context, e *entry, value json.RawMessage, f
 		} else if status != Done && status != Suspended {
 			e.Error = text(failure.Error())
 		}
-		if e.Value = value; status.Ended() {
+		e.Value, e.Mends = codec.Split(value)
+		e.Unstored = lost
+		if status.Ended() {
 			return k.end(e, status, e.Error)
 		}
 		e.Status = status

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -17,11 +18,12 @@ import (
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/clone"
 	"github.com/superstep/superstep/internal/codec"
 )
 
-// A Gate runs calls whose results are of type R, which must survive JSON. Only Do
-// is needed: such a gate asks about every call, and repeats none unasked.
+// A Gate runs calls whose results are of type R, which must be a type that can be
+// stored. Only Do is needed: such a gate asks about every call, and repeats none unasked.
 //
 // A gate holds no state, so it may be declared once or made inside a node. Its
 // funcs may be called concurrently, and all but Do more than once for a call.
@@ -83,6 +85,9 @@ type Gate[R any] struct {
 // up the batch with the same key, and never repeats a call that has ended. So each
 // batch of a task needs its own key, and must have the same calls each time:
 // compute them inside [graph.Once] if they might change.
+//
+// A call whose result cannot be stored ends as [Failed], and neither it nor a
+// duplicate runs again. Run returns the results with [graph.ErrUnstorable].
 func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R], error) {
 	b, err := g.batch(ctx)
 	if err != nil {
@@ -90,7 +95,8 @@ func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R
 	}
 	entries, err := b.run(ctx, key, calls)
 	if err != nil {
-		return nil, b.outer.note(err)
+		b.outer.noteWaiting(err)
+		return nil, err
 	}
 	results := make([]Result[R], len(entries))
 	for i, e := range entries {
@@ -99,15 +105,19 @@ func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R
 			return nil, err
 		}
 	}
+	lost := slices.IndexFunc(entries, func(e *entry) bool { return e.Unstored })
+	if lost >= 0 {
+		return results, graph.Permanent(fmt.Errorf("call %q: %w", entries[lost].Name, unstorable(entries[lost].Error)))
+	}
 	return results, nil
 }
 
 func resultOf[R any](e *entry) (Result[R], error) {
-	result := Result[R]{Record: e.Record}
+	result := Result[R]{Record: clone.Of(e.Record)}
 	if e.Value == nil {
 		return result, nil
 	}
-	if err := json.Unmarshal(e.Value, &result.Value); err != nil {
+	if err := codec.Decode(codec.Join(e.Value, e.Mends), &result.Value); err != nil {
 		return result, graph.Permanent(fmt.Errorf("%w: the result of %q was recorded as another type: %w", graph.ErrGraphChanged, e.Name, err))
 	}
 	return result, nil
@@ -127,10 +137,30 @@ type batch struct {
 	watch func(*graph.Tx, int, *entry) // nil if the gate has no Watch
 }
 
-// An unstorable is a result that could not be recorded.
-type unstorable struct{ error }
+// An unstorable says why the result of a call that ran could not be recorded.
+type unstorable string
 
-func (u unstorable) Unwrap() error { return u.error }
+func (u unstorable) Error() string { return string(u) }
+func (u unstorable) Unwrap() error { return graph.ErrUnstorable }
+
+// errUnstored tells a call's own unstorable result from that of a gate inside it.
+type errUnstored struct{ error }
+
+// encodeResult returns the stored form of a result. It outlasts a panic in the
+// result's marshaler, since by then the call is known to have had its effect.
+func encodeResult(t *codec.Type, ptr any) (stored []byte, err error) {
+	defer func() {
+		v := recover()
+		if v != nil {
+			err = errUnstored{fmt.Errorf("it ran, but its result %w: marshalling it panicked: %v", graph.ErrUnstorable, v)}
+		}
+	}()
+	stored, err = t.Encode(ptr)
+	if err != nil {
+		return nil, errUnstored{fmt.Errorf("it ran, but its result %w", err)}
+	}
+	return stored, nil
+}
 
 func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 	task, _ := graph.Current(ctx)
@@ -163,11 +193,7 @@ func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 		if err != nil {
 			return nil, err
 		}
-		data, err := result.Encode(&value)
-		if err != nil {
-			return nil, unstorable{graph.Permanent(fmt.Errorf("it ran, but its result %w", err))}
-		}
-		return data, nil
+		return encodeResult(result, &value)
 	}
 	return b, nil
 }

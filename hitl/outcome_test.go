@@ -42,7 +42,6 @@ var cutOffs = map[string]func(context.Context) (string, error){
 	"fatal":        fails(errFatal),
 	"panic":        func(context.Context) (string, error) { panic("boom") },
 	"goexit":       func(context.Context) (string, error) { runtime.Goexit(); return "", nil },
-	"lossy result": func(context.Context) (string, error) { return "\xff", nil },
 }
 
 func TestPitfallCutOffCallGetsOneResult(t *testing.T) {

@@ -1,6 +1,7 @@
 package hitl
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,7 +24,8 @@ type Question[P, A any] struct {
 // ErrExpired means that nobody answered a question in time. See [Question.Within].
 var ErrExpired = errors.New("the question's deadline has passed")
 
-// NewQuestion declares a question. Both types must survive JSON.
+// NewQuestion declares a question. Prompts and answers come back exactly, as the
+// values of channels do, so both types must be ones that can be stored.
 func NewQuestion[P, A any](name string) Question[P, A] {
 	return Question[P, A]{name: name, prompt: codec.Analyze(reflect.TypeFor[P]()), answer: codec.Analyze(reflect.TypeFor[A]())}
 }
@@ -45,28 +47,41 @@ func (q Question[P, A]) Name() string { return q.name }
 // An answer is bound to its prompt, which must be the same each time that the
 // node runs. To have several questions pending at once, ask them all before
 // returning the error.
-func (q Question[P, A]) Ask(ctx context.Context, prompt P) (answer A, err error) {
+func (q Question[P, A]) Ask(ctx context.Context, prompt P) (A, error) {
+	var none, answer A
 	if q.prompt == nil {
-		return answer, fmt.Errorf("%w: make the question with hitl.NewQuestion", graph.ErrInvalid)
+		return none, fmt.Errorf("%w: make the question with hitl.NewQuestion", graph.ErrInvalid)
 	}
-	data, err := q.prompt.Encode(&prompt)
-	if err == nil {
-		err = q.answer.Err
-	}
+	stored, err := q.prompt.Encode(&prompt)
+	err = cmp.Or(err, q.answer.Err)
 	if err != nil {
-		return answer, graph.Permanent(fmt.Errorf("question %q: %w", q.name, err))
+		return none, graph.Permanent(fmt.Errorf("question %q: %w", q.name, err))
 	}
-	var given A
-	call := scopeIn(ctx)
-	reply, err := graph.Ask(ctx, graph.Question{Name: q.name, Key: call.questionKey(q.name, data), Prompt: data, Schema: q.answer.Text, Timeout: q.timeout,
-		Accept: func(r graph.Reply) error { return json.Unmarshal(r.Value, &given) }})
+	text, mends := codec.Split(stored)
+	within := scopeIn(ctx)
+	reply, err := graph.Ask(ctx, graph.Question{
+		Name: q.name, Key: within.questionKey(q.name, text), Prompt: text, Mends: mends, Schema: q.answer.Text, Timeout: q.timeout,
+		Accept: func(r graph.Reply) error {
+			answer = none
+			return decodeAnswer(r, &answer)
+		},
+	})
 	if err != nil {
-		return answer, call.note(err)
+		within.noteWaiting(err)
+		return none, err
 	}
 	if reply.Expired {
-		return answer, graph.Permanent(fmt.Errorf("question %q: %w", q.name, ErrExpired))
+		return none, graph.Permanent(fmt.Errorf("question %q: %w", q.name, ErrExpired))
 	}
-	return given, nil
+	return answer, nil
+}
+
+// decodeAnswer does not trust mends: the thread has checked only the JSON.
+func decodeAnswer[A any](r graph.Reply, answer *A) error {
+	if len(r.Mends) == 0 {
+		return json.Unmarshal(r.Value, answer)
+	}
+	return codec.DecodeStrict(codec.Join(r.Value, r.Mends), answer)
 }
 
 // Prompt returns the prompt of an interrupt. It fails if the interrupt is for
@@ -75,7 +90,7 @@ func (q Question[P, A]) Prompt(in graph.Interrupt) (prompt P, err error) {
 	if in.Question != q.name {
 		return prompt, fmt.Errorf("%w: interrupt %q asks %q, not %q", graph.ErrInvalid, in.ID, in.Question, q.name)
 	}
-	if err := json.Unmarshal(in.Prompt, &prompt); err != nil {
+	if err := codec.Decode(codec.Join(in.Prompt, in.Mends), &prompt); err != nil {
 		return prompt, fmt.Errorf("the prompt of question %q: %w", q.name, err)
 	}
 	return prompt, nil
@@ -83,13 +98,15 @@ func (q Question[P, A]) Prompt(in graph.Interrupt) (prompt P, err error) {
 
 // Answer makes the answer to the interrupt with that ID, for Resume or Answer on
 // its thread. Set its By field to record who gave it. The thread refuses it with
-// [graph.ErrBadAnswer] if value would not survive JSON.
+// [graph.ErrBadAnswer] if value cannot be stored.
 func (q Question[P, A]) Answer(id string, value A) graph.Answer {
 	a := graph.Answer{ID: id, Question: q.name}
-	if q.answer != nil {
-		if data, err := q.answer.Encode(&value); err == nil {
-			a.Value = data
-		}
+	if q.answer == nil {
+		return a
+	}
+	stored, err := q.answer.Encode(&value)
+	if err == nil {
+		a.Value, a.Mends = codec.Split(stored)
 	}
 	return a
 }

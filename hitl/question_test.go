@@ -33,7 +33,7 @@ func TestQuestion(t *testing.T) {
 	w.same("approvals", 0, len(hitl.Requests(paused.Interrupts)))
 	_, err = other.Prompt(in)
 	w.is(err, graph.ErrInvalid)
-	for _, bad := range of(other.Answer(in.ID, 1), price.Answer(in.ID, math.NaN()), graph.Answer{ID: in.ID, Value: []byte(`"1"`)}) {
+	for _, bad := range of(other.Answer(in.ID, 1), hitl.NewQuestion[order, any]("price").Answer(in.ID, order{}), graph.Answer{ID: in.ID, Value: []byte(`"1"`)}) {
 		w.is(w.stored().Answer(t.Context(), bad), graph.ErrBadAnswer)
 	}
 	w.finish(nil, price.Answer(in.ID, 2.5))
@@ -70,7 +70,7 @@ func TestQuestionMisuse(t *testing.T) {
 	w := newWorld(t)
 	_, err := hitl.Question[int, int]{}.Ask(t.Context(), 1)
 	w.is(err, graph.ErrInvalid)
-	_, err = hitl.NewQuestion[float64, int]("q").Ask(t.Context(), math.NaN())
+	_, err = hitl.NewQuestion[any, int]("q").Ask(t.Context(), hitl.Call{})
 	w.is(err, graph.ErrUnstorable)
 	_, err = hitl.NewQuestion[int, func()]("q").Ask(t.Context(), 1)
 	w.is(err, graph.ErrUnstorable)

@@ -30,12 +30,11 @@ func scopeIn(ctx context.Context) *scope {
 	return &scope{}
 }
 
-// note returns err, having seen whether it is a pause.
-func (s *scope) note(err error) error {
+// noteWaiting remembers a pause, so that it holds even if Do swallows err.
+func (s *scope) noteWaiting(err error) {
 	if errors.Is(err, graph.ErrWaiting) {
 		s.waiting.Store(true)
 	}
-	return err
 }
 
 // questionKey binds a question to the call and not to the task, so that whichever

@@ -61,10 +61,24 @@ func RoundTrip(ptr any) (data []byte, restored any, err error) {
 		return nil, nil, fmt.Errorf("%w: it cannot be read back: %w", ErrLossy, err)
 	}
 	if !equivalent(before, after.Elem()) {
-		return nil, nil, fmt.Errorf("%w: a %s would come back changed from JSON, as do text that is not UTF-8, "+
-			"a named time zone, and an int or a struct in an any", ErrLossy, before.Type())
+		return nil, nil, whyChanged(before)
 	}
 	return data, after.Interface(), nil
+}
+
+// whyChanged names a place where JSON alone would change v.
+func whyChanged(v reflect.Value) error {
+	m, l := survey(shapeOf(v.Type(), declared), v, 0)
+	if l != nil {
+		return l.err()
+	}
+	var path string
+	for m != nil && len(m.children) > 0 && m.typeName == "" {
+		path += fmt.Sprintf("[%q]", m.children[0].step)
+		m = m.children[0].mend
+	}
+	return fmt.Errorf("%w: value%s would come back changed from JSON alone, as do text that is not UTF-8, "+
+		"a named time zone, an int in an any, and an empty list tagged omitempty", ErrLossy, path)
 }
 
 // Parse decodes JSON that a person or another program wrote. An unknown field

@@ -3,6 +3,7 @@ package codec_test
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 	"testing"
 	"time"
@@ -66,7 +67,7 @@ func TestRandomChangesComeBackExactly(t *testing.T) {
 				t.Fatalf("seed %d, step %d: %v, %v", seed, step, err, applyErr)
 			}
 			if got, want := decoded(t, codec.Decode, stored, goType), valuetest.Describe(next); got != want {
-				t.Fatalf("seed %d, step %d: after %+v\n got %s\nwant %s", seed, step, edits, got, want)
+				t.Fatalf("seed %d, step %d: %q\n got %s\nwant %s", seed, step, stored, got, want)
 			}
 			old, next = next, clone.Any(next)
 			if none, err := typ.Diff(old, next); len(none) > 0 || err != nil {
@@ -83,6 +84,14 @@ func TestRandomChangesComeBackExactly(t *testing.T) {
 	if inside < seeds/10 {
 		t.Errorf("only %d changes were stored inside a value", inside)
 	}
+}
+
+// normalized returns what JSON says to a reader of the given type.
+func normalized(text []byte, typ reflect.Type) string {
+	ptr := reflect.New(typ).Interface()
+	err := json.Unmarshal(text, ptr)
+	again, _ := json.Marshal(ptr)
+	return fmt.Sprint(string(again), err)
 }
 
 // Mends that belong to another value are the likeliest to get past the parser.
@@ -103,7 +112,7 @@ func TestForeignMendsNeverPanicOrChangeTheJSON(t *testing.T) {
 		}
 		again, err := typ.Encode(mended)
 		says, _ := codec.Split(again)
-		if err != nil || decoded(t, json.Unmarshal, says, goType) != decoded(t, json.Unmarshal, text, goType) {
+		if err != nil || normalized(says, goType) != normalized(text, goType) {
 			t.Fatalf("seed %d: the mends %s made %s say %s, %v", seed, mends, text, says, err)
 		}
 	}

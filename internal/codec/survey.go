@@ -100,6 +100,14 @@ func surveyContainer(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 
 func isNil(v reflect.Value) bool { return isNilable(v.Type()) && v.IsNil() }
 
+// orNeutral returns m, or if that is nil a mend that leaves v as JSON makes it.
+func orNeutral(m *mend, v reflect.Value) *mend {
+	if m == nil && v.Kind() == reflect.Pointer && v.IsNil() {
+		return &mend{fix: fixNil, arg: "0"}
+	}
+	return m.orEmpty()
+}
+
 // surveyPointer tells a pointer to something that is written as null from nil.
 func surveyPointer(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 	if v.IsNil() {
@@ -139,7 +147,7 @@ func surveyAny(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 	}
 	isNull := isNil(v) || m != nil && m.standIn != nil
 	if isNull || !isDecodedAsItself(held) {
-		m = m.orEmpty()
+		m = orNeutral(m, v)
 		m.typeName = held.name
 	}
 	return m, nil
@@ -207,7 +215,7 @@ func surveyEntry(s *shape, v, key, item reflect.Value, depth int) (*mend, *loss)
 	if l != nil || keyMend == nil {
 		return m, l
 	}
-	m = m.orEmpty()
+	m = orNeutral(m, item)
 	m.key = keyMend
 	return m, nil
 }
@@ -263,7 +271,7 @@ func surveyField(f *field, v reflect.Value, depth int) (*mend, *loss) {
 		}
 	}
 	if f.viaPointer { // this may be the only sign that the pointer is not nil
-		return &mend{}, nil
+		return orNeutral(nil, v), nil
 	}
 	return nil, nil
 }

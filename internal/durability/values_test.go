@@ -7,7 +7,6 @@ import (
 	"math"
 	"math/rand/v2"
 	"net/netip"
-	"reflect"
 	"slices"
 	"testing"
 	"time"
@@ -15,6 +14,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -65,7 +65,7 @@ func roundTrip[T any](t *testing.T, store checkpoint.Store, name string, value T
 		must(t, err)
 		seen["channel"], seen["sibling"] = first.Get(got.Values), sibling.Get(got.Values)
 		for where, got := range seen {
-			if !reflect.DeepEqual(value, got) {
+			if !codec.Identical(value, got) {
 				t.Errorf("%s: %#v came back as %#v", where, value, got)
 			}
 		}
@@ -84,9 +84,9 @@ func TestPitfallCodecValueComesBackOrFails(t *testing.T) {
 		roundTrip(t, s, "awkward text", "\x00<&>\u2028\ufffd\ufeff\r\n😀", nil)
 		roundTrip(t, s, "text marshaller", netip.MustParsePrefix("192.0.2.0/24"), nil)
 
-		roundTrip(t, s, "NaN", math.NaN(), graph.ErrUnstorable)
-		roundTrip(t, s, "invalid UTF-8", "caf\xe9", graph.ErrUnstorable)
-		roundTrip(t, s, "integer in any", parcel{Extra: 1}, graph.ErrUnstorable)
+		roundTrip(t, s, "NaN", math.NaN(), nil)
+		roundTrip(t, s, "invalid UTF-8", "caf\xe9", nil)
+		roundTrip(t, s, "integer in any", parcel{Extra: 1}, nil)
 		roundTrip(t, s, "struct in any", any(parcel{}), graph.ErrUnstorable)
 		roundTrip(t, s, "unexported field", struct{ hidden int }{1}, graph.ErrUnstorable)
 		roundTrip(t, s, "interface", errors.New("x"), graph.ErrUnstorable)

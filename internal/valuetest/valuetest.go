@@ -39,6 +39,7 @@ type (
 	Audit struct {
 		By   string   `json:"by,omitempty"`
 		Seen []string `json:"seen,omitempty"`
+		Rank *int     `json:"rank,omitempty"`
 	}
 	// Record has what package reflect cannot make: embedding and recursion.
 	Record struct {
