@@ -52,7 +52,7 @@ func (r ring) find(id keyID) (Key, error) {
 	case i >= 0:
 		return r[i], nil
 	case id == plaintextID:
-		return Key{}, fmt.Errorf("%w: it is not encrypted; to encrypt it in place, give Plaintext after the key, and call Rewrite", ErrKey)
+		return Key{}, fmt.Errorf("%w: it is not encrypted; to encrypt it in place, give Plaintext after the key, and rewrite the store", ErrKey)
 	case len(r) == 1 && !r.encrypts():
 		return Key{}, fmt.Errorf("%w: it is encrypted with %v, and no key was given", ErrKey, id)
 	}

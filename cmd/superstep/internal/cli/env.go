@@ -27,7 +27,11 @@ func (e *env) connector() connector { return connector{dir: e.home.dir, warn: e.
 
 // withHome calls use with the store open.
 func (e *env) withHome(ctx context.Context, missing runs.IfMissing, use func(*runs.Home) error) error {
-	home, err := runs.Open(ctx, e.home.dir, cmp.Or(e.home.postgres, os.Getenv(postgresEnv)), missing)
+	keys, err := storeKeys()
+	if err != nil {
+		return err
+	}
+	home, err := runs.Open(ctx, e.home.dir, cmp.Or(e.home.postgres, os.Getenv(postgresEnv)), keys, missing)
 	if err != nil {
 		return err
 	}

@@ -18,7 +18,8 @@ import (
 const timeLayout = "2006-01-02 15:04"
 
 func runsCommand(e *env) *cobra.Command {
-	return group(&cobra.Command{Use: "runs", Short: "List, show and prune runs"}, runsListCommand(e), runsShowCommand(e), runsPruneCommand(e))
+	return group(&cobra.Command{Use: "runs", Short: "List, show, prune and encrypt runs"},
+		runsListCommand(e), runsShowCommand(e), runsPruneCommand(e), runsRekeyCommand(e))
 }
 
 func filterFlags(cmd *cobra.Command, f *runs.Filter) {

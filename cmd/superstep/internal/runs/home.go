@@ -16,6 +16,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/checkpoint/encrypted"
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
@@ -33,6 +34,7 @@ const (
 // A Home is the command's folder, and the store that goes with it.
 type Home struct {
 	Store checkpoint.Store
+	bare  checkpoint.Store // Store, without any encryption around it
 	dir   string
 }
 
@@ -45,12 +47,18 @@ const (
 )
 
 // Open opens the PostgreSQL store at dsn, or if that is empty the SQLite file in dir.
-func Open(ctx context.Context, dir, dsn string, missing IfMissing) (*Home, error) {
+// If there are keys, it is encrypted with the first.
+func Open(ctx context.Context, dir, dsn string, keys []encrypted.Key, missing IfMissing) (*Home, error) {
 	store, err := openStore(ctx, dir, dsn, missing)
 	if err != nil {
 		return nil, err
 	}
-	return &Home{Store: store, dir: dir}, nil
+	home := &Home{Store: store, bare: store, dir: dir}
+	err = home.unlock(ctx, keys)
+	if err != nil {
+		return nil, errors.Join(err, home.Close())
+	}
+	return home, nil
 }
 
 func openStore(ctx context.Context, dir, dsn string, missing IfMissing) (checkpoint.Store, error) {
@@ -70,7 +78,7 @@ func openStore(ctx context.Context, dir, dsn string, missing IfMissing) (checkpo
 
 // Close closes the store.
 func (h *Home) Close() error {
-	if store, ok := h.Store.(io.Closer); ok {
+	if store, ok := h.bare.(io.Closer); ok {
 		return store.Close()
 	}
 	return nil
@@ -164,7 +172,7 @@ func (h *Home) openArtifacts(ctx context.Context) (*os.Root, error) {
 
 // log adds an event to its run's log.
 func (h *Home) log(e yamlgraph.Event) error {
-	line, err := json.Marshal(e)
+	line, err := json.Marshal(h.loggable(e))
 	if err != nil {
 		return err
 	}
