@@ -4,7 +4,7 @@ package anthropic
 
 import (
 	"context"
-	"fmt"
+	"encoding/json"
 	"net/http"
 	"slices"
 	"time"
@@ -20,7 +20,8 @@ import (
 type Config struct {
 	// Model is Anthropic's name for the model. It is required.
 	Model string
-	// APIKey defaults to ANTHROPIC_API_KEY, but only at Anthropic's own URL.
+	// APIKey defaults to ANTHROPIC_API_KEY, but only at Anthropic's own URL and
+	// without Options.
 	APIKey string
 	// BaseURL is the part before /v1/messages. The default is Anthropic's.
 	BaseURL string
@@ -31,44 +32,112 @@ type Config struct {
 	// Extra adds fields to each request's body by dotted path, such as
 	// "thinking.type" or "output_config.effort". Fields that the adapter sets are refused.
 	Extra map[string]any
+	// MaxTokens limits a reply if neither its request nor its agent has a limit. The
+	// API insists on one, so the default is 16,384, plus any thinking budget in Extra.
+	MaxTokens int
+	// Options are the SDK's own, such as those of its packages bedrock and vertex.
+	// They may stand in for BaseURL and APIKey.
+	Options []option.RequestOption
 }
 
-// New returns a model. The API insists on a token limit, so a request without
-// one is given 16,384.
+const defaultMaxTokens = 16384
+
+var api = provider.API{
+	Provider:    "anthropic",
+	Home:        "https://api.anthropic.com",
+	Env:         "ANTHROPIC",
+	Reserved:    []string{"model", "messages", "system", "tools", "tool_choice", "output_config.format", "max_tokens", "stream"},
+	CheckFile:   checkFile,
+	Enforceable: func(schema json.RawMessage) bool { return outputFormat(schema) != nil },
+	Refusals: []provider.Refusal{
+		// A turn that another model began has no thinking, and cannot go on with any.
+		{Words: provider.Words("expected `thinking` or `redacted_thinking`"), Quirk: provider.NoThinking},
+		{Words: provider.Words(`output_config\.format|output.format|schemas? (contains|is too complex)|compiled grammar`), Quirk: provider.NoFormat},
+	},
+}
+
+// New returns a model.
 func New(c Config) (agent.Model, error) {
-	e, err := provider.NewEndpoint(provider.API{
-		Provider:       "anthropic",
-		Home:           "https://api.anthropic.com",
-		Env:            "ANTHROPIC",
-		Reserved:       []string{"model", "messages", "system", "tools", "tool_choice", "output_config.format", "max_tokens", "stream"},
-		StaleReasoning: []string{"`thinking` block", "`redacted_thinking` block"},
-	}, provider.Config(c))
+	if budget := thinkingBudget(c.Extra); budget > 0 && c.MaxTokens == 0 {
+		c.MaxTokens = budget + defaultMaxTokens
+	}
+	e, err := provider.NewEndpoint(api, provider.Config{
+		Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout,
+		Extra: c.Extra, MaxTokens: c.MaxTokens, HasOptions: len(c.Options) > 0,
+	})
 	if err != nil {
 		return nil, err
 	}
-	options := append(provider.ExtraOptions(e, option.WithJSONSet),
+	options := []option.RequestOption{
 		option.WithoutEnvironmentDefaults(),
 		option.WithoutOpenTelemetry(),
 		option.WithBaseURL(e.BaseURL),
 		option.WithHTTPClient(e.HTTPClient),
-		option.WithMaxRetries(0),
-		option.WithMiddleware(provider.Middleware),
-	)
+		option.WithMiddleware(provider.StreamMiddleware),
+	}
 	if e.APIKey != "" {
 		options = append(options, option.WithAPIKey(e.APIKey))
 	}
-	service := sdk.NewMessageService(options...)
-	return e.NewModel(func(ctx context.Context, req agent.Request, out *provider.Output) error {
-		err := readStream(service.NewStreaming(ctx, messageParams(c.Model, req)), out)
-		if req.ForceTool == "" || !provider.Rejected(err, "tool_choice") {
+	options = append(options, c.Options...)
+	if c.BaseURL != "" {
+		options = append(options, option.WithBaseURL(e.BaseURL)) // over a cloud's public address
+	}
+	options = append(options, option.WithMaxRetries(0))
+	return e.NewModel(defaultMaxTokens, sender{e, sdk.NewMessageService(options...)}.send), nil
+}
+
+// WebSearch returns Anthropic's own web search, for [agent.Settings.ProviderTools].
+func WebSearch(maxUses int) agent.ProviderTool {
+	return agent.ProviderTool{Definition: json.RawMessage(`{"type":"web_search_20250305","name":"web_search"}`), MaxUses: maxUses}
+}
+
+type sender struct {
+	endpoint *provider.Endpoint
+	service  sdk.MessageService
+}
+
+// send gets one reply. That takes several requests if Anthropic pauses between uses
+// of its own tools, and together they keep to the limits of the first.
+func (s sender) send(ctx context.Context, req provider.Request, out *provider.Output) error {
+	uses := map[string]int{}
+	for {
+		var res *http.Response
+		stream := s.service.NewStreaming(ctx, s.params(req, out, uses), append(s.settings(req), option.WithResponseInto(&res))...)
+		if err := checkDocumentsWereRead(req, res); err != nil {
+			_ = stream.Close() // the reply is not wanted
 			return err
 		}
-		// Models that think cannot be forced, so they are asked.
-		ask := agent.UserMessage(fmt.Sprintf("Reply by calling the %s tool.", req.ForceTool))
-		req.ForceTool, req.Messages = "", append(slices.Clip(req.Messages), ask)
-		err = readStream(service.NewStreaming(ctx, messageParams(c.Model, req)), out)
+		r := reply{out: out, before: out.Usage, uses: uses}
+		if err := r.read(stream); err != nil {
+			return err
+		}
+		req.MaxTokens -= int(r.usage.output)
+		req.ForceTool = ""
+		paused := r.reason == sdk.StopReasonPauseTurn && out.Stop != ""
+		if !paused || r.usage.providerCalls == 0 || req.MaxTokens <= 0 {
+			break
+		}
+		out.Stop = ""
+	}
+	if req.Asked {
 		// The thinking is bound to a history that will not be sent again.
 		out.Parts = slices.DeleteFunc(out.Parts, func(p provider.Part) bool { return p.Data != "" })
-		return err
-	}), nil
+	}
+	return nil
+}
+
+// checkDocumentsWereRead fails for llama.cpp, which passes over a PDF without a word.
+func checkDocumentsWereRead(req provider.Request, res *http.Response) error {
+	if res == nil || res.Header.Get("Server") != "llama.cpp" {
+		return nil
+	}
+	for _, m := range req.Messages {
+		for _, f := range m.Files {
+			if !provider.IsImage(f) {
+				cause := &agent.FileError{Name: f.Name, MediaType: f.MediaType, Reason: "llama.cpp reads no documents"}
+				return &agent.ModelError{Status: http.StatusUnsupportedMediaType, Message: cause.Error(), Cause: cause}
+			}
+		}
+	}
+	return nil
 }

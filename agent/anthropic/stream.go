@@ -2,6 +2,7 @@ package anthropic
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
@@ -16,23 +17,31 @@ import (
 // reply gathers a message from its events. The SDK's accumulator is not used,
 // because it rewrites arguments that are not JSON, which the model must hear of.
 type reply struct {
-	blocks []*block
-	reason sdk.StopReason
-	// The counts are cumulative, and an event omits those that did not change.
-	input, cacheRead, cacheWrite, output int64
+	out    *provider.Output
+	before agent.Usage    // of the requests that paused before this one
+	uses   map[string]int // of Anthropic's own tools, by name
+
+	blocks  []*block
+	byIndex map[int64]*block
+	reason  sdk.StopReason
+	usage   counts
 }
+
+// counts are cumulative, and an event omits those that did not change.
+type counts struct{ input, cacheRead, cacheWrite, longCacheWrite, output, providerCalls int64 }
 
 type block struct {
 	start     sdk.ContentBlockStartEventContentBlockUnion
 	content   strings.Builder // text, thinking or arguments
 	signature string
+	call      *provider.ShownCall
 }
 
-func readStream(stream *ssestream.Stream[sdk.MessageStreamEventUnion], out *provider.Output) error {
+func (r *reply) read(stream *ssestream.Stream[sdk.MessageStreamEventUnion]) error {
 	defer stream.Close()
-	var r reply
-	for out.Stop == "" && stream.Next() {
-		if err := r.add(stream.Current(), out); err != nil {
+	r.byIndex = map[int64]*block{}
+	for r.out.Stop == "" && stream.Next() {
+		if err := cmp.Or(r.add(stream.Current()), r.out.Err()); err != nil {
 			return err
 		}
 	}
@@ -42,52 +51,96 @@ func readStream(stream *ssestream.Stream[sdk.MessageStreamEventUnion], out *prov
 	return stream.Err()
 }
 
-func (r *reply) add(event sdk.MessageStreamEventUnion, out *provider.Output) error {
+func (r *reply) add(event sdk.MessageStreamEventUnion) error {
 	switch event.Type {
 	case "message_start":
 		u := event.Message.Usage
-		out.Model = event.Message.Model
-		out.Usage = r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+		r.out.Model = event.Message.Model
+		r.count(counts{
+			input: u.InputTokens, output: u.OutputTokens, cacheRead: u.CacheReadInputTokens,
+			cacheWrite: u.CacheCreationInputTokens, longCacheWrite: u.CacheCreation.Ephemeral1hInputTokens,
+		})
 	case "content_block_start":
-		r.blocks = append(r.blocks, &block{start: event.ContentBlock})
-		return out.Token(event.ContentBlock.Text)
+		r.start(event.Index, event.ContentBlock)
 	case "content_block_delta":
-		if event.Index < 0 || event.Index >= int64(len(r.blocks)) {
+		b, d := r.byIndex[event.Index], event.Delta
+		if b == nil {
 			return fmt.Errorf("the stream continues block %d, which it never started", event.Index)
 		}
-		b, d := r.blocks[event.Index], event.Delta
 		b.content.WriteString(d.Text + d.Thinking + d.PartialJSON)
 		b.signature += d.Signature
-		return out.Token(d.Text)
+		r.out.Reason(d.Thinking)
+		r.out.Token(d.Text)
+		b.call.Add(d.PartialJSON)
 	case "message_delta":
 		u := event.Usage
 		r.reason = cmp.Or(event.Delta.StopReason, r.reason)
-		out.Usage = r.count(u.InputTokens, u.CacheReadInputTokens, u.CacheCreationInputTokens, u.OutputTokens)
+		r.count(counts{input: u.InputTokens, output: u.OutputTokens, cacheRead: u.CacheReadInputTokens, cacheWrite: u.CacheCreationInputTokens})
 	case "message_stop":
 		for _, b := range r.blocks {
-			out.Parts = append(out.Parts, b.part())
+			r.out.Parts = append(r.out.Parts, b.part())
 		}
-		out.Stop = stopReason(r.reason)
+		r.out.Stop = stopReason(r.reason)
 	}
 	return nil
 }
 
-func (r *reply) count(input, cacheRead, cacheWrite, output int64) agent.Usage {
-	r.input, r.output = cmp.Or(input, r.input), cmp.Or(output, r.output)
-	r.cacheRead, r.cacheWrite = cmp.Or(cacheRead, r.cacheRead), cmp.Or(cacheWrite, r.cacheWrite)
-	return agent.Usage{InputTokens: int(r.input + r.cacheRead + r.cacheWrite), OutputTokens: int(r.output), CachedTokens: int(r.cacheRead)}
+func (r *reply) start(index int64, start sdk.ContentBlockStartEventContentBlockUnion) {
+	b := &block{start: start}
+	r.blocks = append(r.blocks, b)
+	r.byIndex[index] = b
+	switch start.Type {
+	case "text":
+		r.out.Token(start.Text)
+	case "thinking":
+		r.out.BreakReasoning()
+		r.out.Reason(start.Thinking)
+	case "tool_use":
+		b.call = r.out.ShowCall(start.ID, start.Name)
+	case "server_tool_use", "mcp_tool_use":
+		r.uses[start.Name]++
+		r.count(counts{providerCalls: r.usage.providerCalls + 1})
+	}
+}
+
+func (r *reply) count(latest counts) {
+	old := r.usage
+	c := counts{
+		input:          cmp.Or(latest.input, old.input),
+		cacheRead:      cmp.Or(latest.cacheRead, old.cacheRead),
+		cacheWrite:     cmp.Or(latest.cacheWrite, old.cacheWrite),
+		longCacheWrite: cmp.Or(latest.longCacheWrite, old.longCacheWrite),
+		output:         cmp.Or(latest.output, old.output),
+		providerCalls:  cmp.Or(latest.providerCalls, old.providerCalls),
+	}
+	r.usage = c
+	r.out.Usage = agent.Usage{
+		InputTokens:          r.before.InputTokens + int(c.input+c.cacheRead+c.cacheWrite),
+		OutputTokens:         r.before.OutputTokens + int(c.output),
+		CachedTokens:         r.before.CachedTokens + int(c.cacheRead),
+		CacheWriteTokens:     r.before.CacheWriteTokens + int(c.cacheWrite),
+		LongCacheWriteTokens: r.before.LongCacheWriteTokens + int(c.longCacheWrite),
+		ProviderCalls:        r.before.ProviderCalls + int(c.providerCalls),
+	}
 }
 
 func (b *block) part() provider.Part {
-	switch start, content := b.start, b.content.String(); start.Type {
-	case "text":
+	start, content := b.start, b.content.String()
+	switch {
+	case start.Type == "text":
 		return provider.Part{Text: start.Text + content}
-	case "tool_use":
+	case start.Type == "tool_use":
 		return provider.Part{Call: &agent.ToolCall{ID: start.ID, Name: start.Name, Arguments: cmp.Or(content, start.JSON.Input.Raw())}}
-	case "thinking":
+	case start.Type == "thinking":
 		return provider.Part{Data: provider.JSON(sdk.NewThinkingBlock(start.Signature+b.signature, start.Thinking+content))}
-	case "redacted_thinking":
+	case start.Type == "redacted_thinking":
 		return provider.Part{Data: provider.JSON(sdk.NewRedactedThinkingBlock(start.Data))}
+	case strings.HasSuffix(start.Type, "_tool_use"):
+		use := provider.ParseKeywords(json.RawMessage(start.RawJSON()))
+		use["input"] = json.RawMessage(provider.Arguments(&agent.ToolCall{Arguments: cmp.Or(content, start.JSON.Input.Raw())}))
+		return provider.Part{Data: provider.JSON(use)}
+	case strings.HasSuffix(start.Type, "_tool_result"):
+		return provider.Part{Data: start.RawJSON()}
 	}
 	return provider.Part{}
 }
@@ -101,7 +154,6 @@ func stopReason(reason sdk.StopReason) agent.StopReason {
 	case sdk.StopReasonRefusal:
 		return agent.StopRefused
 	}
-	// A token limit, or a reason that does not vouch for the reply. That includes
-	// pause_turn, which needs server tools, and those are never offered.
+	// A token limit, a pause, or a reason that does not vouch for the reply.
 	return agent.StopTruncated
 }

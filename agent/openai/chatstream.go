@@ -4,158 +4,227 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
-	"io"
+	"fmt"
 	"net/http"
 	"slices"
 	"strings"
 
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/internal/provider"
 )
 
-// chatReply gathers a reply from its chunks. The SDK's accumulator is not used,
-// because compatible servers number and identify calls in ways of their own.
-type chatReply struct {
-	text, refusal strings.Builder
-	// Servers stream reasoning under either name, and want it back under the same.
-	reasoning, reasoningContent strings.Builder
-
-	calls  []*chatCall
-	latest map[int64]*chatCall // by index
-	finish string
-	body   tailReader
+// A chunk is one event of the stream. What servers disagree on stays raw.
+type chunk struct {
+	Model   string
+	Object  string
+	Error   json.RawMessage
+	Usage   chatUsage
+	Groq    struct{ Usage chatUsage } `json:"x_groq"`
+	Choices []struct {
+		Delta        delta
+		FinishReason string `json:"finish_reason"`
+		Error        json.RawMessage
+		Usage        chatUsage
+	}
 }
 
-type chatCall struct {
-	id, name  string
-	arguments []byte
-	signature string // Gemini's extra_content, as JSON
+type delta struct {
+	Content          json.RawMessage
+	Refusal          string
+	Reasoning        json.RawMessage
+	ReasoningContent json.RawMessage     `json:"reasoning_content"`
+	ReasoningDetails []provider.Keywords `json:"reasoning_details"`
+	ThinkingBlocks   []provider.Keywords `json:"thinking_blocks"`
+	FunctionCall     *functionDelta      `json:"function_call"`
+	ToolCalls        []struct {
+		Index    int
+		ID       string
+		Function functionDelta
+		callExtras
+	} `json:"tool_calls"`
 }
 
-func (r *chatReply) add(chunk sdk.ChatCompletionChunk, out *provider.Output) error {
-	out.Model = cmp.Or(chunk.Model, out.Model)
-	out.Usage = cmp.Or(agent.Usage{
-		InputTokens: int(chunk.Usage.PromptTokens),
+type functionDelta struct {
+	Name      string
+	Arguments json.RawMessage
+}
+
+// callExtras are the fields in which Gemini and LiteLLM sign a call.
+type callExtras struct {
+	Google  provider.Keywords `json:"extra_content,omitempty"`
+	LiteLLM provider.Keywords `json:"provider_specific_fields,omitempty"`
+}
+
+type chatUsage struct {
+	Prompt     float64 `json:"prompt_tokens"`
+	Completion float64 `json:"completion_tokens"`
+	Total      float64 `json:"total_tokens"`
+	Details    struct {
+		Cached     float64 `json:"cached_tokens"`
+		CacheWrite float64 `json:"cache_write_tokens"`
+	} `json:"prompt_tokens_details"`
+	CacheHit      float64 `json:"prompt_cache_hit_tokens"`     // DeepSeek
+	CacheCreation float64 `json:"cache_creation_input_tokens"` // LiteLLM
+}
+
+func (u chatUsage) usage() agent.Usage {
+	return agent.Usage{
+		InputTokens: int(u.Prompt),
 		// Some servers count reasoning only in the total.
-		OutputTokens: int(max(chunk.Usage.CompletionTokens, chunk.Usage.TotalTokens-chunk.Usage.PromptTokens)),
-		CachedTokens: int(chunk.Usage.PromptTokensDetails.CachedTokens),
-	}, out.Usage)
-	if len(chunk.Choices) == 0 {
+		OutputTokens:     int(max(u.Completion, u.Total-u.Prompt)),
+		CachedTokens:     int(cmp.Or(u.Details.Cached, u.CacheHit)),
+		CacheWriteTokens: int(cmp.Or(u.Details.CacheWrite, u.CacheCreation)),
+	}
+}
+
+// chatReply gathers a reply from its chunks.
+type chatReply struct {
+	out       *provider.Output
+	content   thinkSplitter
+	refusal   strings.Builder
+	reasoning chatReasoning
+	calls     *provider.Calls
+	finish    string
+	done      bool // the stream said [DONE], and was not merely closed
+}
+
+func readChat(res *http.Response, out *provider.Output) error {
+	events := ssestream.NewDecoder(res)
+	defer events.Close()
+	r := &chatReply{out: out, content: thinkSplitter{onText: out.Token, onThought: out.Reason}, calls: provider.NewCalls(out)}
+	for !r.done && events.Next() {
+		if err := cmp.Or(r.add(events.Event()), out.Err()); err != nil {
+			return err
+		}
+	}
+	if err := events.Err(); err != nil {
+		return err
+	}
+	return r.end()
+}
+
+func (r *chatReply) add(event ssestream.Event) error {
+	data := bytes.TrimSpace(event.Data)
+	r.done = bytes.HasPrefix(data, []byte("[DONE]"))
+	if r.done || len(data) == 0 || event.Type == "ping" {
 		return nil
 	}
-	choice := chunk.Choices[0]
-	r.finish = cmp.Or(strings.ToLower(choice.FinishReason), r.finish)
-	r.text.WriteString(choice.Delta.Content)
+	var c chunk
+	err := json.Unmarshal(data, &c)
+	if event.Type == "error" || c.Object == "error" || provider.Present(c.Error) {
+		return provider.StreamError(data)
+	}
+	if err != nil {
+		return fmt.Errorf("reading the stream: %w", err)
+	}
+	r.out.Model = cmp.Or(c.Model, r.out.Model)
+	r.out.Usage = cmp.Or(c.Usage.usage(), c.Groq.Usage.usage(), r.out.Usage)
+	if len(c.Choices) == 0 {
+		return nil
+	}
+	choice := c.Choices[0]
+	if provider.Present(choice.Error) {
+		return provider.StreamError(choice.Error)
+	}
+	r.out.Usage = cmp.Or(choice.Usage.usage(), r.out.Usage)
+	// A later "stop", as gateways add with the usage, does not undo a bad ending.
+	if reason := strings.ToLower(choice.FinishReason); reason != "" && (r.finish == "" || finishes[r.finish] == agent.StopEnd) {
+		r.finish = reason
+	}
+	r.out.Reason(r.reasoning.add(choice.Delta))
 	r.refusal.WriteString(choice.Delta.Refusal)
-	r.reasoning.WriteString(jsonString(choice.Delta.JSON.ExtraFields["reasoning"].Raw()))
-	r.reasoningContent.WriteString(jsonString(choice.Delta.JSON.ExtraFields["reasoning_content"].Raw()))
-	for _, fragment := range choice.Delta.ToolCalls {
-		r.addFragment(fragment)
-	}
-	return out.Token(choice.Delta.Content)
+	r.addCalls(choice.Delta)
+	return addContent(choice.Delta.Content, r.content.add, r.out.Reason)
 }
 
-// jsonString returns the text of a JSON string, and "" for anything else.
-func jsonString(raw string) (text string) {
-	_ = json.Unmarshal([]byte(raw), &text)
-	return text
-}
-
-func (r *chatReply) addFragment(f sdk.ChatCompletionChunkChoiceDeltaToolCall) {
-	call := r.latest[f.Index]
-	if call == nil || call.endsBefore(f) {
-		call = &chatCall{}
-		if r.latest == nil {
-			r.latest = map[int64]*chatCall{}
+// addContent reads content that is a string, or a list of typed parts as Mistral sends.
+func addContent(content json.RawMessage, onText, onThought func(string)) error {
+	if !bytes.HasPrefix(content, []byte("[")) {
+		// A server that parses its tokens sends "7" as a number.
+		if provider.Present(content) && content[0] != '"' {
+			onText(string(content))
 		}
-		r.calls, r.latest[f.Index] = append(r.calls, call), call
+		onText(provider.Text(content))
+		return nil
 	}
-	call.id, call.name = cmp.Or(call.id, f.ID), cmp.Or(call.name, f.Function.Name)
-	call.arguments = append(call.arguments, f.Function.Arguments...)
-	if extra := f.JSON.ExtraFields["extra_content"].Raw(); strings.HasPrefix(extra, "{") {
-		call.signature = extra
+	var parts []struct {
+		Type, Text string
+		Thinking   json.RawMessage
+		Summary    json.RawMessage
+	}
+	if err := json.Unmarshal(content, &parts); err != nil {
+		return fmt.Errorf("reading the stream's content: %w", err)
+	}
+	for _, p := range parts {
+		if p.Type != "thinking" && p.Type != "reasoning" {
+			onText(p.Text)
+			continue
+		}
+		onThought(p.Text)
+		if err := cmp.Or(addContent(p.Thinking, onThought, onThought), addContent(p.Summary, onThought, onThought)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (r *chatReply) addCalls(d delta) {
+	for _, c := range d.ToolCalls {
+		f := provider.Fragment{Index: c.Index, ID: c.ID, Name: c.Function.Name, Arguments: c.Function.text()}
+		if len(c.Google)+len(c.LiteLLM) > 0 {
+			f.Data = provider.JSON(c.callExtras)
+		}
+		r.calls.Add(f)
+	}
+	if f := d.FunctionCall; f != nil && len(d.ToolCalls) == 0 {
+		r.calls.Add(provider.Fragment{Name: f.Name, Arguments: f.text()})
 	}
 }
 
-// endsBefore reports whether f starts another call under the same index, as on
-// servers that leave the index out. A new ID is no proof: some servers change
-// it with every fragment.
-func (c *chatCall) endsBefore(f sdk.ChatCompletionChunkChoiceDeltaToolCall) bool {
+// text returns the arguments, which some servers send as an object and not as its text.
+func (f functionDelta) text() string {
+	if bytes.HasPrefix(f.Arguments, []byte("{")) {
+		return string(f.Arguments)
+	}
+	return provider.Text(f.Arguments)
+}
+
+// finishes holds the reasons that do not mean a truncation. Any other, such as
+// "length", does not vouch for the reply.
+var finishes = map[string]agent.StopReason{
+	"stop": agent.StopEnd, "tool_calls": agent.StopEnd, "function_call": agent.StopEnd, "tool_call": agent.StopEnd, "tool_use": agent.StopEnd,
+	"eos": agent.StopEnd, "eos_token": agent.StopEnd, "stop_sequence": agent.StopEnd, "end_turn": agent.StopEnd, "complete": agent.StopEnd,
+
+	"content_filter": agent.StopRefused, "refusal": agent.StopRefused, "safety": agent.StopRefused, "sensitive": agent.StopRefused,
+	"recitation": agent.StopRefused, "prohibited_content": agent.StopRefused, "blocklist": agent.StopRefused,
+}
+
+// serverFault matches the reasons that say that the server broke down, or garbled a call.
+var serverFault = provider.Words(`error|insufficient_system_resource|malformed|unexpected_tool_call`)
+
+// end fills in the output. It leaves Stop empty for a stream that was cut off.
+func (r *chatReply) end() error {
+	calls := r.calls.Parts()
+	if serverFault.MatchString(r.finish) || r.finish == "tool_calls" && len(calls) == 0 && provider.Blank(r.content.text.String()) {
+		return &agent.ModelError{Message: fmt.Sprintf("the server gave up on the reply, with the reason %q", r.finish), Code: r.finish, Transient: true}
+	}
+	partial := slices.ContainsFunc(calls, func(p provider.Part) bool { return !json.Valid([]byte(p.Call.Arguments)) })
 	switch {
-	case f.Function.Name == "" || c.name == "":
-		return false
-	case f.Function.Name != c.name:
-		return true
+	case r.finish == "" && r.done && len(calls) > 0 && !partial:
+		r.out.Stop = agent.StopEnd // some servers give a tool turn no reason
+	case r.finish == "":
+		return nil
+	case r.refusal.Len() > 0:
+		r.out.Stop = agent.StopRefused
+	default:
+		r.out.Stop = cmp.Or(finishes[r.finish], agent.StopTruncated)
 	}
-	opens := strings.HasPrefix(strings.TrimSpace(f.Function.Arguments), "{")
-	return (opens || f.ID != "" && f.ID != c.id && f.Function.Arguments == "") && json.Valid(c.arguments)
-}
-
-func (r *chatReply) parts() []provider.Part {
-	var parts []provider.Part
-	if r.reasoning.Len()+r.reasoningContent.Len() > 0 {
-		parts = append(parts, provider.Part{Data: provider.JSON(struct {
-			Reasoning string `json:"reasoning,omitzero"`
-			Content   string `json:"reasoning_content,omitzero"`
-		}{r.reasoning.String(), r.reasoningContent.String()})})
+	text, thinkBlock := r.content.end()
+	if len(calls) == 0 {
+		thinkBlock = "" // models need their thoughts back only until they have answered
 	}
-	parts = append(parts, provider.Part{Text: r.text.String() + r.refusal.String()})
-	for _, c := range r.calls {
-		if c.name == "" && len(c.arguments) == 0 {
-			continue // an empty fragment under an index of its own
-		}
-		part := provider.Part{Call: &agent.ToolCall{ID: c.id, Name: c.name, Arguments: string(c.arguments)}}
-		if c.signature != "" {
-			part.Data = `{"extra_content":` + c.signature + `}`
-		}
-		parts = append(parts, part)
-	}
-	return parts
-}
-
-// stop returns "" for a stream that was cut off.
-func (r *chatReply) stop() agent.StopReason {
-	if r.refusal.Len() > 0 && r.finish != "" {
-		return agent.StopRefused
-	}
-	switch r.finish {
-	case "stop", "tool_calls", "function_call", "eos", "eos_token", "stop_sequence", "end_turn":
-		return agent.StopEnd
-	case "content_filter":
-		return agent.StopRefused
-	case "":
-		// Some servers give a tool turn no reason. Whole calls and [DONE] will do.
-		partial := slices.ContainsFunc(r.calls, func(c *chatCall) bool { return !json.Valid(c.arguments) })
-		if len(r.calls) > 0 && !partial && bytes.HasSuffix(bytes.TrimSpace(r.body.tail), []byte("[DONE]")) {
-			return agent.StopEnd
-		}
-		return ""
-	}
-	return agent.StopTruncated // "length", or a reason that does not vouch for the reply
-}
-
-// watch lets stop see the [DONE] line, which the SDK does not tell from a bare close.
-func (r *chatReply) watch(req *http.Request, next option.MiddlewareNext) (*http.Response, error) {
-	res, err := next(req)
-	if err == nil {
-		r.body.ReadCloser, res.Body = res.Body, &r.body
-	}
-	return res, err
-}
-
-// tailReader remembers the last few bytes read.
-type tailReader struct {
-	io.ReadCloser
-	tail []byte
-}
-
-func (t *tailReader) Read(p []byte) (int, error) {
-	const keep = 32
-	n, err := t.ReadCloser.Read(p)
-	t.tail = append(t.tail, p[max(n-keep, 0):n]...)
-	t.tail = t.tail[max(len(t.tail)-keep, 0):]
-	return n, err
+	r.out.Parts = append([]provider.Part{{Data: r.reasoning.data(thinkBlock)}, {Text: text + r.refusal.String()}}, calls...)
+	return nil
 }

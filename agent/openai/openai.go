@@ -3,69 +3,79 @@
 // [New] uses the Responses API, which OpenAI's reasoning models need in order to
 // call tools. [NewCompatible] uses Chat Completions, which servers such as
 // Ollama, llama.cpp and vLLM offer. Both always stream, and make one attempt:
-// see [agent.RetryPolicy].
+// see [agent.RetryPolicy]. [NewEmbedder] turns texts into vectors.
 package openai
 
 import (
-	"errors"
+	"cmp"
+	"mime"
 	"net/http"
 	"time"
 
 	"github.com/openai/openai-go/v3/option"
-	"github.com/openai/openai-go/v3/packages/param"
-	"github.com/openai/openai-go/v3/packages/ssestream"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/internal/provider"
+)
+
+const (
+	home      = "https://api.openai.com/v1"
+	envPrefix = "OPENAI"
 )
 
 // Config describes a model and where to reach it.
 type Config struct {
 	// Model is the server's name for the model. It is required.
 	Model string
-	// APIKey defaults to OPENAI_API_KEY, but only for [New] at OpenAI's own URL.
+	// APIKey defaults to OPENAI_API_KEY, but only at OpenAI's own URL, without
+	// Options, and never for [NewCompatible].
 	APIKey string
-	// BaseURL usually ends in /v1. [NewCompatible] requires it, and for [New] it
-	// defaults to OpenAI's.
+	// BaseURL usually ends in /v1. The default is OpenAI's, but [NewCompatible] has none.
 	BaseURL string
 	// HTTPClient is optional. Redirects are never followed.
 	HTTPClient *http.Client
 	// Timeout limits one call, its stream included. The default is ten minutes.
 	Timeout time.Duration
 	// Extra adds fields to each request's body by dotted path, such as
-	// "temperature" or "reasoning.effort". Fields that the adapter sets are refused.
+	// "top_p" or "reasoning.effort". Fields that the adapter sets are refused.
 	Extra map[string]any
 	// MaxCompletionTokens makes [NewCompatible] send the token limit as
-	// max_completion_tokens, for servers that refuse max_tokens.
+	// max_completion_tokens, for servers that ignore max_tokens.
 	MaxCompletionTokens bool
+	// MaxTokens limits a reply if neither its request nor its agent has a limit.
+	MaxTokens int
+	// Options are the SDK's own, such as those of its package azure. They may
+	// stand in for BaseURL and APIKey.
+	Options []option.RequestOption
 }
 
-// connect returns options for a bare service. The SDK's client is not used,
+// connect returns options for a bare service. The SDK's NewClient is not used,
 // because it sends the environment's credentials to any URL.
-func (c Config) connect(api provider.API) (*provider.Endpoint, []option.RequestOption, error) {
+func (c Config) connect(api provider.API, middleware option.Middleware) (*provider.Endpoint, []option.RequestOption, error) {
 	e, err := provider.NewEndpoint(api, provider.Config{
-		Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout, Extra: c.Extra,
+		Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout,
+		Extra: c.Extra, MaxTokens: c.MaxTokens, HasOptions: len(c.Options) > 0,
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	options := append(provider.ExtraOptions(e, option.WithJSONSet),
-		option.WithBaseURL(e.BaseURL),
-		option.WithHTTPClient(e.HTTPClient),
-		option.WithMaxRetries(0),
-		option.WithMiddleware(provider.Middleware),
-	)
+	options := []option.RequestOption{option.WithHTTPClient(e.HTTPClient), option.WithMiddleware(middleware)}
+	if e.BaseURL != "" {
+		options = append(options, option.WithBaseURL(e.BaseURL))
+	}
 	if e.APIKey != "" {
 		options = append(options, option.WithAPIKey(e.APIKey))
 	}
-	return e, options, nil
+	options = append(options, c.Options...)
+	return e, append(options, option.WithMaxRetries(0)), nil
 }
 
-func streamError(err error) error {
-	if event, ok := errors.AsType[*ssestream.StreamError](err); ok {
-		return provider.StreamError(event.Event.Data)
+// extraOptions lays a request's own fields over the model's Extra, and its Extra over both.
+func extraOptions(e *provider.Endpoint, req provider.Request, settings map[string]any) []option.RequestOption {
+	if t := req.Settings.Temperature; t != nil {
+		settings["temperature"] = *t
 	}
-	return err
+	return provider.ExtraOptions(option.WithJSONSet, e.Extra, settings, req.Settings.Extra)
 }
 
 // resultText marks a failure in the text, since neither API has a field for it.
@@ -76,11 +86,8 @@ func resultText(r agent.ToolResult) string {
 	return r.Text
 }
 
-// optional leaves a zero value out of the request.
-func optional[T comparable](v T) (opt param.Opt[T]) {
-	var zero T
-	if v == zero {
-		return opt
-	}
-	return param.NewOpt(v)
+// fileName returns a name for f. Both APIs insist on one, and go by its extension.
+func fileName(f agent.File) string {
+	extensions, _ := mime.ExtensionsByType(provider.MediaType(f)) // there may be none
+	return cmp.Or(f.Name, "file"+cmp.Or(extensions...))
 }

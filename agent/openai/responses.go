@@ -3,7 +3,7 @@ package openai
 import (
 	"context"
 	"encoding/json"
-	"slices"
+	"strings"
 
 	"github.com/openai/openai-go/v3/packages/param"
 	"github.com/openai/openai-go/v3/responses"
@@ -12,36 +12,69 @@ import (
 	"github.com/superstep/superstep/agent/internal/provider"
 )
 
+var responsesAPI = provider.API{
+	Provider: "openai",
+	Home:     home,
+	Env:      envPrefix,
+	Reserved: []string{
+		"model", "input", "instructions", "tools", "tool_choice", "text.format", "max_output_tokens",
+		"stream", "store", "include", "background", "previous_response_id", "conversation",
+	},
+	CheckFile: checkResponsesFile,
+	Refusals: []provider.Refusal{
+		{Words: provider.Words(`reasoning.summar`), Quirk: provider.NoSummary, Lasting: true},
+		{Words: provider.Words(`text\.format|` + formatWords), Quirk: provider.NoFormat},
+	},
+}
+
 // New returns a model that uses the Responses API. It asks OpenAI to store
 // nothing: reasoning travels encrypted in [agent.Message.Opaque].
 func New(c Config) (agent.Model, error) {
-	e, options, err := c.connect(provider.API{
-		Provider: "openai",
-		Home:     "https://api.openai.com/v1",
-		Env:      "OPENAI",
-		Reserved: []string{
-			"model", "input", "instructions", "tools", "tool_choice", "text.format", "max_output_tokens",
-			"stream", "store", "include", "background", "previous_response_id", "conversation",
-		},
-		StaleReasoning: []string{"encrypted content", "of type 'reasoning'"},
-	})
+	e, options, err := c.connect(responsesAPI, provider.StreamMiddleware)
 	if err != nil {
 		return nil, err
 	}
 	service := responses.NewResponseService(options...)
-	return e.NewModel(func(ctx context.Context, req agent.Request, out *provider.Output) error {
-		stream := service.NewStreaming(ctx, responseParams(c.Model, req))
-		defer stream.Close()
-		for out.Stop == "" && stream.Next() {
-			if err := readEvent(stream.Current(), out); err != nil {
-				return err
-			}
+	return e.NewModel(0, func(ctx context.Context, req provider.Request, out *provider.Output) error {
+		stream := service.NewStreaming(ctx, responseParams(c.Model, req), extraOptions(e, req, responseSettings(req))...)
+		if err := readResponses(stream, out); err != nil {
+			return err
 		}
-		return streamError(stream.Err())
+		// llama.cpp reports a reply that reached the limit as completed.
+		if !req.Direct && out.Stop == agent.StopEnd && req.MaxTokens > 0 && out.Usage.OutputTokens >= req.MaxTokens {
+			out.Stop = agent.StopTruncated
+		}
+		return nil
 	}), nil
 }
 
-func responseParams(model string, req agent.Request) responses.ResponseNewParams {
+// WebSearch returns OpenAI's own web search, for [agent.Settings.ProviderTools].
+func WebSearch(maxUses int) agent.ProviderTool {
+	return agent.ProviderTool{Definition: json.RawMessage(`{"type":"web_search"}`), MaxUses: maxUses}
+}
+
+func responseSettings(req provider.Request) map[string]any {
+	settings := map[string]any{}
+	if req.Settings.Effort != "" {
+		settings["reasoning.effort"] = req.Settings.Effort
+	}
+	if req.Settings.ShowReasoning && !req.Quirks.Has(provider.NoSummary) {
+		settings["reasoning.summary"] = "auto"
+	}
+	if uses := req.Settings.MaxProviderCalls(); uses > 0 {
+		settings["max_tool_calls"] = uses
+	}
+	// OpenAI caches unless it is told otherwise.
+	switch req.Settings.Cache {
+	case agent.CacheOff:
+		settings["prompt_cache_options.mode"] = "explicit"
+	case agent.CacheLong:
+		settings["prompt_cache_options.ttl"] = "12h"
+	}
+	return settings
+}
+
+func responseParams(model string, req provider.Request) responses.ResponseNewParams {
 	p := responses.ResponseNewParams{
 		Model:           model,
 		Instructions:    optional(req.System),
@@ -60,8 +93,14 @@ func responseParams(model string, req agent.Request) responses.ResponseNewParams
 			Strict:      param.NewOpt(false), // the default would make optional arguments required
 		}})
 	}
-	if req.ForceTool != "" {
+	for _, t := range req.Settings.ProviderTools {
+		p.Tools = append(p.Tools, param.Override[responses.ToolUnionParam](t.Definition))
+	}
+	switch {
+	case req.ForceTool != "" && req.Direct:
 		p.ToolChoice.OfFunctionTool = &responses.ToolChoiceFunctionParam{Name: req.ForceTool}
+	case req.ForceTool != "":
+		p.ToolChoice.OfToolChoiceMode = param.NewOpt(responses.ToolChoiceOptionsRequired)
 	}
 	if len(req.OutputSchema) > 0 {
 		p.Text.Format.OfJSONSchema = &responses.ResponseFormatTextJSONSchemaConfigParam{
@@ -73,92 +112,70 @@ func responseParams(model string, req agent.Request) responses.ResponseNewParams
 	return p
 }
 
-func inputItems(m agent.Message) (items []responses.ResponseInputItemUnionParam) {
+type inputItem = responses.ResponseInputItemUnionParam
+
+func rawItem(item string) inputItem { return param.Override[inputItem](json.RawMessage(item)) }
+
+func inputItems(m agent.Message) (items []inputItem) {
+	if m.Role == agent.RoleUser {
+		return []inputItem{rawItem(provider.JSON(object{"type": "message", "role": "user", "content": inputContent(m.Text, m.Files)}))}
+	}
 	for _, r := range m.Results {
-		item := responses.ResponseInputItemParamOfFunctionCallOutput(resultText(r))
-		item.OfFunctionCallOutput.CallID = param.NewOpt(r.CallID)
-		items = append(items, item)
+		result := object{"type": "function_call_output", "call_id": r.CallID, "output": inputContent(resultText(r), r.Files)}
+		items = append(items, rawItem(provider.JSON(result)))
 	}
 	for _, part := range provider.Parts(m) {
 		switch {
 		case part.Call != nil:
 			items = append(items, responses.ResponseInputItemParamOfFunctionCall(provider.Arguments(part.Call), part.Call.ID, part.Call.Name))
 		case part.Text != "":
-			item := responses.ResponseInputItemParamOfMessage(part.Text, responses.EasyInputMessageRole(m.Role))
-			_ = json.Unmarshal([]byte(part.Data), &item.OfMessage.Phase) // there may be none
+			item := responses.ResponseInputItemParamOfMessage(part.Text, responses.EasyInputMessageRoleAssistant)
+			item.OfMessage.Type = responses.EasyInputMessageTypeMessage // optional only at OpenAI
+			item.OfMessage.Phase = responses.EasyInputMessagePhase(provider.Text(json.RawMessage(part.Data)))
 			items = append(items, item)
 		default:
-			reasoning := param.Override[responses.ResponseReasoningItemParam](json.RawMessage(part.Data))
-			items = append(items, responses.ResponseInputItemUnionParam{OfReasoning: &reasoning})
+			items = append(items, rawItem(part.Data))
 		}
 	}
 	return items
 }
 
-func readEvent(event responses.ResponseStreamEventUnion, out *provider.Output) error {
-	switch event.Type {
-	case "response.output_text.delta":
-		return out.Token(event.Delta)
-	case "response.output_item.done":
-		out.Parts = append(out.Parts, itemPart(event.Item))
-	case "response.completed", "response.incomplete", "response.failed":
-		return readResponse(event.Type, event.Response, out)
-	case "error":
-		return provider.StreamError([]byte(event.RawJSON()))
+// inputContent returns a string if that will do, and otherwise a list of parts.
+func inputContent(text string, files []agent.File) any {
+	if len(files) == 0 {
+		return text
 	}
-	return nil
+	var parts []object
+	for _, f := range files {
+		switch {
+		case provider.IsImage(f):
+			parts = append(parts, object{"type": "input_image", "image_url": provider.Address(f), "detail": "auto"})
+		case f.URL != "":
+			parts = append(parts, object{"type": "input_file", "file_url": f.URL})
+		default:
+			parts = append(parts, object{"type": "input_file", "filename": fileName(f), "file_data": provider.Address(f)})
+		}
+	}
+	if !provider.Blank(text) {
+		parts = append(parts, object{"type": "input_text", "text": text})
+	}
+	return parts
 }
 
-func readResponse(event string, r responses.Response, out *provider.Output) error {
-	// An item that was cut short, or that a proxy passed over, has no event of its own.
-	if len(r.Output) > len(out.Parts) {
-		out.Parts = nil
-		for _, item := range r.Output {
-			out.Parts = append(out.Parts, itemPart(item))
-		}
+// checkResponsesFile lets any document through, as the kinds that OpenAI reads keep growing.
+func checkResponsesFile(f agent.File) string {
+	family, _, _ := strings.Cut(provider.MediaType(f), "/")
+	if provider.IsImage(f) || family == "application" || family == "text" {
+		return ""
 	}
-	out.Model = r.Model
-	out.Usage = agent.Usage{
-		InputTokens:  int(r.Usage.InputTokens),
-		OutputTokens: int(r.Usage.OutputTokens),
-		CachedTokens: int(r.Usage.InputTokensDetails.CachedTokens),
-	}
-	switch {
-	case event == "response.failed":
-		return provider.StreamError([]byte(r.Error.RawJSON()))
-	case slices.ContainsFunc(r.Output, isRefusal), r.IncompleteDetails.Reason == "content_filter":
-		out.Stop = agent.StopRefused
-	case event == "response.incomplete", r.Status == responses.ResponseStatusIncomplete:
-		out.Stop = agent.StopTruncated
-	default:
-		out.Stop = agent.StopEnd
-	}
-	return nil
+	return "the Responses API takes text, documents, PNG, JPEG, GIF and WebP"
 }
 
-func isRefusal(item responses.ResponseOutputItemUnion) bool {
-	return slices.ContainsFunc(item.Content, func(c responses.ResponseOutputMessageContentUnion) bool { return c.Type == "refusal" })
-}
-
-func itemPart(item responses.ResponseOutputItemUnion) provider.Part {
-	var part provider.Part
-	switch item.Type {
-	case "function_call":
-		part.Call = &agent.ToolCall{ID: item.CallID, Name: item.Name, Arguments: item.Arguments.OfString}
-	case "message":
-		for _, c := range item.Content {
-			part.Text += c.Text + c.Refusal
-		}
-		if part.Text != "" && item.Phase != "" {
-			part.Data = provider.JSON(item.Phase)
-		}
-	case "reasoning":
-		// Without its content an item is a reference to what was never stored.
-		if item.EncryptedContent != "" {
-			reasoning := provider.ParseKeywords(json.RawMessage(item.RawJSON()))
-			delete(reasoning, "status") // refused as input
-			part.Data = provider.JSON(reasoning)
-		}
+// optional leaves a zero value out of the request.
+func optional[T comparable](v T) (opt param.Opt[T]) {
+	var zero T
+	if v == zero {
+		return opt
 	}
-	return part
+	return param.NewOpt(v)
 }

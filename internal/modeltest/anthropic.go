@@ -30,15 +30,18 @@ type anthropicBody struct {
 		Content []json.RawMessage
 	}
 	Tools []struct {
-		Name, Description string
-		Schema            json.RawMessage `json:"input_schema"`
+		Type, Name, Description string
+		Schema                  json.RawMessage `json:"input_schema"`
 	}
 	ToolChoice   struct{ Name string } `json:"tool_choice"`
 	OutputConfig struct {
 		Format struct{ Schema json.RawMessage }
 	} `json:"output_config"`
-	Thinking struct{ Type string }
-	Stream   bool
+	Thinking struct {
+		Type   string
+		Budget int `json:"budget_tokens"`
+	}
+	Stream bool
 }
 
 type anthropicBlock struct {
@@ -48,6 +51,23 @@ type anthropicBlock struct {
 	ToolUseID                             string `json:"tool_use_id"`
 	IsError                               bool   `json:"is_error"`
 	Content                               []anthropicBlock
+	Title                                 string
+	CacheControl                          object `json:"cache_control"`
+	Source                                struct {
+		Type, Data, URL string
+		MediaType       string `json:"media_type"`
+	}
+}
+
+// files returns the URL of an image or document, and nothing for another block.
+func (b anthropicBlock) files() []string {
+	switch b.Source.Type {
+	case "base64":
+		return []string{"data:" + b.Source.MediaType + ";base64," + b.Source.Data}
+	case "url":
+		return []string{b.Source.URL}
+	}
+	return nil
 }
 
 func (anthropic) parse(req *Request) error {
@@ -59,6 +79,10 @@ func (anthropic) parse(req *Request) error {
 		return errNoStream
 	case b.MaxTokens < 1:
 		return errors.New("max_tokens: field required")
+	case b.Thinking.Type == "enabled" && (b.Thinking.Budget < 1024 || b.Thinking.Budget >= b.MaxTokens):
+		return errors.New("thinking.budget_tokens must be at least 1024, and less than max_tokens")
+	case strings.Count(req.Body, `"cache_control":`) > 4:
+		return errors.New("a maximum of 4 cache breakpoints may be provided")
 	case b.ToolChoice.Name != "" && b.Thinking.Type != "" && b.Thinking.Type != "disabled":
 		return errors.New("thinking may not be enabled when tool_choice forces tool use")
 	}
@@ -67,7 +91,9 @@ func (anthropic) parse(req *Request) error {
 		req.System += s.Text
 	}
 	for _, t := range b.Tools {
-		req.Tools = append(req.Tools, Tool(t))
+		if t.Type == "" { // the provider's own have one
+			req.Tools = append(req.Tools, Tool{t.Name, t.Description, t.Schema})
+		}
 	}
 	for i, m := range b.Messages {
 		if len(m.Content) == 0 || m.Role != "user" && m.Role != "assistant" {
@@ -110,8 +136,8 @@ func (b anthropicBlock) addTo(req *Request, role string) error {
 	}
 	last := len(req.Messages) - 1
 	switch role + " " + b.Type {
-	case "user text":
-		req.Messages = append(req.Messages, Message{Role: role, Text: b.Text})
+	case "user text", "user image", "user document":
+		req.Messages = append(req.Messages, Message{Role: role, Text: b.Text, Files: b.files()})
 	case "user tool_result":
 		if b.IsError && len(b.Content) == 0 {
 			return errors.New("content cannot be empty if is_error is true")
@@ -119,10 +145,13 @@ func (b anthropicBlock) addTo(req *Request, role string) error {
 		result := Message{Role: "tool", CallID: b.ToolUseID, IsError: b.IsError}
 		for _, c := range b.Content {
 			result.Text += c.Text
+			result.Files = append(result.Files, c.files()...)
 		}
 		req.Messages = append(req.Messages, result)
 	case "assistant text":
 		req.Messages[last].Text += b.Text
+	case "assistant server_tool_use":
+		req.resumed = true
 	case "assistant tool_use":
 		req.Messages[last].Calls = append(req.Messages[last].Calls, Call{b.ID, b.Name, string(b.Input)})
 	case "assistant thinking", "assistant redacted_thinking":
@@ -143,7 +172,10 @@ func (a anthropic) stream(e *events, req Request, reply Reply) {
 	u := reply.Usage
 	e.typed("message_start", object{"message": object{
 		"id": "msg_" + digest(req.Body), "type": "message", "role": "assistant", "model": req.Model, "content": []object{},
-		"usage": object{"input_tokens": u.Input - u.Cached, "cache_read_input_tokens": u.Cached, "output_tokens": 1},
+		"usage": object{
+			"input_tokens": u.Input - u.Cached - u.Written, "output_tokens": 1,
+			"cache_read_input_tokens": u.Cached, "cache_creation_input_tokens": u.Written,
+		},
 	}})
 	e.typed("ping", object{})
 	index := 0

@@ -20,9 +20,9 @@ type chatBody struct {
 	Model               string
 	Messages            []json.RawMessage
 	Tools               []struct{ Function openAISchema }
-	ToolChoice          struct{ Function struct{ Name string } } `json:"tool_choice"`
-	MaxTokens           int                                      `json:"max_tokens"`
-	MaxCompletionTokens int                                      `json:"max_completion_tokens"`
+	ToolChoice          toolChoice `json:"tool_choice"`
+	MaxTokens           int        `json:"max_tokens"`
+	MaxCompletionTokens int        `json:"max_completion_tokens"`
 	Stream              bool
 	StreamOptions       struct {
 		IncludeUsage bool `json:"include_usage"`
@@ -34,7 +34,7 @@ type chatBody struct {
 
 type chatMessage struct {
 	Role      string
-	Content   *string
+	Content   *content
 	Reasoning string `json:"reasoning_content"`
 	CallID    string `json:"tool_call_id"`
 	Calls     []struct {
@@ -57,10 +57,11 @@ func (chat) parse(req *Request) error {
 		return errNoStream
 	}
 	req.Model, req.MaxTokens = b.Model, cmp.Or(b.MaxTokens, b.MaxCompletionTokens)
-	req.ForceTool, req.OutputSchema = b.ToolChoice.Function.Name, b.ResponseFormat.JSONSchema.Schema
+	req.OutputSchema = b.ResponseFormat.JSONSchema.Schema
 	for _, t := range b.Tools {
 		req.Tools = append(req.Tools, t.Function.tool())
 	}
+	req.ForceTool = b.ToolChoice.forced(req.Tools)
 	for i, raw := range b.Messages {
 		var m chatMessage
 		if err := errors.Join(decodeStrict(raw, &m), m.addTo(req)); err != nil {
@@ -74,7 +75,11 @@ func (m chatMessage) addTo(req *Request) error {
 	if m.Content == nil && len(m.Calls) == 0 {
 		return errors.New("content is required")
 	}
-	msg := Message{Role: m.Role, Text: *cmp.Or(m.Content, new("")), Reasoning: m.Reasoning, CallID: m.CallID}
+	said := cmp.Or(m.Content, &content{})
+	if said.files != nil && m.Role != "user" {
+		return errors.New("only a user message can hold files")
+	}
+	msg := Message{Role: m.Role, Text: said.text, Files: said.files, Reasoning: m.Reasoning, CallID: m.CallID}
 	for i, c := range m.Calls {
 		if i == 0 && m.Reasoning != "" && c.Extra.Google.Signature != seal(m.Reasoning, nil) {
 			return errors.New("the function call is missing its thought_signature")
@@ -141,7 +146,7 @@ func (c chat) stream(e *events, req Request, reply Reply) {
 		last := chunk()
 		last["usage"] = object{
 			"prompt_tokens": u.Input, "completion_tokens": u.Output, "total_tokens": u.Input + u.Output,
-			"prompt_tokens_details": object{"cached_tokens": u.Cached},
+			"prompt_tokens_details": object{"cached_tokens": u.Cached, "cache_write_tokens": u.Written},
 		}
 		e.data(last)
 	}

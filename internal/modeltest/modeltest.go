@@ -21,6 +21,9 @@ import (
 // Key is the API key that the server accepts. Chat also accepts none, as local servers do.
 const Key = "sk-modeltest-0123456789"
 
+// RequestID is the ID that the server gives every request.
+const RequestID = "req_modeltest"
+
 // Format is a wire format, named by its path.
 type Format string
 
@@ -44,6 +47,8 @@ type Request struct {
 	MaxTokens    int
 	Header       http.Header
 	Body         string
+
+	resumed bool // the last message is a turn that paused for the provider's own tools
 }
 
 // Last returns the last message.
@@ -55,6 +60,8 @@ type Message struct {
 	// Reasoning is what came back with a valid signature.
 	Reasoning string
 	Calls     []Call
+	// Files holds the URL of each file, which for one sent whole is a data URL.
+	Files []string
 	// CallID is the call that a result answers. Only Anthropic has IsError.
 	CallID  string
 	IsError bool
@@ -89,8 +96,8 @@ type Reply struct {
 	End End
 }
 
-// Usage counts tokens. Input includes Cached.
-type Usage struct{ Input, Output, Cached int }
+// Usage counts tokens. Input includes those read from and written to a cache.
+type Usage struct{ Input, Output, Cached, Written int }
 
 // Stop is why a reply ends.
 type Stop int
@@ -162,6 +169,7 @@ type dialect interface {
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request, format Format, d dialect) {
+	w.Header().Set("X-Request-Id", RequestID)
 	fail := func(status int, message string) {
 		w.Header().Set("Content-Type", "application/json")
 		w.WriteHeader(status)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 )
 
 type responses struct{ openAIErrors }
@@ -16,19 +17,21 @@ type responsesBody struct {
 	Model, Instructions string
 	Input               []json.RawMessage
 	Tools               []openAISchema
-	ToolChoice          struct{ Name string } `json:"tool_choice"`
+	ToolChoice          toolChoice `json:"tool_choice"`
 	Text                struct{ Format openAISchema }
 	MaxOutputTokens     int `json:"max_output_tokens"`
 	Stream              bool
 	Include             []string
+	Reasoning           struct{ Summary string }
 }
 
 type responsesItem struct {
-	Type, ID, Role, Phase, Content, Name, Arguments string
-	Output                                          *string
-	CallID                                          string `json:"call_id"`
-	Encrypted                                       string `json:"encrypted_content"`
-	Summary                                         []object
+	Type, ID, Role, Phase, Name, Arguments string
+	Content                                content
+	Output                                 *content
+	CallID                                 string `json:"call_id"`
+	Encrypted                              string `json:"encrypted_content"`
+	Summary                                []object
 }
 
 func (responses) parse(req *Request) error {
@@ -42,11 +45,17 @@ func (responses) parse(req *Request) error {
 		return errors.New("max_output_tokens: expected a value of at least 16")
 	}
 	req.Model, req.System, req.MaxTokens = b.Model, b.Instructions, b.MaxOutputTokens
-	req.ForceTool, req.OutputSchema = b.ToolChoice.Name, b.Text.Format.Schema
+	req.OutputSchema = b.Text.Format.Schema
 	for _, t := range b.Tools {
-		req.Tools = append(req.Tools, t.tool())
+		if t.Type == "function" {
+			req.Tools = append(req.Tools, t.tool())
+		}
 	}
+	req.ForceTool = b.ToolChoice.forced(req.Tools)
 	for i, raw := range b.Input {
+		if strings.Contains(string(raw), `"type":"web_search_call"`) {
+			continue
+		}
 		var item responsesItem
 		if err := errors.Join(decodeStrict(raw, &item), item.addTo(req)); err != nil {
 			return fmt.Errorf("input[%d]: %w", i, err)
@@ -77,11 +86,11 @@ func (item responsesItem) addTo(req *Request) error {
 		m := assistant()
 		m.Calls = append(m.Calls, Call{item.CallID, item.Name, item.Arguments})
 	case item.Type == "function_call_output" && item.Output != nil:
-		req.Messages = append(req.Messages, Message{Role: "tool", CallID: item.CallID, Text: *item.Output})
+		req.Messages = append(req.Messages, Message{Role: "tool", CallID: item.CallID, Text: item.Output.text, Files: item.Output.files})
 	case item.Role == "assistant":
-		assistant().Text += item.Content
+		assistant().Text += item.Content.text
 	case item.Role == "user":
-		req.Messages = append(req.Messages, Message{Role: "user", Text: item.Content})
+		req.Messages = append(req.Messages, Message{Role: "user", Text: item.Content.text, Files: item.Content.files})
 	default:
 		return errors.New("not a valid item")
 	}
@@ -111,7 +120,11 @@ func (responses) stream(e *events, req Request, reply Reply) {
 		if json.Unmarshal([]byte(req.Body), &b) == nil && slices.Contains(b.Include, "reasoning.encrypted_content") {
 			rest["encrypted_content"] = seal(reply.Reasoning, id)
 		}
-		send(object{"type": "reasoning", "id": id, "summary": []object{}}, "", "", rest)
+		summary := ""
+		if b.Reasoning.Summary != "" {
+			summary = reply.Reasoning
+		}
+		send(object{"type": "reasoning", "id": id, "summary": []object{}}, "response.reasoning_summary_text.delta", summary, rest)
 	}
 	message := object{"type": "message", "id": "msg_" + digest(req.Body), "role": "assistant", "content": []object{}}
 	if len(reply.Calls) > 0 {
@@ -136,6 +149,6 @@ func (responses) stream(e *events, req Request, reply Reply) {
 		status, response["incomplete_details"] = "incomplete", object{"reason": "max_output_tokens"}
 	}
 	response["status"], response["output"] = status, output
-	response["usage"] = object{"input_tokens": u.Input, "output_tokens": u.Output, "input_tokens_details": object{"cached_tokens": u.Cached}}
+	response["usage"] = object{"input_tokens": u.Input, "output_tokens": u.Output, "input_tokens_details": object{"cached_tokens": u.Cached, "cache_write_tokens": u.Written}}
 	e.typed("response."+status, object{"response": response})
 }

@@ -62,7 +62,7 @@ func (r Request) checkPairs() error {
 	if len(open) > 0 {
 		return errors.New("messages: every call needs a result directly after it")
 	}
-	if r.Last().Role == "assistant" {
+	if r.Last().Role == "assistant" && !r.resumed {
 		return errors.New("messages: the conversation must end with a user message or a tool result")
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"slices"
@@ -73,4 +74,81 @@ func (openAIErrors) failure(status int, message string) object {
 		kind = "server_error"
 	}
 	return object{"error": object{"message": message, "type": kind, "param": nil, "code": nil}}
+}
+
+// toolChoice is a word, such as "required", or an object that names a tool.
+type toolChoice struct {
+	word     string
+	Name     string
+	Function struct{ Name string }
+}
+
+func (c *toolChoice) UnmarshalJSON(data []byte) error {
+	type plain toolChoice
+	if json.Unmarshal(data, &c.word) == nil {
+		return nil
+	}
+	return json.Unmarshal(data, (*plain)(c))
+}
+
+// forced returns the tool that must be called, if there is just one.
+func (c toolChoice) forced(tools []Tool) string {
+	if c.word == "required" && len(tools) == 1 {
+		return tools[0].Name
+	}
+	return c.Name + c.Function.Name
+}
+
+// content is that of a message in either of OpenAI's formats: a string, or a list of parts.
+type content struct {
+	text  string
+	files []string
+}
+
+func (c *content) UnmarshalJSON(data []byte) error {
+	if json.Unmarshal(data, &c.text) == nil {
+		return nil
+	}
+	type file struct {
+		Filename string
+		Data     string `json:"file_data"`
+	}
+	var parts []struct {
+		Type, Text, Detail string
+		file
+		File         file
+		FileURL      string                        `json:"file_url"`
+		Image        json.RawMessage               `json:"image_url"`
+		Audio        struct{ Format, Data string } `json:"input_audio"`
+		CacheControl object                        `json:"cache_control"`
+	}
+	if err := decodeStrict(data, &parts); err != nil {
+		return err
+	}
+	for _, p := range parts {
+		var image struct{ URL string }
+		var err error
+		switch p.Type {
+		case "text", "input_text":
+			c.text += p.Text
+			continue
+		case "image_url":
+			err = json.Unmarshal(p.Image, &image)
+		case "input_image":
+			err = json.Unmarshal(p.Image, &image.URL)
+		case "input_audio":
+			image.URL = "data:audio/" + p.Audio.Format + ";base64," + p.Audio.Data
+		case "file", "input_file":
+			if p.FileURL+p.Filename+p.File.Filename == "" {
+				err = errors.New("a file needs a filename")
+			}
+		default:
+			err = fmt.Errorf("%q is not a type of content", p.Type)
+		}
+		if err != nil {
+			return err
+		}
+		c.files = append(c.files, image.URL+p.FileURL+p.Data+p.File.Data)
+	}
+	return nil
 }

@@ -30,7 +30,7 @@ type adapter struct {
 
 func openAI(open func(openai.Config) (agent.Model, error)) func(config) (agent.Model, error) {
 	return func(c config) (agent.Model, error) {
-		return open(openai.Config{Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout, Extra: c.Extra})
+		return open(openai.Config{Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout, Extra: c.Extra, MaxTokens: c.MaxTokens})
 	}
 }
 
@@ -80,6 +80,18 @@ func through(f roundTripper) func(*config) {
 	return func(c *config) { c.HTTPClient = &http.Client{Transport: f} }
 }
 
+// asVendor makes the adapter take server for its vendor's own. Nothing else is dialled.
+func asVendor(server *modeltest.Server) func(*config) {
+	return func(c *config) {
+		c.BaseURL = ""
+		through(func(r *http.Request) (*http.Response, error) {
+			r = r.Clone(r.Context())
+			r.URL.Scheme, r.URL.Host, _ = strings.Cut(server.BaseURL(modeltest.Anthropic), "://")
+			return http.DefaultTransport.RoundTrip(r)
+		})(c)
+	}
+}
+
 func tool(name string) agent.ToolSpec {
 	return agent.ToolSpec{Name: name, Description: "A tool.", Schema: json.RawMessage(`{"type":"object","properties":{"z":{"type":"string"},"a":{"type":"integer","maximum":9007199254740993}}}`)}
 }
@@ -123,6 +135,9 @@ var busy = modeltest.Reply{
 		{ID: "call_b", Name: "web__search", Arguments: `{"a":9007199254740993}`},
 	},
 }
+
+// shownReasoning is how much of busy's reasoning each format shows unasked.
+var shownReasoning = map[modeltest.Format]string{modeltest.Chat: busy.Reasoning, modeltest.Anthropic: "Two sear"}
 
 var busyCalls = []agent.ToolCall{
 	{ID: "call_a", Name: "web.search", Arguments: `{"z":"größe"}`},
@@ -257,7 +272,7 @@ func TestUnfinishedRepliesHoldNoCalls(t *testing.T) {
 			model, _ := a.start(t, always(unfinished))
 			reply := generate(t, model, ask())
 			wantError(t, reply.Err(), want, "")
-			equal(t, "message", agent.Message{Role: agent.RoleAssistant, Text: busy.Text}, reply.Message)
+			equal(t, "message", agent.Message{Role: agent.RoleAssistant, Text: busy.Text, Reasoning: shownReasoning[a.format]}, reply.Message)
 			equal(t, "usage", agent.Usage{InputTokens: 10, OutputTokens: 5}, reply.Usage)
 		}
 	})
@@ -272,8 +287,7 @@ func TestOutputSchemas(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			eachAdapter(t, func(t *testing.T, a adapter) {
 				model, server := a.start(t, always(modeltest.Reply{Text: "{}"}))
-				req := ask()
-				req.OutputSchema = json.RawMessage(schema)
+				req := agent.Request{Messages: ask().Messages, OutputSchema: json.RawMessage(schema)}
 				generate(t, model, req)
 				got := lastRequest(server)
 				told := got.System + string(got.OutputSchema)

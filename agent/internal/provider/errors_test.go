@@ -47,7 +47,11 @@ func TestStatusesAreSortedAndNotRetried(t *testing.T) {
 		for status, transient := range map[int]bool{400: false, 403: false, 404: false, 408: true, 429: true, 500: true, 501: false, 503: true, 529: true} {
 			model, server := a.start(t, always(modeltest.Reply{Status: status, Error: "No.", Header: http.Header{"Retry-After": {"7"}}}))
 			_, err := model.Generate(t.Context(), ask())
-			equal(t, "error", &agent.ModelError{Provider: a.name, Status: status, Message: "No.", Transient: transient, RetryAfter: 7 * time.Second}, modelError(t, err))
+			got := modelError(t, err)
+			equal(t, "error", &agent.ModelError{
+				Provider: a.name, Status: status, Message: "No.", Code: got.Code, RequestID: modeltest.RequestID, Transient: transient, RetryAfter: 7 * time.Second,
+			}, got)
+			equal(t, "the code of a 429 is "+got.Code, status == 429, strings.HasPrefix(got.Code, "rate_limit"))
 			equal(t, "requests", 1, len(server.Requests()))
 		}
 	})

@@ -4,143 +4,81 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"slices"
 
 	"github.com/superstep/superstep/agent"
 )
 
-// Send makes one request through an SDK and fills in out. The request is valid,
-// its names and IDs are legal, and it holds no other provider's reasoning.
-type Send func(ctx context.Context, req agent.Request, out *Output) error
+// Send makes one request through an SDK and fills in out.
+type Send func(ctx context.Context, req Request, out *Output) error
 
-// Output is a reply as it comes off the wire.
-type Output struct {
-	Parts []Part
-	Usage agent.Usage
-	Model string
-	// Stop stays empty until the stream has shown that the reply is whole.
-	// StopEnd will do for a reply with calls.
-	Stop agent.StopReason
-
-	onToken  func(string) error
-	tokenErr error
+// model keeps its endpoint in a closure, so that it shows no key when it is printed.
+type model struct {
+	agent.ModelFunc
+	maxTokens int
 }
 
-// Token passes a piece of text to the caller.
-func (o *Output) Token(text string) error {
-	if o.onToken != nil && text != "" {
-		o.tokenErr = o.onToken(text)
-	}
-	return o.tokenErr
+// Info implements the method that [agent.InfoOf] looks for.
+func (m model) Info() agent.ModelInfo {
+	return agent.ModelInfo{MaxTokens: m.maxTokens, WritesCache: true}
 }
 
-// NewModel returns the model that send reaches.
-func (e *Endpoint) NewModel(send Send) agent.Model {
-	// As a closure, the model shows no key when it is printed.
-	return agent.ModelFunc(func(ctx context.Context, req agent.Request) (agent.Reply, error) {
+// NewModel returns the model that send reaches. defaultMaxTokens is the limit for a
+// format that needs one, if neither a request nor the Config has any.
+func (e *Endpoint) NewModel(defaultMaxTokens int, send Send) agent.Model {
+	generate := func(ctx context.Context, req agent.Request) (agent.Reply, error) {
+		req.MaxTokens = cmp.Or(req.MaxTokens, e.MaxTokens, defaultMaxTokens)
 		return e.generate(ctx, req, send)
-	})
+	}
+	return model{generate, e.MaxTokens}
 }
 
 func (e *Endpoint) generate(ctx context.Context, req agent.Request, send Send) (agent.Reply, error) {
 	reply := agent.Reply{Provider: e.api.Provider, Model: e.Model}
-	if err := req.Validate(); err != nil {
+	if err := e.validate(req); err != nil {
 		return reply, err
 	}
-	wire, names, err := e.toWire(req)
-	if err != nil {
-		return reply, err
-	}
-	call, cancel := context.WithTimeout(ctx, e.Timeout)
-	defer cancel()
-	out := &Output{onToken: req.OnToken}
-	err = send(call, wire, out)
-	// Reasoning is bound to the history and account that it came from, so an
-	// edit, a trim or a fork can void it. The conversation is good without it.
-	if Rejected(err, e.api.StaleReasoning...) && dropReasoning(wire.Messages) {
-		err = send(call, wire, out)
-	}
-	reply.Usage, reply.Model = out.Usage, cmp.Or(out.Model, e.Model)
-
-	switch {
-	case out.tokenErr != nil:
-		return reply, out.tokenErr
-	case err == nil && out.Stop != "":
-		reply.Message, reply.Stop = e.fromWire(out, names, req.Messages)
+	p := plan{quirks: Quirk(e.learned.Load()), maxTokens: req.MaxTokens}
+	for {
+		wire, err := e.prepare(req, p)
+		if err != nil {
+			return reply, err
+		}
+		out := newOutput(req, wire)
+		err = e.Call(ctx, func(ctx context.Context) error { return cmp.Or(send(ctx, wire, out), out.cutOff()) })
+		if err != nil && !out.begun() && p.amend(err, e.api.Refusals) {
+			continue
+		}
+		reply.Usage = out.Usage
+		if out.Model != "" && out.Model != e.Model {
+			reply.Model, reply.Requested = out.Model, e.Model
+		}
+		if err != nil {
+			blameFiles(err, req.Messages)
+			return reply, cmp.Or(out.callbackErr, err)
+		}
+		e.learned.Or(uint32(p.lasting))
+		if out.Stop == agent.StopTruncated && p.cramped != nil {
+			return reply, p.cramped // the window ended the reply, not the caller's limit
+		}
+		message, stop := out.finish(e.owner)
+		if out.callbackErr != nil {
+			return reply, out.callbackErr
+		}
+		reply.Message, reply.Stop = message, stop
 		return reply, nil
-	case ctx.Err() != nil:
-		return reply, ctx.Err()
-	case call.Err() != nil:
-		err = &agent.ModelError{Message: fmt.Sprintf("no complete reply within the timeout of %v", e.Timeout), Transient: true}
-	case err == nil:
-		err = &agent.ModelError{Message: "the stream was cut off before the reply was complete", Transient: true}
 	}
-	return reply, e.modelError(err)
 }
 
-func dropReasoning(messages []agent.Message) (dropped bool) {
-	for i, m := range messages {
-		dropped = dropped || len(m.Opaque) > 0
-		messages[i].Opaque = nil
+func (e *Endpoint) validate(req agent.Request) error {
+	if err := req.Validate(); err != nil {
+		return err
 	}
-	return dropped
-}
-
-func (e *Endpoint) fromWire(out *Output, names toolNames, history []agent.Message) (agent.Message, agent.StopReason) {
-	msg := assemble(out.Parts, e.owner)
-	if out.Stop != agent.StopEnd {
-		// Without its calls, an unfinished reply cannot be run by mistake.
-		return agent.Message{Role: msg.Role, Text: msg.Text}, out.Stop
+	err := cmp.Or(e.api.checkExtra(req.Settings.Extra), e.api.checkFiles(req.Messages))
+	if err != nil {
+		return fmt.Errorf("%w: %w", agent.ErrInvalidRequest, err)
 	}
-	if len(msg.Calls) == 0 {
-		return msg, agent.StopEnd
+	if len(req.Settings.ProviderTools) > 0 && e.api.Home == "" {
+		return fmt.Errorf("%w: Chat Completions cannot limit or count a provider's tools: use openai.New or anthropic.New", agent.ErrInvalidRequest)
 	}
-	ids := callIDs{}
-	for _, m := range history {
-		for _, c := range m.Calls {
-			ids[c.ID] = 1
-		}
-	}
-	for i, c := range msg.Calls {
-		msg.Calls[i].ID = ids.unique(cmp.Or(c.ID, "call"))
-		msg.Calls[i].Name = cmp.Or(names[c.Name], c.Name)
-	}
-	return msg, agent.StopToolCalls
-}
-
-// toWire returns a copy of req that the provider accepts.
-func (e *Endpoint) toWire(req agent.Request) (agent.Request, toolNames, error) {
-	names := toolNames{}
-	req.Tools = slices.Clone(req.Tools)
-	for i, t := range req.Tools {
-		legal := names.add(t.Name)
-		if other := names[legal]; other != t.Name {
-			return req, nil, fmt.Errorf("%w: tools %q and %q would both be sent as %q: rename one", agent.ErrInvalidRequest, other, t.Name, legal)
-		}
-		req.Tools[i].Name = legal
-	}
-	if req.ForceTool != "" {
-		req.ForceTool = legalName(req.ForceTool)
-	}
-	ids, sentAs := callIDs{}, map[string]string{}
-	req.Messages = slices.Clone(req.Messages)
-	for i := range req.Messages {
-		m := &req.Messages[i]
-		m.Calls, m.Results = slices.Clone(m.Calls), slices.Clone(m.Results)
-		for j, c := range m.Calls {
-			id := c.ID
-			if !e.api.AnyCallID {
-				id = legalName(id)
-			}
-			sentAs[c.ID] = ids.unique(id)
-			m.Calls[j].ID, m.Calls[j].Name = sentAs[c.ID], names.add(c.Name)
-		}
-		for j, r := range m.Results {
-			m.Results[j].CallID = sentAs[r.CallID]
-		}
-		if slices.ContainsFunc(m.Opaque, func(o agent.Opaque) bool { return o.Provider != e.owner }) {
-			m.Opaque = nil
-		}
-	}
-	return req, names, nil
+	return nil
 }

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"crypto/sha256"
+	"encoding/base32"
 	"fmt"
 	"strings"
 )
@@ -48,4 +49,10 @@ func (used callIDs) unique(id string) string {
 	}
 	used[candidate] = 1
 	return candidate
+}
+
+// shortID maps an ID to nine letters and digits, which is all that Mistral takes.
+func shortID(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return base32.StdEncoding.EncodeToString(sum[:])[:9]
 }

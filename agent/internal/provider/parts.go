@@ -10,7 +10,8 @@ import (
 )
 
 // Part is one block of an assistant message: text, a call, or, with neither,
-// reasoning. Data is the reasoning, or what the provider attached to the text or call.
+// reasoning or the work of a provider's tool. Data is that block, or what the
+// provider attached to the text or call.
 type Part struct {
 	Text string
 	Call *agent.ToolCall
@@ -69,7 +70,8 @@ func recordedParts(m agent.Message) (parts []Part, ok bool) {
 		if !utf8.ValidString(p.Text) || p.Data != "" && !json.Valid([]byte(p.Data)) {
 			return nil, false
 		}
-		if text = text[s.TextBytes:]; s.Call {
+		text = text[s.TextBytes:]
+		if s.Call {
 			p.Call, calls = &calls[0], calls[1:]
 		}
 		parts = append(parts, p)

@@ -13,38 +13,6 @@ var responses, compatible, messages = adapters[0], adapters[1], adapters[2]
 
 func replace(pairs ...string) func(string) string { return strings.NewReplacer(pairs...).Replace }
 
-func TestCompatibleServersCallsAreGrouped(t *testing.T) {
-	const stop = "data: {\"choices\":[{\"delta\":{},\"finish_reason\":\"stop\"}]}\n\n"
-	for name, c := range map[string]struct {
-		fragments []string
-		end       string
-	}{
-		"no index, no reason": {[]string{
-			`"id":"a","function":{"name":"f","arguments":"{\"n\":1}"}`, `"id":"a_2","function":{"name":"f","arguments":"{\"n\":2}"}`,
-		}, "data: [DONE]\n\n"},
-		"one index and one ID": {[]string{
-			`"index":0,"id":"a","function":{"name":"f","arguments":"{\"n\":1}"}`, `"index":0,"id":"a","function":{"name":"f","arguments":"{\"n\":2}"}`,
-		}, stop},
-		"no index, in fragments": {[]string{
-			`"id":"a","function":{"name":"f"}`, `"function":{"arguments":"{\"n\":1}"}`,
-			`"id":"a_2","function":{"name":"f"}`, `"function":{"arguments":"{\"n\":2}"}`,
-		}, stop},
-		"odd indexes, changing IDs": {[]string{
-			`"index":-1,"id":"a","function":{"name":"f","arguments":"{\"n\""}`, `"index":-1,"id":"x","function":{"name":"f","arguments":":1}"}`,
-			`"index":1,"id":"a_2","function":{"name":"f"}`, `"index":1,"id":"y","function":{"arguments":"{\"n\":2}"}`,
-		}, stop},
-	} {
-		var stream strings.Builder
-		for _, f := range c.fragments {
-			stream.WriteString(`data: {"choices":[{"delta":{"tool_calls":[{` + f + "}]}}]}\n\n")
-		}
-		model, _ := compatible.start(t, always(modeltest.Reply{Rewrite: func(string) string { return stream.String() + c.end }}))
-		reply := generate(t, model, ask())
-		equal(t, name, []agent.ToolCall{{ID: "a", Name: "f", Arguments: `{"n":1}`}, {ID: "a_2", Name: "f", Arguments: `{"n":2}`}}, reply.Message.Calls)
-		equal(t, name, agent.StopToolCalls, reply.Stop)
-	}
-}
-
 func TestStopReasons(t *testing.T) {
 	for _, c := range []struct {
 		adapter  adapter
@@ -99,7 +67,7 @@ func TestThinkingModelIsAskedWhenItCannotBeForced(t *testing.T) {
 	model, server := messages.start(t, always(busy), func(c *config) { c.Extra = map[string]any{"thinking.type": "adaptive"} })
 	req := ask()
 	req.ForceTool = "web.search"
-	equal(t, "message", agent.Message{Role: agent.RoleAssistant, Text: busy.Text, Calls: busyCalls}, generate(t, model, req).Message)
+	equal(t, "message", agent.Message{Role: agent.RoleAssistant, Text: busy.Text, Reasoning: "Two sear", Calls: busyCalls}, generate(t, model, req).Message)
 	equal(t, "instruction", "Reply by calling the web__search tool.", lastRequest(server).Last().Text)
 }
 

@@ -73,6 +73,7 @@ func RootSchema(schema json.RawMessage) map[string]any {
 	if k["properties"] == nil {
 		k["properties"] = json.RawMessage("{}")
 	}
+	delete(k, "$schema")                                 // Gemini refuses it
 	k.Describe("oneOf", "anyOf", "allOf", "not", "enum") // refused at the root only
 	return k.Map()
 }

@@ -96,7 +96,13 @@ func TestErrorWithinAStream(t *testing.T) {
 	eachAdapter(t, func(t *testing.T, a adapter) {
 		model, _ := a.start(t, always(modeltest.Reply{Text: "So far", Error: "Overloaded"}))
 		_, err := model.Generate(t.Context(), ask())
-		equal(t, "error", &agent.ModelError{Provider: a.name, Message: "the stream ended in an error: Overloaded", Transient: true}, modelError(t, err))
+		code := "server_error"
+		if a.format == modeltest.Anthropic {
+			code = "overloaded_error"
+		}
+		equal(t, "error", &agent.ModelError{
+			Provider: a.name, Message: "the stream ended in an error: Overloaded", Code: code, RequestID: modeltest.RequestID, Transient: true,
+		}, modelError(t, err))
 
 		model, _ = a.start(t, always(modeltest.Reply{Rewrite: func(string) string { return "event: message_start\ndata: {nope\n\n" }}))
 		_, err = model.Generate(t.Context(), ask())
@@ -127,7 +133,9 @@ func TestPitfallInterruptedStreamIsClosed(t *testing.T) {
 		equal(t, "closed after a cancel", true, closed)
 
 		_, err = a.connect(t, server, func(c *config) { c.Timeout = 20 * time.Millisecond }).Generate(t.Context(), ask())
-		equal(t, "timeout", &agent.ModelError{Provider: a.name, Message: "no complete reply within the timeout of 20ms", Transient: true}, modelError(t, err))
+		timeout := modelError(t, err)
+		timeout.RequestID = "" // on a busy machine, the timeout comes before the headers
+		equal(t, "timeout", &agent.ModelError{Provider: a.name, Message: "no complete reply within the timeout of 20ms", Transient: true}, timeout)
 	})
 }
 
