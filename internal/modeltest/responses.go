@@ -47,7 +47,7 @@ func (responses) parse(req *Request) error {
 	req.Model, req.System, req.MaxTokens = b.Model, b.Instructions, b.MaxOutputTokens
 	req.OutputSchema = b.Text.Format.Schema
 	for _, t := range b.Tools {
-		if t.Type == "function" {
+		if t.Type != "web_search" {
 			req.Tools = append(req.Tools, t.tool())
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
+	"io"
 	"slices"
 	"strings"
 
@@ -37,7 +39,9 @@ type Calls struct {
 type draft struct {
 	id, name, data string
 	arguments      []byte
-	starts         []int // where each piece of arguments begins
+	starts         []int  // where each piece of arguments begins
+	renamed        []bool // whether each piece came with the name
+	next           *draft // the next with the same ID
 	shown          *ShownCall
 	muted          bool // its arguments may have begun again, so no more are shown
 }
@@ -53,7 +57,9 @@ func (c *Calls) Add(f Fragment) {
 	c.byIndex[f.Index] = d
 	if d.id == "" && f.ID != "" {
 		d.id = f.ID
-		c.holding = c.holding || c.byID[f.ID] != nil
+		if earlier := c.byID[f.ID]; earlier != nil {
+			earlier.next, c.holding = d, true
+		}
 		c.byID[f.ID] = d
 	}
 	d.data = cmp.Or(f.Data, d.data)
@@ -68,6 +74,7 @@ func (c *Calls) Add(f Fragment) {
 	}
 	d.muted = d.muted || d.mayRestartWith(f.Arguments)
 	d.starts = append(d.starts, len(d.arguments))
+	d.renamed = append(d.renamed, f.Name != "")
 	d.arguments = append(d.arguments, f.Arguments...)
 	c.show(d, f.Arguments)
 }
@@ -157,8 +164,15 @@ func (d *draft) resolve() []string {
 	if objects := distinctObjects(text); objects != nil {
 		return objects
 	}
+	// Text that is only unfinished may be a call inside a call of the same shape, so
+	// it counts as a restart only where the server named the call again.
+	unfinished := errors.Is(json.NewDecoder(strings.NewReader(text)).Decode(new(json.RawMessage)), io.ErrUnexpectedEOF)
+	if unfinished && d.next != nil {
+		return []string{text} // a false start of that one
+	}
 	for i, start := range slices.Backward(d.starts) {
-		if text[start] == '{' && json.Valid(d.arguments[start:]) && d.falseStarts(i) {
+		opens := text[start] == '{' && (!unfinished || d.renamed[i])
+		if opens && json.Valid(d.arguments[start:]) && d.falseStarts(i) {
 			return []string{text[start:]}
 		}
 	}
@@ -260,4 +274,6 @@ func distinctCalls(parts []Part) []Part {
 }
 
 // begins reports whether start is no more than the beginning of whole.
-func begins(start, whole string) bool { return start == "{}" || strings.HasPrefix(whole, start) }
+func begins(start, whole string) bool {
+	return strings.HasPrefix(whole, start) || start == "{}" && len(whole) > len(start)
+}

@@ -70,7 +70,6 @@ func TestCallsAreAssembled(t *testing.T) {
 		"no index, interleaved by ID": {[]string{f(0, "a", "f", ""), f(0, "b", "g", ""), f(0, "a", "", n1), f(0, "b", "", n2)}, []string{"a f " + n1, "b g " + n2}},
 		"one index and one ID":        {[]string{f(0, "a", "f", n1), f(0, "a", "f", n2)}, two},
 		"one ID, interleaved":         {[]string{f(0, "a", "f", `{"n"`), f(1, "a", "f", `{"n"`), f(0, "a", "", ":1}"), f(1, "a", "", ":2}")}, two},
-		"two objects run together":    {[]string{f(0, "a", "f", n1+n2)}, two},
 		"odd indexes, changing IDs":   {[]string{f(-1, "a", "f", `{"n"`), f(-1, "x", "f", ":1}"), f(1, "a_2", "f", ""), f(1, "y", "", n2)}, two},
 		"twins with their own IDs":    {[]string{f(0, "a", "f", n1), f(0, "b", "f", n1)}, []string{"a f " + n1, "b f " + n1}},
 		"twins without IDs":           {[]string{f(0, "", "f", n1), f(1, "", "f", n1)}, []string{"call f " + n1, "call_2 f " + n1}},
@@ -90,6 +89,7 @@ func TestCallsAreAssembled(t *testing.T) {
 		"an object, not its text":     {[]string{`{"tool_calls":[{"id":"a","function":{"name":"f","arguments":{"n":1}}}]}`}, one},
 		"the old function_call":       {[]string{`{"function_call":{"name":"f"}}`, `{"function_call":{"arguments":"{}"}}`}, []string{"call f {}"}},
 		"nested like its parent":      {[]string{f(0, "a", "f", `{"n":`), f(0, "", "", `{"n":1}`), f(0, "", "", "}")}, []string{`a f {"n":{"n":1}}`}},
+		"unfinished, and nested":      {[]string{f(0, "a", "f", `{"n":`), f(0, "", "", n1)}, []string{`a f {"n":{"n":1}`}},
 		"broken is not guessed at":    {[]string{f(0, "a", "f", `{"to":`), f(0, "", "", n1)}, []string{`a f {"to":{"n":1}`}},
 	} {
 		calls, shown := assembled(t, chunks("stop", c.deltas...))
@@ -106,6 +106,8 @@ func TestCallsAreAssembled(t *testing.T) {
 	}
 	calls, _ := assembled(t, chunks("", f(0, "a", "f", n1)))
 	equal(t, "no reason", one, calls)
+	calls, _ = assembled(t, chunks("stop", f(0, "a", "f", n1+n2)))
+	equal(t, "two objects run together", two, calls)
 }
 
 func TestCallsSurviveAnyCutAndAnyResend(t *testing.T) {

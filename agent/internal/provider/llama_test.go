@@ -3,6 +3,7 @@ package provider_test
 import (
 	"errors"
 	"fmt"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -17,7 +18,10 @@ func (a adapter) onLlama(t *testing.T, url string) agent.Model {
 	if a.format != modeltest.Anthropic {
 		url += "/v1"
 	}
-	model, err := a.open(config{Model: "tiny", BaseURL: url})
+	// The server closes a connection after a stream, without saying that it will.
+	// An agent retries a request that meets that, but these tests call the model itself.
+	client := &http.Client{Transport: &http.Transport{DisableKeepAlives: true}}
+	model, err := a.open(config{Model: "tiny", BaseURL: url, HTTPClient: client})
 	if err != nil {
 		t.Fatal(err)
 	}
