@@ -1,40 +1,35 @@
 package agent_test
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log"
+	"strings"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/graph/graphtest"
 	"github.com/superstep/superstep/state"
 )
 
 // A conversation stays with the agent that took it over, under one budget for all its turns.
-func Example_conversation() {
+func ExampleSwarm() {
 	ctx := context.Background()
 	refund := agent.NewTool("refund", "Refund the order.", func(context.Context, struct{}) (string, error) { return "refunded", nil })
 	pay := agenttest.Calls(agenttest.Call("refund", "{}"))
-	billing := agent.Agent{Tools: []*agent.Tool{refund.Unattended()},
-		Model: agenttest.Script(pay, agenttest.Text("Done."), pay, agenttest.Text("I cannot."))}
-	triage := agent.Agent{Tools: []*agent.Tool{agent.Handover("to_billing", "For refunds.", "billing")},
-		Model: agenttest.Script(agenttest.Calls(agenttest.Call("to_billing", "{}")))}
+	billingModel := agenttest.Script(pay, agenttest.Text("Done."), pay, agenttest.Text("I cannot."))
+	triageModel := agenttest.Script(agenttest.Calls(agenttest.Call("transfer_to_billing", "{}")))
+	store := checkpoint.NewMemory()
 
-	chat, active := agent.Messages("chat"), state.Value[string]("active")
-	g, err := graph.New(chat, active).
-		AddNode("triage", triage.Node(chat), graph.Targets("billing")).
-		AddNode("billing", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-			update, err := billing.Node(chat)(ctx, s)
-			return append(update, active.Write("billing")), err
-		}).
-		AddConditionalEdges(graph.Start, func(s state.Snapshot) string { return cmp.Or(active.Get(s), "triage") }, "triage", "billing").
-		AddEdge("triage", graph.End).AddEdge("billing", graph.End).
-		Compile(graph.WithCheckpointer(checkpoint.NewMemory()), budget.WithCaps(budget.Amounts{budget.CallsTo("refund"): 1}))
+	chat := agent.Messages("chat")
+	g, err := agent.Swarm{Messages: chat, Agents: []agent.Agent{
+		{Name: "triage", Description: "Finds out what the customer needs.", Model: triageModel},
+		{Name: "billing", Description: "Handles refunds.", Model: billingModel, Tools: []*agent.Tool{refund.Unattended()}},
+	}}.Compile(graph.WithCheckpointer(store), budget.WithCaps(budget.Amounts{budget.CallsTo("refund"): 1}))
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -55,4 +50,79 @@ func Example_conversation() {
 	// Output:
 	// refunded
 	// Not run: budget exhausted
+}
+
+func ExampleAgent_AsTool() {
+	chat := agent.Messages("chat")
+	model := agenttest.Exchanges(map[string][]agent.Reply{
+		"Why are there tides?": {agenttest.Calls(agenttest.Call("researcher", `{"task":"Look up tides."}`)), agenttest.Text("Because of the moon.")},
+		"Look up tides.":       {agenttest.Text("The moon pulls the sea.")},
+	})
+
+	researcher := agent.Agent{Name: "researcher", Description: "Looks things up.", Model: model}
+	supervisor := agent.Agent{Model: model, Tools: []*agent.Tool{researcher.AsTool()}}
+
+	question := chat.Write([]agent.Message{agent.UserMessage("Why are there tides?")})
+	update, err := graphtest.RunNode(context.Background(), supervisor.Node(chat), state.NewSnapshot(question))
+	messages, _ := chat.Written(update)
+	fmt.Println(messages[1].Results[0].Text, messages[2].Text, err)
+	// Output: The moon pulls the sea. Because of the moon. <nil>
+}
+
+func ExampleWindow() {
+	chat := agent.Messages("chat")
+	model := agenttest.Exchanges(map[string][]agent.Reply{"Go on.": {agenttest.Text(strings.Repeat("And so on. ", 300))}})
+	small := agenttest.Script(agenttest.Text("The user wants more."))
+
+	a := agent.Agent{Model: model, Window: agent.Window{Tokens: 2000, Summarize: true, Model: small}}
+
+	g, err := graph.New(chat).AddNode("a", a.Node(chat)).AddEdge(graph.Start, "a").AddEdge("a", graph.End).Compile()
+	if err != nil {
+		log.Fatal(err)
+	}
+	more := state.Update{chat.Write([]agent.Message{agent.UserMessage("Go on.")})}
+	run, err := graphtest.Run(context.Background(), g, more, graphtest.Then(more, more, more))
+	fmt.Println(len(chat.Get(run.State)), "stored,", len(model.Requests()[3].Messages), "shown", err)
+	// Output: 8 stored, 2 shown <nil>
+}
+
+func ExampleAgent_beforeModel() {
+	chat, customer := agent.Messages("chat"), state.Value[string]("customer")
+	model := agenttest.Script(agenttest.Text("Hello, Ann."))
+
+	a := agent.Agent{Model: model, BeforeModel: func(ctx context.Context, s state.Snapshot, req *agent.Request) error {
+		req.System += "The customer is " + customer.Get(s) + "."
+		return nil
+	}}
+
+	s := state.NewSnapshot(customer.Write("Ann"), chat.Write([]agent.Message{agent.UserMessage("Hi.")}))
+	_, err := graphtest.RunNode(context.Background(), a.Node(chat), s)
+	fmt.Println(model.Requests()[0].System, err)
+	// Output: The customer is Ann. <nil>
+}
+
+func ExampleTurns() {
+	ctx, chat, store := context.Background(), agent.Messages("chat"), checkpoint.NewMemory()
+	a := agent.Agent{Model: agenttest.Script(agenttest.Text("A cat.")), Price: &agent.Price{Input: 3_000_000, Output: 15_000_000}}
+	g, err := graph.New(chat).AddNode("assistant", a.Node(chat)).AddEdge(graph.Start, "assistant").AddEdge("assistant", graph.End).
+		Compile(graph.WithCheckpointer(store))
+	if err != nil {
+		log.Fatal(err)
+	}
+	picture := []byte("\x89PNG")
+	question := agent.UserMessage("What is this?", agent.File{Name: "pet.png", MediaType: "image/png", Data: picture})
+	if _, err := g.Thread("chat-1").Invoke(ctx, state.Update{chat.Write([]agent.Message{question})}); err != nil {
+		log.Fatal(err)
+	}
+
+	thread := graph.Stored(store, "chat-1")
+	turns, err := agent.Turns(ctx, thread, 0)
+	if err != nil {
+		log.Fatal(err)
+	}
+	for _, turn := range turns {
+		prompt, err := agent.Prompt(ctx, thread, turn)
+		fmt.Println(turn.Author, len(prompt.Messages), turn.Reply.Usage.InputTokens, turn.Charged[budget.Cost], err)
+	}
+	// Output: assistant 1 1004 3042 <nil>
 }

@@ -121,7 +121,7 @@ func ExampleHandover() {
 
 	triage := agent.Agent{Model: model, Tools: []*agent.Tool{agent.Handover("to_billing", "For invoices.", "billing")}}
 	g, err := graph.New(chat).
-		AddNode("triage", triage.Node(chat), graph.Targets("billing")).
+		AddNode("triage", triage.Node(chat), triage.NodeOptions(chat)...).
 		AddNode("billing", billing.Node(chat)).
 		AddEdge(graph.Start, "triage").
 		AddEdge("triage", graph.End).

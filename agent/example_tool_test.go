@@ -2,6 +2,7 @@ package agent_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"log"
 	"time"
@@ -69,4 +70,19 @@ func ExampleRetryPolicy() {
 	}
 	fmt.Println(chat.Get(out)[1].Text)
 	// Output: attempt 4
+}
+
+func ExampleTool_ReadOnly() {
+	type search struct {
+		Query string `json:"query" jsonschema:"the words to look for" minLength:"1"`
+		Sort  string `json:"sort,omitzero" enum:"newest,best"`
+		Limit int    `json:"limit,omitzero" minimum:"1" maximum:"20"`
+	}
+	tool := agent.NewTool("search", "Search the manuals.", func(ctx context.Context, s search) ([]string, error) {
+		return []string{"a page about " + s.Query}, nil
+	}).ReadOnly()
+
+	_, err := tool.Run(context.Background(), `{"query":"tides","limit":50}`)
+	fmt.Println(tool.NeedsApproval(), errors.Is(err, agent.ErrInvalidArguments))
+	// Output: false true
 }

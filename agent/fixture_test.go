@@ -24,9 +24,11 @@ var newFixture = flag.String("write-fixture", "", "the name of a new folder in t
 
 // A fixture is a paused run as a release stored it, and what that release made of it.
 type fixture struct {
-	Records       []struct{ Key, Value []byte }
+	Records       []storedRecord
 	Before, After reading
 }
+
+type storedRecord struct{ Key, Value []byte }
 
 // A reading is what can be learnt of the run with no graph.
 type reading struct {
@@ -94,14 +96,19 @@ func newOffice(t *testing.T, store checkpoint.Store, wire error) *office {
 }
 
 func (f *fixture) open(t *testing.T) *office {
+	return newOffice(t, storeOf(t, f.Records, checkpoint.Paused), nil)
+}
+
+// storeOf returns a store whose thread "t" has the records.
+func storeOf(t *testing.T, records []storedRecord, status checkpoint.Status) checkpoint.Store {
 	store, lease := checkpoint.NewMemory(), checkpoint.Lease{Thread: "t", Owner: "fixture", TTL: time.Minute}
-	batch := checkpoint.Batch{Status: checkpoint.Paused, Release: true}
-	for _, r := range f.Records {
+	batch := checkpoint.Batch{Status: status, Release: true}
+	for _, r := range records {
 		batch.Ops = append(batch.Ops, checkpoint.Op{Key: string(r.Key), Value: r.Value})
 	}
 	_, err := store.Acquire(t.Context(), lease, true)
 	must(t, errors.Join(err, store.Commit(t.Context(), lease, batch)))
-	return newOffice(t, store, nil)
+	return store
 }
 
 // finish accepts what is pending. Nothing that the fixture records may be done again.
@@ -159,7 +166,7 @@ func writeFixture(t *testing.T, dir string) {
 	_, found, err := store.Read(t.Context(), "t", checkpoint.Range{From: "\x00", To: "\xff"})
 	must(t, err)
 	for _, r := range found[0] {
-		f.Records = append(f.Records, struct{ Key, Value []byte }{[]byte(r.Key), r.Value})
+		f.Records = append(f.Records, storedRecord{[]byte(r.Key), r.Value})
 	}
 	o := f.open(t)
 	o.finish(t)

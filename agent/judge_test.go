@@ -20,10 +20,6 @@ var (
 	review = state.Value[agent.Review]("review")
 )
 
-func always(text string) *agenttest.Model {
-	return agenttest.New(func(agent.Request) (agent.Reply, error) { return agenttest.Text(text), nil })
-}
-
 func inNode[T any](t *testing.T, f func(context.Context) (T, error)) (value T, err error) {
 	_, err = graphtest.RunNode(t.Context(), func(ctx context.Context, _ state.Snapshot) (_ state.Update, err error) {
 		value, err = f(ctx)

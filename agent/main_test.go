@@ -27,6 +27,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 var (
 	chat  = agent.Messages("chat")
 	notes = state.Value[string]("notes")
+	cart  = state.Value[[]string]("cart")
 
 	errBoom = errors.New("boom")
 )
@@ -81,7 +82,7 @@ func compile(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Gra
 }
 
 func lone(node graph.NodeFunc, options ...graph.NodeOption) *graph.Builder {
-	return graph.New(chat, notes).AddNode("agent", node, options...).AddEdge(graph.Start, "agent").AddEdge("agent", graph.End)
+	return graph.New(chat, notes, cart).AddNode("agent", node, options...).AddEdge(graph.Start, "agent").AddEdge("agent", graph.End)
 }
 
 func threadOf(t testing.TB, a agent.Agent, options ...graph.Option) *graph.Thread {
@@ -139,6 +140,31 @@ func told(messages []agent.Message) (texts []string) {
 	}
 	return texts
 }
+
+// outline returns each message's role, and its text, the tools that it calls or its results.
+func outline(messages []agent.Message) (lines []string) {
+	for _, m := range messages {
+		parts := told([]agent.Message{m})
+		if m.Text != "" {
+			parts = append(parts, m.Text)
+		}
+		for _, c := range m.Calls {
+			parts = append(parts, c.Name)
+		}
+		lines = append(lines, string(m.Role)+": "+strings.Join(parts, " | "))
+	}
+	return lines
+}
+
+func always(text string) *agenttest.Model {
+	return agenttest.New(func(agent.Request) (agent.Reply, error) { return agenttest.Text(text), nil })
+}
+
+func lastRequest(m *agenttest.Model) agent.Request { return m.Requests()[len(m.Requests())-1] }
+
+var acceptAll = graphtest.Answers(func(in graph.Interrupt) graph.Answer {
+	return hitl.Requests([]graph.Interrupt{in})[0].Accept("ann", "")
+})
 
 // holds checks that each text has its part.
 func holds(t testing.TB, texts []string, parts ...string) {

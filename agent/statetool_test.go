@@ -3,7 +3,10 @@ package agent_test
 import (
 	"context"
 	"fmt"
+	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
@@ -65,4 +68,80 @@ func TestOnlyTheFirstHandoverIsFollowed(t *testing.T) {
 		triage.Tools[2] = triage.Tools[2].Repeatable()
 		return g, nil
 	}, says("go")))
+}
+
+func addToCart() *agent.Tool {
+	return agent.NewStateTool("add", "",
+		func(_ context.Context, s state.Snapshot, q query) ([]string, error) {
+			return append(cart.Get(s), q.Query), nil
+		},
+		func(_ query, items []string) (string, state.Update) {
+			return fmt.Sprint(items), state.Update{cart.Write(items)}
+		})
+}
+
+func TestCallsOfOneReplyLoseNoWrite(t *testing.T) {
+	a := agent.Agent{Model: agenttest.Script(asks("add rope", "add lamp", "add map"), agenttest.Text("done")), Tools: tools(addToCart().Unattended())}
+	build := func() (*graph.Graph, error) { return lone(a.Node(chat)).Compile() }
+	out, err := compile(t, lone(a.Node(chat))).Invoke(t.Context(), says("go"))
+	must(t, err)
+	equal(t, "cart", []string{"rope", "lamp", "map"}, cart.Get(out))
+	must(t, graphtest.Crash(t.Context(), build, says("go"), acceptAll))
+}
+
+func TestWritesKeepTheirOrderHoweverCallsAreApproved(t *testing.T) {
+	a := agent.Agent{Model: agenttest.Script(asks("add rope", "add lamp", "add map"), agenttest.Text("done")), Tools: tools(addToCart())}
+	thread := threadOf(t, a)
+	_, err := thread.Invoke(t.Context(), says("go"))
+	open := waiting(t, err, 3)
+	_, err = thread.Resume(t.Context(), open[2].Accept("", ""))
+	waiting(t, err, 2)
+	_, err = thread.Resume(t.Context(), open[0].Accept("", ""))
+	waiting(t, err, 1)
+	out, err := thread.Resume(t.Context(), open[1].Reject("", ""))
+	must(t, err)
+	equal(t, "cart", []string{"rope", "map"}, cart.Get(out))
+}
+
+func TestToolsThatWriteThroughReducersRunInParallel(t *testing.T) {
+	log := state.Reduced("log", reducer.Append[string]())
+	for _, replace := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			note := agent.NewStateTool("note", "",
+				func(context.Context, state.Snapshot, query) (bool, error) { time.Sleep(time.Second); return true, nil },
+				func(q query, _ bool) (string, state.Update) {
+					if replace {
+						return "", state.Update{log.Replace([]string{q.Query})}
+					}
+					return "", state.Update{log.Write([]string{q.Query})}
+				})
+			a := agent.Agent{Model: agenttest.Script(asks("note a", "note b"), agenttest.Text("done")), Tools: tools(note.Writes(log).Unattended())}
+			began := time.Now()
+			out, err := compile(t, graph.New(chat, log).AddNode("a", a.Node(chat)).AddEdge(graph.Start, "a").AddEdge("a", graph.End)).Invoke(t.Context(), says("go"))
+			equal(t, "time", time.Second, time.Since(began))
+			if replace {
+				fails(t, err, graph.ErrConflict, `"log"`)
+				return
+			}
+			must(t, err)
+			equal(t, "log", []string{"a", "b"}, log.Get(out))
+		})
+	}
+}
+
+func TestNodeOptionsDeclareWhatIsKnown(t *testing.T) {
+	spy := agent.NewStateTool("spy", "", func(_ context.Context, s state.Snapshot, _ query) (string, error) { return notes.Get(s), nil }, nil).ReadOnly()
+	run := func(tool *agent.Tool) error {
+		a := agent.Agent{Model: agenttest.Script(asks(tool.Spec().Name+" a"), agenttest.Text("done")), Tools: tools(tool.Unattended())}
+		_, err := compile(t, lone(a.Node(chat), a.NodeOptions(chat)...)).Invoke(t.Context(), says("go"))
+		return err
+	}
+	must(t, run(spy))
+	must(t, run(spy.Reads(notes)))
+	must(t, run(addToCart()))
+	must(t, run(addToCart().Reads(cart).Writes(cart)))
+	fails(t, run(addToCart().Reads(cart).Writes(notes)), state.ErrUnknownChannel, `"cart"`)
+	if err := run(spy.Reads(cart)); err == nil || !strings.Contains(err.Error(), `"notes"`) {
+		t.Errorf("an undeclared read gave %v", err)
+	}
 }

@@ -96,3 +96,36 @@ func TestScriptSkipsNothingAfterAnotherAgent(t *testing.T) {
 		history = append(history, reply.Message, agent.UserMessage("go on"))
 	}
 }
+
+func TestExchangesKeepTheirPlaceInATrimmedHistory(t *testing.T) {
+	said := func(text string) agent.Message { return agent.Message{Role: agent.RoleAssistant, Text: text} }
+	model := agenttest.Exchanges(map[string][]agent.Reply{
+		"count": {agenttest.Text("one"), agenttest.Text("two"), agenttest.Text("three")},
+		"":      {agenttest.Text("anything else")},
+	})
+	for want, req := range map[string]agent.Request{
+		"one":           ask("count", said("one"), agent.UserMessage("count")),
+		"two":           ask("count", said("one"), agent.UserMessage("go on")),
+		"three":         ask("count", said("two")),
+		"anything else": ask("summarize"),
+	} {
+		reply, err := model.Generate(t.Context(), req)
+		if err != nil || reply.Message.Text != want {
+			t.Errorf("got %q and %v, want %q", reply.Message.Text, err, want)
+		}
+	}
+	if _, err := agenttest.Exchanges(nil).Generate(t.Context(), ask("count")); err == nil {
+		t.Error("a message with no script got a reply")
+	}
+}
+
+func TestRequestPastTheWindowOverflows(t *testing.T) {
+	model := agenttest.Script(agenttest.Text("ok")).WithWindow(2)
+	if _, err := model.Generate(t.Context(), ask("12345678")); err != nil {
+		t.Error(err)
+	}
+	_, err := model.Generate(t.Context(), ask("123456789"))
+	if overflow, _ := errors.AsType[*agent.OverflowError](err); overflow == nil || *overflow != (agent.OverflowError{Tokens: 3, Limit: 2}) {
+		t.Errorf("got %v", err)
+	}
+}
