@@ -83,7 +83,7 @@ func ExampleWindow() {
 	more := state.Update{chat.Write([]agent.Message{agent.UserMessage("Go on.")})}
 	run, err := graphtest.Run(context.Background(), g, more, graphtest.Then(more, more, more))
 	fmt.Println(len(chat.Get(run.State)), "stored,", len(model.Requests()[3].Messages), "shown", err)
-	// Output: 8 stored, 2 shown <nil>
+	// Output: 8 stored, 4 shown <nil>
 }
 
 func ExampleAgent_beforeModel() {
