@@ -16,11 +16,13 @@ const (
 	leastPart    = 1000 // of a transcript, for one call
 )
 
-// summarize returns the view's summary with the dropped messages worked in. It
-// takes an eighth of the window's room. The transcript is read a part at a time,
-// since it may be far more than the model takes.
+// summaryRoom returns the part of a window's room that its summary may take.
+func summaryRoom(room int) int { return max(room/8, leastResult) }
+
+// summarize returns the view's summary with the dropped messages worked in. The
+// transcript is read a part at a time, since it may be far more than the model takes.
 func (a *asking) summarize(ctx context.Context, dropped []Message, room int) (string, error) {
-	longest := max(room/8, leastResult)
+	longest := summaryRoom(room)
 	writer := a.summarizer(longest)
 	summary := a.view.cut.Summary
 	partSize := max(room*3/4, leastPart)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"math"
+	"slices"
 	"strings"
 )
 
@@ -98,7 +99,19 @@ func (a *asking) fitWindow(ctx context.Context) error {
 	if tokens <= a.Window.Tokens {
 		return nil
 	}
-	return a.shrink(ctx, scale(weight, a.Window.Tokens, tokens))
+	room := scale(weight, a.Window.Tokens, tokens)
+	if fixed := a.fixedWeight(); fixed >= room {
+		// No cut can meet the bound, and the model still has to see its own work.
+		room = 2 * fixed
+	}
+	return a.shrink(ctx, room)
+}
+
+// fixedWeight returns that of the part of the request which no cut removes.
+func (a *asking) fixedWeight() int {
+	req := Request{System: a.System, Tools: specsOf(a.tools), Messages: a.view.inputOpenAt(len(a.view.messages))}
+	req.Messages = slices.Concat(a.view.opening, req.Messages)
+	return requestWeight(&req)
 }
 
 // relieve cuts the conversation back after an overflow, and reports whether it could.
@@ -133,9 +146,12 @@ func (a *asking) shrink(ctx context.Context, room int) error {
 }
 
 // dropTurns leaves out the oldest turns, so that the rest fill half of the room that
-// the instructions and tools leave.
+// there is for turns.
 func (a *asking) dropTurns(ctx context.Context, room int) error {
-	free := room - standingSize(a.System, specsOf(a.tools))
+	free := room - a.fixedWeight()
+	if a.Window.Summarize {
+		free -= summaryRoom(room)
+	}
 	count := a.view.dropCount(free/2, a.MaxResult)
 	if count == 0 {
 		return nil

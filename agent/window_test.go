@@ -87,6 +87,26 @@ func TestLongLoopKeepsItsTaskAndOpeningNotes(t *testing.T) {
 	holds(t, outline(lastRequest(model).Messages[:4]), "user: Be kind.", "are left out", "user: Find it.", "assistant: search")
 }
 
+func TestLongInputLeavesTheLoopRoomToWork(t *testing.T) {
+	for _, inputTokens := range []int{700, 3000} {
+		task := strings.Repeat("task", inputTokens)
+		var script []agent.Reply
+		for i := range 20 {
+			script = append(script, asks(fmt.Sprint("search ", i)))
+		}
+		model := agenttest.Exchanges(map[string][]agent.Reply{task: append(script, agenttest.Text("Found."))})
+		a := agent.Agent{Model: model, Tools: tools(returning(strings.Repeat("x", 100))), Window: agent.Window{Tokens: 1000}}
+		_, err := threadOf(t, a).Invoke(t.Context(), says(task))
+		must(t, err)
+		if inputTokens < 1000 {
+			withinWindow(t, model, 1000)
+		}
+		if breaks := prefixBreaks(model.Requests()); breaks > 5 {
+			t.Errorf("with an input of %d tokens, the prefix changed %d times", inputTokens, breaks)
+		}
+	}
+}
+
 // tally summarizes by listing the questions, so that it shows any that is lost or repeated.
 func tally() *agenttest.Model {
 	return agenttest.New(func(req agent.Request) (agent.Reply, error) {
