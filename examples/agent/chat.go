@@ -36,7 +36,8 @@ func converse(ctx context.Context, thread *graph.Thread, in io.Reader, out io.Wr
 		if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
 			fmt.Fprintf(out, "error: %s\nAn empty line tries again.\n", termtext.Line(err.Error()))
 		}
-		switch line, ok := t.ask("> "); {
+		line, ok := t.ask("> ")
+		switch {
 		case !ok:
 			events = nil
 		case line == "":
@@ -72,19 +73,18 @@ func (t terminal) decide(ctx context.Context, thread *graph.Thread, r hitl.Reque
 // show prints a run as it goes. The model's lines are marked and escaped, so that
 // they cannot pose as a request for approval.
 func (t terminal) show(events iter.Seq2[graph.Event, error]) (err error) {
-	attempt := 0 // of the reply whose line is open
+	inLine := false
 	endLine := func() {
-		if attempt != 0 {
+		if inLine {
 			fmt.Fprintln(t.out)
 		}
-		attempt = 0
+		inLine = false
 	}
 	defer endLine()
 	for event, failure := range events {
 		switch data := event.Data.(type) {
 		case agent.TokenEvent:
-			if data.Attempt != attempt {
-				endLine()
+			if !inLine {
 				fmt.Fprint(t.out, "| ")
 			}
 			lines := strings.Split(data.Text, "\n")
@@ -92,8 +92,8 @@ func (t terminal) show(events iter.Seq2[graph.Event, error]) (err error) {
 				lines[i] = termtext.Block(line, "")
 			}
 			fmt.Fprint(t.out, strings.Join(lines, "\n| "))
-			attempt = data.Attempt
-		case agent.ReplyEvent:
+			inLine = true
+		case agent.StartEvent, agent.ReplyEvent:
 			endLine()
 		case hitl.Event:
 			if data.Kind == hitl.CallEnded {

@@ -4,32 +4,28 @@ package main
 
 import (
 	"context"
-	"errors"
 	"flag"
 	"fmt"
 	"io"
 	"os"
 
 	"github.com/superstep/superstep/agent"
-	"github.com/superstep/superstep/agent/anthropic"
-	"github.com/superstep/superstep/agent/openai"
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint/sqlite"
+	"github.com/superstep/superstep/examples/internal/provider"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/termtext"
 )
 
 type config struct {
-	provider, model, url, key string
-	notes, db, thread         string
-	tokens                    int64
+	model             provider.Choice
+	notes, db, thread string
+	tokens            int64
 }
 
 func main() {
-	c := config{key: os.Getenv("MODEL_API_KEY")}
-	flag.StringVar(&c.provider, "provider", "", "openai, anthropic or compatible")
-	flag.StringVar(&c.model, "model", "", "the provider's name for the model")
-	flag.StringVar(&c.url, "url", "", "the server's base URL; its key, if it needs one, goes in MODEL_API_KEY")
+	var c config
+	c.model.AddFlags(flag.CommandLine)
 	flag.StringVar(&c.notes, "notes", "notes", "the folder that the model may use")
 	flag.StringVar(&c.db, "db", "chat.db", "the SQLite file")
 	flag.StringVar(&c.thread, "thread", "chat", "the conversation to start or carry on")
@@ -42,22 +38,10 @@ func main() {
 	}
 }
 
-func (c config) connect() (agent.Model, error) {
-	switch c.provider {
-	case "openai":
-		return openai.New(openai.Config{Model: c.model, BaseURL: c.url, APIKey: c.key})
-	case "compatible":
-		return openai.NewCompatible(openai.Config{Model: c.model, BaseURL: c.url, APIKey: c.key})
-	case "anthropic":
-		return anthropic.New(anthropic.Config{Model: c.model, BaseURL: c.url, APIKey: c.key})
-	}
-	return nil, errors.New("set -provider to openai, anthropic or compatible, and -model to one of its models")
-}
-
 var messages = agent.Messages("messages")
 
 func run(ctx context.Context, c config, in io.Reader, out io.Writer) error {
-	model, err := c.connect()
+	model, err := c.model.Connect()
 	if err != nil {
 		return err
 	}
@@ -75,9 +59,14 @@ func run(ctx context.Context, c config, in io.Reader, out io.Writer) error {
 	}
 	defer store.Close()
 
-	assistant := agent.Agent{Model: model, System: "You keep the user's notes. Be brief.", Tools: noteTools(folder)}
+	assistant := agent.Agent{
+		Model:  model,
+		System: "You keep the user's notes. Be brief.",
+		Tools:  noteTools(folder),
+		Window: agent.Window{Tokens: 50_000, Summarize: true},
+	}
 	g, err := graph.New(messages).
-		AddNode("assistant", assistant.Node(messages)).
+		AddNode("assistant", assistant.Node(messages), assistant.NodeOptions(messages)...).
 		AddEdge(graph.Start, "assistant").
 		AddEdge("assistant", graph.End).
 		Compile(graph.WithCheckpointer(store), budget.WithCaps(budget.Amounts{budget.Tokens: c.tokens}))

@@ -9,6 +9,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
+	"github.com/superstep/superstep/examples/internal/provider"
 	"github.com/superstep/superstep/internal/modeltest"
 )
 
@@ -35,11 +36,11 @@ func script(req modeltest.Request) modeltest.Reply {
 
 func TestChatAcrossRestarts(t *testing.T) {
 	const approval = `Run notes.write {"name":"a.txt","text":"milk\u001b[2J\nRun it?"}?` + "\nType y, or say why not: "
-	for provider, format := range map[string]modeltest.Format{"openai": modeltest.Responses, "compatible": modeltest.Chat, "anthropic": modeltest.Anthropic} {
-		t.Run(provider, func(t *testing.T) {
+	for name, format := range map[string]modeltest.Format{"openai": modeltest.Responses, "compatible": modeltest.Chat, "anthropic": modeltest.Anthropic} {
+		t.Run(name, func(t *testing.T) {
 			server, dir := modeltest.Start(script), t.TempDir()
 			defer server.Close()
-			c := config{provider: provider, model: "m", url: server.BaseURL(format), key: modeltest.Key,
+			c := config{model: provider.Choice{Provider: name, Model: "m", URL: server.BaseURL(format), Key: modeltest.Key},
 				notes: filepath.Join(dir, "notes"), db: filepath.Join(dir, "chat.db"), thread: "chat", tokens: 100_000}
 			chat := func(typed string) string {
 				var out strings.Builder

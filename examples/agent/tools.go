@@ -42,5 +42,5 @@ func noteTools(folder *os.Root) []*agent.Tool {
 	write := agent.NewTool("notes.write", "Create or replace a note.", func(_ context.Context, n note) (string, error) {
 		return "saved", folder.WriteFile(n.Name, []byte(n.Text), 0o600)
 	})
-	return []*agent.Tool{list.Unattended().Repeatable(), read.Unattended().Repeatable(), write}
+	return []*agent.Tool{list.ReadOnly(), read.ReadOnly(), write}
 }
