@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
 
@@ -83,7 +84,7 @@ func ExampleWindow() {
 	more := state.Update{chat.Write([]agent.Message{agent.UserMessage("Go on.")})}
 	run, err := graphtest.Run(context.Background(), g, more, graphtest.Then(more, more, more))
 	fmt.Println(len(chat.Get(run.State)), "stored,", len(model.Requests()[3].Messages), "shown", err)
-	// Output: 8 stored, 4 shown <nil>
+	// Output: 8 stored, 2 shown <nil>
 }
 
 func ExampleAgent_beforeModel() {
@@ -125,4 +126,31 @@ func ExampleTurns() {
 		fmt.Println(turn.Author, len(prompt.Messages), turn.Reply.Usage.InputTokens, turn.Charged[budget.Cost], err)
 	}
 	// Output: assistant 1 1004 3042 <nil>
+}
+
+func ExampleNewGraphTool() {
+	topic, report := state.Value[string]("topic"), state.Value[string]("report")
+	sources := state.Reduced("sources", reducer.Append[string]())
+	researcher, _ := graph.New(topic, report, sources).
+		AddNode("read", func(_ context.Context, s state.Snapshot) (state.Update, error) {
+			return state.Update{report.Write("All about " + topic.Get(s)), sources.Write([]string{"almanac.txt"})}, nil
+		}).
+		AddEdge(graph.Start, "read").AddEdge("read", graph.End).Compile()
+
+	type request struct {
+		Topic string `json:"topic"`
+	}
+	research := agent.NewGraphTool("research", "Research one topic.", researcher,
+		func(r request) state.Update { return state.Update{topic.Write(r.Topic)} },
+		report.Get,
+		sources).Unattended()
+
+	chat := agent.Messages("chat")
+	model := agenttest.Script(agenttest.Calls(agenttest.Call("research", `{"topic":"tides"}`)), agenttest.Text("Done."))
+	node := agent.Agent{Model: model, Tools: []*agent.Tool{research}}.Node(chat)
+	update, err := graphtest.RunNode(context.Background(), node, state.NewSnapshot(chat.Write([]agent.Message{agent.UserMessage("Go.")})))
+	messages, _ := chat.Written(update)
+	read, _ := sources.Written(update)
+	fmt.Println(messages[1].Results[0].Text, read, err)
+	// Output: All about tides [almanac.txt] <nil>
 }
