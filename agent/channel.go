@@ -82,19 +82,17 @@ func messageReducer() reducer.Reducer[[]Message] {
 // aheadOfLate returns write, unless messages have arrived at the end of list since
 // an agent made it. Then it returns a write that also moves those to their places.
 func aheadOfLate(list, write []Message) []Message {
-	if len(write) == 0 {
+	first := slices.IndexFunc(write, func(m Message) bool { return placeOf(list, &m) < len(list) })
+	if first < 0 {
 		return write
 	}
-	at := placeOf(list, &write[0])
-	if at == len(list) {
-		return write
-	}
-	var moves []Message
+	at := placeOf(list, &write[first])
+	moves := slices.Clone(write[:first])
 	for _, late := range list[at:] {
 		moves = append(moves, RemoveMessage(late.ID))
 	}
 	tail := slices.Clone(list[at-1:])
-	for _, m := range write {
+	for _, m := range write[first:] {
 		tail = slices.Insert(tail, placeOf(tail, &m), m)
 	}
 	return append(moves, tail[1:]...)

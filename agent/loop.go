@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
@@ -115,11 +116,26 @@ func (l *loop) checkCaps(ctx context.Context) error {
 // edited since. With none, the turns are replayed.
 func (l *loop) resume(earlier *progress) {
 	if earlier == nil || !reflect.DeepEqual(earlier.given, l.history) {
-		l.progress = &progress{given: l.history, conversation: openConversation(l.history, l.Name)}
+		l.progress = &progress{given: l.history, conversation: openConversation(l.withoutOwn(l.history), l.Name)}
 		return
 	}
 	l.progress = earlier
 	l.state = applyVisible(l.state, l.result.Update)
+}
+
+// withoutOwn takes the loop's own turns out of history. They are there if someone
+// has read the state during a pause, and written it back.
+func (l *loop) withoutOwn(history []Message) []Message {
+	own := func(m Message) bool { return strings.HasPrefix(m.ID, l.id) }
+	for _, m := range slices.Backward(history) {
+		if own(m) {
+			return slices.DeleteFunc(slices.Clone(history), own)
+		}
+		if m.Role != RoleUser {
+			break
+		}
+	}
+	return history
 }
 
 func (l *loop) takeTurns(ctx context.Context) error {

@@ -30,10 +30,12 @@ func (s *crashStore) do(call func() error) error {
 	if s.down {
 		return errCrashed
 	}
-	if s.calls++; s.calls != s.at {
+	s.calls++
+	if s.calls != s.at {
 		return call()
 	}
-	if s.down = true; s.after {
+	s.down = true
+	if s.after {
 		_ = call()
 	}
 	return errCrashed
@@ -42,7 +44,8 @@ func (s *crashStore) do(call func() error) error {
 // restart readies the store for a new process. The old lease ends, and someone
 // else takes one, so that no graph can use what it has cached of the thread.
 func (s *crashStore) restart(ctx context.Context) error {
-	if s.down = false; s.lease.Owner == "" {
+	s.down = false
+	if s.lease.Owner == "" {
 		return nil
 	}
 	release := checkpoint.Batch{Release: true}
@@ -58,7 +61,8 @@ func (s *crashStore) restart(ctx context.Context) error {
 
 func (s *crashStore) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (previous string, err error) {
 	err = s.do(func() (err error) {
-		if previous, err = s.inner.Acquire(ctx, lease, create); err == nil {
+		previous, err = s.inner.Acquire(ctx, lease, create)
+		if err == nil {
 			s.lease = lease
 		}
 		return err

@@ -53,7 +53,8 @@ func fullName(path []string, node string) string {
 // listNodes adds each node's full name, and whether it is a subgraph.
 func listNodes(into map[string]bool, t *graph.Topology, prefix string) map[string]bool {
 	for _, n := range t.Nodes {
-		if into[prefix+n.Name] = n.Subgraph != nil; n.Subgraph != nil {
+		into[prefix+n.Name] = n.Subgraph != nil
+		if n.Subgraph != nil {
 			listNodes(into, n.Subgraph, prefix+n.Name+"/")
 		}
 	}
