@@ -28,9 +28,9 @@ func (s *Store) send(ctx context.Context, conn *pgx.Conn, group []*write) error 
 		if len(writes) == 0 {
 			continue
 		}
-		queries = append(queries, query{s.sql.write[k], parameters(kind(k), writes), func(row [][]byte) error {
-			return writes[scanInteger(row[0])-1].scanReply(row[1:])
-		}})
+		q := s.writeQuery(kind(k), writes)
+		q.visit = func(row [][]byte) error { return writes[scanInteger(row[0])-1].scanReply(row[1:]) }
+		queries = append(queries, q)
 	}
 	return s.exchange(ctx, conn, queries...)
 }
@@ -45,37 +45,48 @@ func sortByKind(group []*write, prepared bool) (byKind [kinds][]*write) {
 			hasPut[w.thread] = true
 		}
 		byKind[k] = append(byKind[k], w)
-		// If putEach has no row for it, it comes again and goes to the function.
+		// If a put has no row, it comes again and goes to the function.
 		w.outcome, w.isPut = "locked", false
 	}
 	return byKind
 }
 
-// parameters turns the arguments of the writes into an array for each.
-func parameters(k kind, writes []*write) [][]byte {
-	column := func(oid uint32, of func(*write) []byte) []byte {
-		elements := make([][]byte, len(writes))
-		for i, w := range writes {
-			elements[i] = of(w)
+// writeQuery is the statement that makes the writes, which are all of one kind.
+func (s *Store) writeQuery(k kind, writes []*write) query {
+	switch {
+	case k == putKind && len(writes) == 1:
+		return query{sql: s.sql.putOne, args: writes[0].putArguments()}
+	case k == putKind:
+		types := []uint32{byteaOID, byteaOID, bigintOID, byteaOID, byteaOID}
+		return query{sql: s.sql.write[k], args: columns(types, writes, (*write).putArguments)}
+	}
+	scalars := columns(signatures[k].scalarTypes(), writes, (*write).scalarArguments)
+	return query{sql: s.sql.write[k], args: append(scalars, joinLists(signatures[k].lists, writes)...)}
+}
+
+func (w *write) scalarArguments() [][]byte {
+	return append([][]byte{bytea(w.thread), boolean(w.retry)}, w.scalars...)
+}
+
+func (w *write) putArguments() [][]byte {
+	const owner, call, keys, values = 0, 1, 0, 1 // their places in a commit's signature
+	return [][]byte{bytea(w.thread), w.scalars[owner], w.scalars[call], w.lists[keys][0], w.lists[values][0]}
+}
+
+// columns turns the arguments of the writes into an array for each, of those types.
+func columns(types []uint32, writes []*write, arguments func(*write) [][]byte) [][]byte {
+	rows := make([][][]byte, len(writes))
+	for i, w := range writes {
+		rows[i] = arguments(w)
+	}
+	arrays, elements := make([][]byte, len(types)), make([][]byte, len(writes))
+	for column, oid := range types {
+		for i, row := range rows {
+			elements[i] = row[column]
 		}
-		return array(oid, elements)
+		arrays[column] = array(oid, elements)
 	}
-	threads := column(byteaOID, func(w *write) []byte { return bytea(w.thread) })
-	if k == putKind {
-		const owner, call, keys, values = 0, 1, 0, 1 // their places in a commit's signature
-		return [][]byte{
-			threads,
-			column(byteaOID, func(w *write) []byte { return w.scalars[owner] }),
-			column(bigintOID, func(w *write) []byte { return w.scalars[call] }),
-			column(byteaOID, func(w *write) []byte { return w.lists[keys][0] }),
-			column(byteaOID, func(w *write) []byte { return w.lists[values][0] }),
-		}
-	}
-	all := [][]byte{threads, column(boolOID, func(w *write) []byte { return boolean(w.retry) })}
-	for i, oid := range signatures[k].scalars {
-		all = append(all, column(oid, func(w *write) []byte { return w.scalars[i] }))
-	}
-	return append(all, joinLists(signatures[k].lists, writes)...)
+	return arrays
 }
 
 // joinLists returns each list of all the writes end to end, and then where each

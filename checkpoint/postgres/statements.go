@@ -25,6 +25,8 @@ type signature struct {
 	lists   []uint32 // these have an element for each of the write's records
 }
 
+func (s signature) scalarTypes() []uint32 { return append([]uint32{byteaOID, boolOID}, s.scalars...) }
+
 const (
 	boolOID     = pgtype.BoolOID
 	byteaOID    = pgtype.ByteaOID
@@ -38,7 +40,7 @@ var typeNames = map[uint32]string{
 	boolOID: "boolean", byteaOID: "bytea", bigintOID: "bigint", intervalOID: "interval", jsonbOID: "jsonb", timeOID: "timestamptz",
 }
 
-// signatures follow the heads of the functions. A put has none: see putEach.
+// signatures follow the heads of the functions. A put has no function.
 var signatures = [kinds]signature{
 	commitKind: {
 		scalars: []uint32{byteaOID, bigintOID, byteaOID, byteaOID, intervalOID, jsonbOID, timeOID, bigintOID},
@@ -61,7 +63,7 @@ const eachWrite = ` generate_subscripts($1::bytea[], 1) n`
 // are joined end to end, and the last parameter says where each write's begin.
 func (s signature) arguments() string {
 	var all []string
-	for _, oid := range append([]uint32{byteaOID, boolOID}, s.scalars...) {
+	for _, oid := range s.scalarTypes() {
 		all = append(all, fmt.Sprintf("($%d::%s[])[n]", len(all)+1, typeNames[oid]))
 	}
 	starts := fmt.Sprintf("($%d::integer[])", len(all)+len(s.lists)+1)
@@ -71,19 +73,32 @@ func (s signature) arguments() string {
 	return "(" + strings.Join(all, ", ") + ")"
 }
 
-// putEach does what superstep_commit_v2 does for the usual step, one put and
-// nothing else. It is quicker, but only as a prepared statement. It has no row for
-// a write that it could not make, and leaves it to the function to say why.
-const putEach = `WITH owned AS (
-		SELECT n, num FROM` + eachWrite + `, LATERAL (SELECT num FROM @.superstep_threads
-			WHERE id = ($1::bytea[])[n] AND owner = ($2::bytea[])[n] AND ($3::bigint[])[n] <> ALL (retried)
-			FOR NO KEY UPDATE SKIP LOCKED) t
-		WHERE current_setting('synchronous_commit') <> 'off' OR set_config('synchronous_commit', 'on', true) = 'on'
-	), put AS (
-		INSERT INTO @.superstep_records (thread, key, value) SELECT num, ($4::bytea[])[n], ($5::bytea[])[n] FROM owned
+// putOne does what superstep_commit_v2 does for the usual step, one put and nothing
+// else, and putEach does so for many threads. They are quicker, but only as
+// prepared statements. They have no row for a write that they could not make, and
+// leave it to the function to say why.
+const (
+	putOne = `INSERT INTO @.superstep_records (thread, key, value)
+		SELECT num, $4::bytea, $5::bytea FROM @.superstep_threads
+		WHERE id = $1 AND owner = $2 AND $3::bigint <> ALL (retried) AND ` + madeDurable + `
+		FOR NO KEY UPDATE SKIP LOCKED
 		ON CONFLICT (thread, key) DO UPDATE SET value = excluded.value
-	)
-	SELECT n, 'ok'::text FROM owned`
+		RETURNING 1, 'ok'::text`
+
+	putEach = `WITH owned AS (
+			SELECT n, num FROM` + eachWrite + `, LATERAL (SELECT num FROM @.superstep_threads
+				WHERE id = ($1::bytea[])[n] AND owner = ($2::bytea[])[n] AND ($3::bigint[])[n] <> ALL (retried)
+				FOR NO KEY UPDATE SKIP LOCKED) t
+			WHERE ` + madeDurable + `
+		), put AS (
+			INSERT INTO @.superstep_records (thread, key, value) SELECT num, ($4::bytea[])[n], ($5::bytea[])[n] FROM owned
+			ON CONFLICT (thread, key) DO UPDATE SET value = excluded.value
+		)
+		SELECT n, 'ok'::text FROM owned`
+
+	// madeDurable is always true, and has the effect of durable.
+	madeDurable = `(current_setting('synchronous_commit') <> 'off' OR set_config('synchronous_commit', 'on', true) = 'on')`
+)
 
 // Settings, each for one transaction.
 const (
@@ -102,6 +117,7 @@ const (
 type statements struct {
 	// Each row of a write has its n, its outcome, and what else it returns.
 	write                   [kinds]string
+	putOne                  string // in place of write[putKind], for one write
 	thread, ascend, descend string
 	threads                 string // the table's name
 
@@ -120,12 +136,16 @@ func newStatements(schema string) statements {
 				signatures[postKind].arguments() + ` r, LATERAL (SELECT (r.t).*) t`,
 			deleteKind: `SELECT n, @.superstep_delete_v2` + signatures[deleteKind].arguments() + ` FROM` + eachWrite,
 		},
+		putOne:  qualify(schema, putOne),
 		thread:  qualify(schema, `SELECT `+threadColumns+` FROM @.superstep_threads t WHERE id = $1`),
 		ascend:  qualify(schema, records+` LIMIT $4`),
 		descend: qualify(schema, records+` DESC LIMIT $4`),
 		threads: qualify(schema, `@.superstep_threads`),
 	}
-	s.frequent = map[string]bool{s.thread: true, s.ascend: true, s.descend: true, noFsync: true, impatient: true, noSorting: true, notifyEach: true}
+	s.frequent = map[string]bool{
+		s.putOne: true, s.thread: true, s.ascend: true, s.descend: true,
+		noFsync: true, impatient: true, noSorting: true, notifyEach: true,
+	}
 	for k := range kinds {
 		s.write[k] = qualify(schema, s.write[k])
 		s.frequent[s.write[k]] = true

@@ -18,7 +18,7 @@ type write struct {
 	thread  string
 	scalars [][]byte   // as in its kind's signature
 	lists   [][][]byte // likewise
-	isPut   bool       // putEach may make it
+	isPut   bool       // it needs no function
 	renews  bool       // it goes ahead of others
 	retry   bool       // an earlier attempt may have taken effect
 
