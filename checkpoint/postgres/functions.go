@@ -212,6 +212,9 @@ END`
 
 // missingFunctions returns the SQL for the functions whose bodies are not among
 // those found. A body names its schema, so this also mends a renamed one.
+//
+// The server keeps a function's plans. One made while the tables were tiny would
+// scan them, and go on doing so through a burst of new threads.
 func missingFunctions(schema string, found []string) string {
 	var script strings.Builder
 	literal := strings.NewReplacer(`\`, `\\`, `'`, `''`)
@@ -219,7 +222,7 @@ func missingFunctions(schema string, found []string) string {
 		{acquireHead, acquireBody}, {commitHead, commitBody}, {postHead, postBody}, {deleteHead, deleteBody},
 	} {
 		if body := qualify(schema, f.body); !slices.Contains(found, body) {
-			script.WriteString(qualify(schema, `CREATE OR REPLACE FUNCTION @.`+f.head) + ` LANGUAGE plpgsql AS E'` + literal.Replace(body) + `';`)
+			script.WriteString(qualify(schema, `CREATE OR REPLACE FUNCTION @.`+f.head) + ` LANGUAGE plpgsql SET enable_seqscan = off AS E'` + literal.Replace(body) + `';`)
 		}
 	}
 	return script.String()

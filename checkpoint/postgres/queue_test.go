@@ -208,6 +208,22 @@ func TestCancelledWriteLeavesTheQueue(t *testing.T) {
 	}
 }
 
+func TestGroupEndsWhenItsCallersHaveGivenUp(t *testing.T) {
+	dsn := server.DSN(t)
+	s := open(t, dsn)
+	lease := acquire(t, s, "t")
+	must(t, s.Commit(t.Context(), lease, step(0, message)))
+	connect(t, dsn, `BEGIN; SELECT FROM superstep_records FOR UPDATE`)
+	ctx, cancel := context.WithCancel(t.Context())
+	results := asGroup(s, func() error { return s.Commit(ctx, lease, step(0, message)) })
+	awaitLockWaiters(t, dsn, "1")
+	cancel()
+	if err := <-results[0]; !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v", err)
+	}
+	must(t, s.Close()) // it would wait for a group that went on
+}
+
 func TestRenewalGoesAheadOfOtherWrites(t *testing.T) {
 	q := &queue{}
 	for range 2000 {

@@ -105,12 +105,14 @@ const (
 	noFsync = `SELECT set_config('synchronous_commit', 'off', true)`
 
 	// A group that is slow, or meets a lock of the host's, gives up. Its writes then
-	// go alone, and only the one to blame waits.
-	impatient = `SELECT set_config('lock_timeout', '100ms', true), set_config('statement_timeout', '1s', true)`
+	// go alone, and only the one to blame waits. As in the functions, no plan scans.
+	impatient = `SELECT set_config('lock_timeout', '100ms', true), set_config('statement_timeout', '1s', true),
+		set_config('enable_seqscan', 'off', true)`
 
 	// Statistics lag behind a growing thread, and the planner would then sort all of
 	// its history to find the latest record. One plan is right for every range.
-	noSorting = `SELECT set_config('enable_sort', 'off', true), set_config('plan_cache_mode', 'force_generic_plan', true)`
+	noSorting = `SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true),
+		set_config('plan_cache_mode', 'force_generic_plan', true)`
 )
 
 // statements is the SQL of a store's calls, for one schema.
