@@ -27,7 +27,7 @@ const (
 	// MaxName limits a namespace and a key together. Each name in the namespace
 	// counts two more than its length, and a NUL in one counts twice.
 	MaxName = backend.MaxID - len(keyTag)
-	// MaxValue limits a value, as JSON.
+	// MaxValue limits a value as it is stored, which for most is their JSON.
 	MaxValue = 16 << 20
 )
 

@@ -3,27 +3,39 @@ package memory
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"reflect"
+	"unicode/utf8"
 
 	"github.com/superstep/superstep/internal/codec"
 )
 
 // encode returns the stored form of a value.
 func encode[T any](value T) ([]byte, error) {
-	t := codec.Analyze(reflect.TypeFor[T]())
-	if t.Err != nil {
-		return nil, fmt.Errorf("%w type: %w", ErrInvalid, t.Err)
-	}
-	data, err := t.Encode(&value)
+	data, err := storedForm(value)
 	if err != nil {
 		return nil, fmt.Errorf("%w value: %w", ErrInvalid, err)
 	}
-	size := len(jsonOf(data))
-	if size > MaxValue {
-		return nil, fmt.Errorf("%w value: it takes %d bytes, and the limit is %d", ErrInvalid, size, MaxValue)
+	if len(data) > MaxValue {
+		return nil, fmt.Errorf("%w value: it takes %d bytes, and the limit is %d", ErrInvalid, len(data), MaxValue)
 	}
 	return data, nil
+}
+
+func storedForm[T any](value T) ([]byte, error) {
+	raw, isJSON := any(&value).(*json.RawMessage)
+	if isJSON { // it stands for an item of any type, so it has to be readable as one
+		if !json.Valid(*raw) || !utf8.Valid(*raw) {
+			return nil, errors.New("it is not JSON in UTF-8")
+		}
+		return bytes.Clone(*raw), nil
+	}
+	t := codec.Analyze(reflect.TypeFor[T]())
+	if t.Err != nil {
+		return nil, t.Err
+	}
+	return t.Encode(&value)
 }
 
 func decode[T any](data []byte) (T, error) {

@@ -82,13 +82,19 @@ func testExactValues(t *testing.T, open Opener) {
 		Text  string
 		Bytes []byte
 		Empty []int
+		Any   any
 	}
 	values := memory.Of[exact](open())
-	want := exact{Big: 1<<64 - 1, Text: "\ufeffa\x00'\"<b>\r\n日本語", Bytes: []byte{0, 0xff}, Empty: []int{}}
+	want := exact{Big: 1<<64 - 1, Text: "\ufeffa\x00'\"<b>\r\n日本語\xff", Bytes: []byte{0, 0xff}, Empty: []int{}, Any: 7}
 	check(t, values.Put(t.Context(), "k", want))
 	got := get(t, values, "k").Value
 	same(t, "the value", got, want)
 	same(t, "its empty slice is nil", got.Empty == nil, false)
+
+	raw := search(t, memory.Of[json.RawMessage](open()), memory.Query{Filter: memory.Filter{"Any": 7}})
+	if len(raw) != 1 || !json.Valid(raw[0].Value) {
+		t.Errorf("as JSON it is found as %q", keys(raw))
+	}
 }
 
 func testBadInput(t *testing.T, open Opener) {
