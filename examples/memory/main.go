@@ -5,7 +5,7 @@
 //	echo "What is my cat called?" | go run ./examples/memory
 //
 // With no -model, a scripted one stands in. A real one is OpenAI's, with its key in
-// OPENAI_API_KEY.
+// OPENAI_API_KEY. With -embedder, facts are recalled by meaning, and not by their words.
 package main
 
 import (
@@ -29,13 +29,14 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-type config struct{ db, user, model string }
+type config struct{ db, user, model, embedder string }
 
 func main() {
 	var c config
 	flag.StringVar(&c.db, "db", "memory.db", "the SQLite file, for both threads and memory")
 	flag.StringVar(&c.user, "user", "me", "whose memory to use")
 	flag.StringVar(&c.model, "model", "", "the name of an OpenAI model")
+	flag.StringVar(&c.embedder, "embedder", "", "the name of an OpenAI embedding model")
 	flag.Parse()
 	err := run(context.Background(), c, os.Stdin, os.Stdout)
 	if err != nil {
@@ -56,7 +57,7 @@ func run(ctx context.Context, c config, in io.Reader, out io.Writer) error {
 		return err
 	}
 	defer threads.Close()
-	store, err := sqlitememory.Open(ctx, threads)
+	store, err := c.openMemory(ctx, threads)
 	if err != nil {
 		return err
 	}
@@ -82,6 +83,17 @@ func (c config) connect(out io.Writer) (agent.Model, error) {
 		return scripted(), nil
 	}
 	return openai.New(openai.Config{Model: c.model})
+}
+
+func (c config) openMemory(ctx context.Context, threads *sqlite.Store) (*memory.Store, error) {
+	if c.embedder == "" {
+		return sqlitememory.Open(ctx, threads)
+	}
+	embedder, err := openai.NewEmbedder(openai.Config{Model: c.embedder})
+	if err != nil {
+		return nil, err
+	}
+	return sqlitememory.Open(ctx, threads, memory.WithEmbedder(c.embedder, embedder))
 }
 
 func converse(ctx context.Context, thread *graph.Thread, in io.Reader, out io.Writer) error {
