@@ -33,5 +33,6 @@ func ExampleConnect() {
 	// demo.echo.raw false
 	// demo.fail true
 	// demo.getenv true
+	// demo.lookahead true
 	// demo.mixed true
 }

@@ -2,8 +2,9 @@
 // over stdio or streamable HTTP.
 //
 // A server is not trusted. Its tools need approval, whatever their annotations
-// claim, unless the host names them in [Config.Unattended]. A call is sent once
-// and never repeated.
+// claim, unless the host names them in [Config.Unattended]. A call that may have
+// reached its tool is never repeated. A session that has ended is replaced when the
+// next call needs one.
 package mcp
 
 import (
@@ -14,9 +15,11 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
-	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/hitl"
@@ -25,9 +28,12 @@ import (
 var (
 	// ErrToolFailed marks a failure that the server reported. Its text is meant for the model.
 	ErrToolFailed = errors.New("the tool failed")
-	// ErrNoAnswer marks a request without a result, because the server died, broke
-	// down, timed out or could not be reached. A tool may or may not have run, so
-	// it wraps [hitl.ErrUnknownOutcome].
+	// ErrUnavailable marks a call that did not reach its tool, because the server is
+	// down or turned it away, or the client is closed. It is safe to make again.
+	ErrUnavailable = errors.New("the MCP server is unavailable, and the tool did not run")
+	// ErrNoAnswer marks a request that was left without a result, because the server
+	// died, broke down or timed out. A tool may or may not have run, so it wraps
+	// [hitl.ErrUnknownOutcome].
 	ErrNoAnswer error = noAnswerError{}
 )
 
@@ -63,45 +69,40 @@ type Config struct {
 	Timeout time.Duration
 }
 
-// Client is a session with one server. It is safe for concurrent use.
+// Client is a link to one server, through as many sessions as it takes. It is safe
+// for concurrent use.
 type Client struct {
-	session *sdk.ClientSession
-	timeout time.Duration
-	redact  func(string) string
+	config Config
+	redact func(string) string
 	// closed ends the calls in flight, which the SDK's Close would wait for.
 	closed context.Context
 	close  context.CancelFunc
+	// sessions counts those that have not been cleaned up.
+	sessions sync.WaitGroup
 
-	tools   []*agent.Tool
-	skipped []error
+	// turn is held to connect or to list. It guards latest.
+	turn    *semaphore.Weighted
+	latest  *session
+	catalog atomic.Pointer[catalog]
 }
 
-// Connect starts or reaches a server and lists its tools. The session outlives
+// Connect starts or reaches a server and lists its tools. The client outlives
 // ctx: end it with [Client.Close].
 func Connect(ctx context.Context, config Config) (*Client, error) {
-	transport, err := config.transport()
-	if err != nil {
+	if err := config.check(); err != nil {
 		return nil, fmt.Errorf("mcp: %w", err)
 	}
-	if config.Timeout < 0 {
-		return nil, errors.New("mcp: the Timeout is negative")
+	config.Timeout = cmp.Or(config.Timeout, 2*time.Minute)
+	config.Command, config.Env, config.Unattended = slices.Clone(config.Command), slices.Clone(config.Env), slices.Clone(config.Unattended)
+	config.Header = config.Header.Clone()
+	if config.Stderr != nil {
+		config.Stderr = &sharedWriter{w: config.Stderr}
 	}
-	c := &Client{timeout: cmp.Or(config.Timeout, 2*time.Minute), redact: config.redactor()}
-	setup, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	client := sdk.NewClient(&sdk.Implementation{Name: "superstep", Version: "1"}, &sdk.ClientOptions{
-		Capabilities:   &sdk.ClientCapabilities{},
-		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // it would repeat a call
-	})
-	if c.session, err = client.Connect(setup, transport, nil); err != nil {
-		return nil, fmt.Errorf("mcp: connecting: %w", c.noAnswer(ctx, err))
-	}
+	c := &Client{config: config, redact: config.redactor(), turn: semaphore.NewWeighted(1)}
 	c.closed, c.close = context.WithCancel(context.Background())
-	listed, err := c.list(setup)
-	if err != nil {
-		err = fmt.Errorf("listing tools: %w", cmp.Or(ctx.Err(), err))
-	} else {
-		err = c.adopt(listed, config)
+	_, err := c.session(ctx)
+	if err == nil {
+		err = c.catalog.Load().checkNames(config.Unattended)
 	}
 	if err != nil {
 		_ = c.Close() // err is the cause
@@ -110,30 +111,64 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	return c, nil
 }
 
-// Tools returns the tools that the server listed on connecting, in its order.
-func (c *Client) Tools() []*agent.Tool { return slices.Clone(c.tools) }
+// Tools returns the tools that the server last listed, in its order. They are listed
+// again when the server says that they have changed, and in each new session. A
+// tool from an earlier list goes on working for as long as the server has it.
+func (c *Client) Tools() []*agent.Tool { return slices.Clone(c.catalog.Load().tools) }
 
 // Skipped says why tools were left out of [Client.Tools], such as for a schema
 // that cannot be checked. One such tool does not take the others with it.
-func (c *Client) Skipped() []error { return slices.Clone(c.skipped) }
+func (c *Client) Skipped() []error { return slices.Clone(c.catalog.Load().skipped) }
+
+// Refresh lists the tools now, for a server that does not announce its changes.
+func (c *Client) Refresh(ctx context.Context) error {
+	s, err := c.session(ctx)
+	if err == nil {
+		err = c.relist(ctx, s)
+	}
+	if err != nil && s != nil && s.retired.Err() != nil {
+		_, err = c.session(ctx) // it had expired, and a new one lists them
+	}
+	if err != nil {
+		return fmt.Errorf("mcp: %w", err)
+	}
+	return nil
+}
 
 // Close ends the calls in flight and the session, and waits for a Command to
 // exit. One that ignores the end of its input is terminated.
 func (c *Client) Close() error {
 	c.close()
-	if err := c.session.Close(); err != nil {
-		return fmt.Errorf("mcp: closing: %s", c.redact(err.Error()))
+	_ = c.turn.Acquire(context.Background(), 1) // it cannot fail, and closing has freed the holder
+	last := c.latest
+	c.turn.Release(1)
+	c.sessions.Wait()
+	if last != nil && last.closeErr != nil {
+		return fmt.Errorf("mcp: closing: %s", c.redact(last.closeErr.Error()))
 	}
 	return nil
 }
 
-// noAnswer keeps only the text of err, which may hold a request and its secrets.
-func (c *Client) noAnswer(ctx context.Context, err error) error {
+// bounded returns a context that also ends with the timeout, and with the client.
+func (c *Client) bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	ctx, cancel := context.WithTimeout(ctx, c.config.Timeout)
+	stop := context.AfterFunc(c.closed, cancel)
+	return ctx, func() {
+		stop()
+		cancel()
+	}
+}
+
+// failure returns a failure of a kind, or the error of the caller's context. It
+// keeps only the text of err, which may hold a request and its secrets.
+func (c *Client) failure(ctx context.Context, kind, err error) error {
 	switch {
 	case ctx.Err() != nil:
 		return ctx.Err()
+	case c.closed.Err() != nil:
+		return fmt.Errorf("%w: the client is closed", kind)
 	case errors.Is(err, context.DeadlineExceeded):
-		return fmt.Errorf("%w within the timeout of %v", ErrNoAnswer, c.timeout)
+		return fmt.Errorf("%w within the timeout of %v", kind, c.config.Timeout)
 	}
-	return fmt.Errorf("%w: %s", ErrNoAnswer, c.redact(err.Error()))
+	return fmt.Errorf("%w: %s", kind, c.redact(err.Error()))
 }

@@ -58,17 +58,16 @@ func TestEveryPageIsListedAndNeedsApproval(t *testing.T) {
 		for name, tool := range tools {
 			got[name] = tool.NeedsApproval()
 		}
-		if diff := cmp.Diff(map[string]bool{"s.die": true, "s.echo.raw": true, "s.fail": true, "s.getenv": false, "s.mixed": true}, got); diff != "" {
+		if diff := cmp.Diff(map[string]bool{"s.die": true, "s.echo.raw": true, "s.fail": true, "s.getenv": false, "s.lookahead": true, "s.mixed": true}, got); diff != "" {
 			t.Error(diff)
 		}
 		wantResult(t, tools["s.echo.raw"], "", "{}")
-		wantError(t, errors.Join(client.Skipped()...), nil, "s.lookahead")
 		wantError(t, errors.Join(client.Skipped()...), nil, "s.loop")
 		if err := client.Close(); err != nil {
 			t.Error(err)
 		}
 		_, err := tools["s.echo.raw"].Run(t.Context(), "")
-		wantError(t, err, mcp.ErrNoAnswer, "closed")
+		wantError(t, err, mcp.ErrUnavailable, "closed")
 	})
 }
 
@@ -79,7 +78,7 @@ func TestCalls(t *testing.T) {
 		wantError(t, err, mcp.ErrToolFailed, "the disk is full")
 		_, err = tools["echo.raw"].Run(t.Context(), `{"n":"one"}`)
 		wantError(t, err, agent.ErrInvalidArguments, "integer")
-		wantResult(t, tools["mixed"], "{}", "[image/png, 3 bytes, not shown]\n[notes: file:///notes]\n世界\n[1,2]")
+		wantResult(t, tools["mixed"], "{}", "[image/png, 3 bytes]\n[notes: file:///notes]\n世界\n[1,2]")
 		var wg sync.WaitGroup
 		for i := range int64(8) {
 			arguments := fmt.Sprintf(`{"n":%d}`, 1<<53+i)
@@ -92,12 +91,12 @@ func TestCalls(t *testing.T) {
 func TestServerDies(t *testing.T) {
 	eachTransport(t, func(t *testing.T, config mcp.Config) {
 		_, tools := connect(t, config)
-		for _, name := range []string{"die", "echo.raw"} {
-			_, err := tools[name].Run(t.Context(), "{}")
-			if wantError(t, err, mcp.ErrNoAnswer, ""); strings.Contains(fmt.Sprint(err), "timeout") {
-				t.Errorf("%s waited for the timeout", name)
-			}
+		_, err := tools["die"].Run(t.Context(), "{}")
+		wantError(t, err, mcp.ErrNoAnswer, "")
+		if strings.Contains(fmt.Sprint(err), "timeout") {
+			t.Error("it waited for the timeout")
 		}
+		wantResult(t, tools["echo.raw"], "{}", "{}")
 	})
 }
 

@@ -27,6 +27,10 @@ func TestMain(m *testing.M) {
 		}
 		return
 	}
+	if len(os.Args) == 2 && os.Args[1] == "sloppy" {
+		serveSloppily()
+		return
+	}
 	goleak.VerifyTestMain(m)
 }
 
@@ -106,13 +110,7 @@ func eachTransport(t *testing.T, test func(*testing.T, mcp.Config)) {
 				}
 				web.CloseClientConnections()
 			})
-			h := handler(s, stateless)
-			web = serveHTTP(t, s, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-				if dead.Load() {
-					panic(http.ErrAbortHandler)
-				}
-				h.ServeHTTP(w, r)
-			}))
+			web = serveHTTP(t, s, handler(s, stateless))
 			test(t, mcp.Config{URL: web.URL})
 		})
 	}

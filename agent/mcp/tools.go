@@ -6,120 +6,126 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
-	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/superstep/superstep/agent"
-	"github.com/superstep/superstep/agent/internal/provider"
 )
 
 // maxTools bounds the tools and the pages of a listing, which need not end.
 const maxTools = 2000
 
-func (c *Client) list(ctx context.Context) (tools []*sdk.Tool, err error) {
-	cursor := ""
-	for range maxTools {
-		page, err := c.session.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
-		if err != nil {
-			return nil, c.noAnswer(context.Background(), err)
-		}
-		if tools = append(tools, page.Tools...); len(tools) > maxTools {
-			break
-		}
-		if cursor = page.NextCursor; cursor == "" {
-			return tools, nil
-		}
-	}
-	return nil, fmt.Errorf("the server has more than %d tools, or pages of them", maxTools)
+// A catalog is the outcome of one listing. It does not change.
+type catalog struct {
+	names   []string // as the server has them, those skipped included
+	tools   []*agent.Tool
+	skipped []error
 }
 
-func (c *Client) adopt(listed []*sdk.Tool, config Config) error {
-	var names []string
-	for _, t := range listed {
-		if slices.Contains(names, t.Name) {
-			c.skipped = append(c.skipped, fmt.Errorf("tool %q: the server lists it twice", t.Name))
-			continue
-		}
-		names = append(names, t.Name)
-		spec := agent.ToolSpec{Name: config.Prefix + t.Name, Description: t.Description, Schema: json.RawMessage(provider.JSON(t.InputSchema))}
-		tool, err := agent.NewRawTool(spec, func(ctx context.Context, arguments json.RawMessage) (string, error) {
-			return c.call(ctx, t.Name, arguments)
-		})
-		if err != nil {
-			c.skipped = append(c.skipped, err)
-			continue
-		}
-		if slices.Contains(config.Unattended, t.Name) {
-			tool = tool.Unattended()
-		}
-		c.tools = append(c.tools, tool)
+// A listedTool is a tool as its server wrote it. The SDK's type lacks Execution, and
+// loses the order of a schema's properties, in which models write them.
+type listedTool struct {
+	Name, Description string
+	InputSchema       json.RawMessage
+	Execution         struct{ TaskSupport string }
+}
+
+func (c *Client) relist(ctx context.Context, s *session) error {
+	listing, cancel := c.bounded(ctx)
+	defer cancel()
+	err := c.turn.Acquire(listing, 1)
+	if err == nil {
+		defer c.turn.Release(1)
+		err = c.list(listing, s)
 	}
-	for _, name := range config.Unattended {
-		if !slices.Contains(names, name) {
-			return fmt.Errorf("the server has no tool %q, which Unattended names: it has %q", name, names[:min(len(names), 20)])
-		}
+	if err != nil {
+		return fmt.Errorf("listing tools: %w", c.failure(ctx, ErrNoAnswer, err))
 	}
 	return nil
 }
 
-func (c *Client) call(ctx context.Context, name string, arguments json.RawMessage) (string, error) {
-	call, cancel := context.WithTimeout(ctx, c.timeout)
-	defer cancel()
-	defer context.AfterFunc(c.closed, cancel)()
-	result, err := c.session.CallTool(call, &sdk.CallToolParams{Name: name, Arguments: arguments})
-	switch {
-	case refused(err):
-		return "", fmt.Errorf("%w: %s", ErrToolFailed, c.redact(err.Error()))
-	case err != nil && c.closed.Err() != nil:
-		return "", fmt.Errorf("%w: the client is closed", ErrNoAnswer)
-	case err != nil:
-		return "", c.noAnswer(ctx, err)
-	case result.NeedsInput():
-		return "", fmt.Errorf("%w: it asks for input from the user, which this client cannot give", ErrToolFailed)
-	case result.IsError:
-		return "", fmt.Errorf("%w: %s", ErrToolFailed, c.redact(resultText(result)))
-	}
-	return resultText(result), nil
-}
-
-// refused reports whether the server turned a call down. The SDK gives its own
-// transport failures the same type, so only these codes prove an answer.
-func refused(err error) bool {
-	e, ok := errors.AsType[*jsonrpc.Error](err)
-	return ok && (e.Code == jsonrpc.CodeInvalidParams || e.Code == jsonrpc.CodeMethodNotFound || e.Code == jsonrpc.CodeInvalidRequest)
-}
-
-// resultText joins the text of a result, and names what is not text.
-func resultText(result *sdk.CallToolResult) string {
-	var lines []string
-	hasText := false
-	for _, content := range result.Content {
-		switch content := content.(type) {
-		case *sdk.TextContent:
-			lines, hasText = append(lines, content.Text), true
-		case *sdk.ImageContent:
-			lines = append(lines, notShown(content.MIMEType, content.Data))
-		case *sdk.AudioContent:
-			lines = append(lines, notShown(content.MIMEType, content.Data))
-		case *sdk.ResourceLink:
-			lines = append(lines, fmt.Sprintf("[%s: %s]", content.Name, content.URI))
-		case *sdk.EmbeddedResource:
-			if r := content.Resource; r != nil && len(r.Blob) > 0 {
-				lines = append(lines, notShown(r.URI, r.Blob))
-			} else if r != nil {
-				lines = append(lines, r.Text)
-			}
+// list replaces the catalog. The caller holds the turn.
+func (c *Client) list(ctx context.Context, s *session) error {
+	var tools []listedTool
+	cursor := ""
+	for range maxTools {
+		page, next, err := s.page(ctx, cursor)
+		if err != nil {
+			return err
+		}
+		tools, cursor = append(tools, page...), next
+		if len(tools) > maxTools {
+			break
+		}
+		if cursor == "" {
+			c.catalog.Store(c.adopt(tools))
+			return nil
 		}
 	}
-	// Text is preferred: it should repeat this, and its numbers are not rounded.
-	if !hasText && result.StructuredContent != nil {
-		lines = append(lines, provider.JSON(result.StructuredContent))
-	}
-	return strings.Join(lines, "\n")
+	return fmt.Errorf("the server has more than %d tools, or pages of them", maxTools)
 }
 
-func notShown(what string, data []byte) string {
-	return fmt.Sprintf("[%s, %d bytes, not shown]", what, len(data))
+func (s *session) page(ctx context.Context, cursor string) (tools []listedTool, next string, err error) {
+	ctx, r := withReceipt(ctx)
+	page, err := s.ListTools(ctx, &sdk.ListToolsParams{Cursor: cursor})
+	if err != nil {
+		return nil, "", err
+	}
+	// There is no answer if the SDK had the page in its cache. Its tools are then known.
+	if answer := r.answer.Load(); answer != nil {
+		var written struct{ Tools []listedTool }
+		if err := json.Unmarshal(answer.Result, &written); err != nil {
+			return nil, "", err
+		}
+		for _, t := range slices.Backward(written.Tools) {
+			s.listed[t.Name] = t
+		}
+	}
+	for _, t := range page.Tools {
+		tools = append(tools, s.listed[t.Name])
+	}
+	return tools, page.NextCursor, nil
+}
+
+func (c *Client) adopt(listed []listedTool) *catalog {
+	all := &catalog{}
+	for _, t := range listed {
+		if slices.Contains(all.names, t.Name) {
+			all.skipped = append(all.skipped, fmt.Errorf("tool %q: the server lists it twice", t.Name))
+			continue
+		}
+		all.names = append(all.names, t.Name)
+		tool, err := c.newTool(t)
+		if err != nil {
+			all.skipped = append(all.skipped, err)
+			continue
+		}
+		all.tools = append(all.tools, tool)
+	}
+	return all
+}
+
+var errTaskOnly = errors.New("it runs only as a task, which this client does not support")
+
+func (c *Client) newTool(t listedTool) (*agent.Tool, error) {
+	spec := agent.ToolSpec{Name: c.config.Prefix + t.Name, Description: t.Description, Schema: checkable(t.InputSchema)}
+	if t.Execution.TaskSupport == "required" {
+		return nil, fmt.Errorf("tool %q: %w", spec.Name, errTaskOnly)
+	}
+	tool, err := agent.NewContentTool(spec, func(ctx context.Context, arguments json.RawMessage) (agent.Content, error) {
+		return c.call(ctx, t.Name, arguments)
+	})
+	if err == nil && slices.Contains(c.config.Unattended, t.Name) {
+		tool = tool.Unattended()
+	}
+	return tool, err
+}
+
+func (all *catalog) checkNames(unattended []string) error {
+	for _, name := range unattended {
+		if !slices.Contains(all.names, name) {
+			return fmt.Errorf("the server has no tool %q, which Unattended names: it has %q", name, all.names[:min(len(all.names), 20)])
+		}
+	}
+	return nil
 }
