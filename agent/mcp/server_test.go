@@ -111,6 +111,8 @@ func eachTransport(t *testing.T, test func(*testing.T, mcp.Config)) {
 				web.CloseClientConnections()
 			})
 			web = serveHTTP(t, s, handler(s, stateless))
+			// Or the next call could be sent on an idle connection that is just being cut.
+			web.Config.SetKeepAlivesEnabled(false)
 			test(t, mcp.Config{URL: web.URL})
 		})
 	}

@@ -21,6 +21,9 @@ type receipt struct {
 
 type receiptKey struct{}
 
+// A cancellation takes the place of the receipt while a notice of cancellation is written.
+type cancellation struct{}
+
 func withReceipt(ctx context.Context) (context.Context, *receipt) {
 	r := &receipt{}
 	return context.WithValue(ctx, receiptKey{}, r), r
@@ -29,7 +32,7 @@ func withReceipt(ctx context.Context) (context.Context, *receipt) {
 // markSent records whether the request being written under ctx may have reached the
 // server's handler.
 func markSent(ctx context.Context, sent bool) {
-	if r, ok := ctx.Value(receiptKey{}).(*receipt); ok && r != nil {
+	if r, ok := ctx.Value(receiptKey{}).(*receipt); ok {
 		r.sent.Store(sent)
 	}
 }
@@ -58,9 +61,12 @@ func (t *tap) Connect(ctx context.Context) (sdk.Connection, error) {
 
 func (t *tap) Write(ctx context.Context, msg jsonrpc.Message) error {
 	req, ok := msg.(*jsonrpc.Request)
+	if ok && req.Method == "notifications/cancelled" {
+		// It has its call's context, but says nothing of that call's fate.
+		return t.Connection.Write(context.WithValue(ctx, receiptKey{}, cancellation{}), msg)
+	}
 	if !ok || !req.IsCall() {
-		// A notice of cancellation has its call's context, but says nothing of that call's fate.
-		return t.Connection.Write(context.WithValue(ctx, receiptKey{}, (*receipt)(nil)), msg)
+		return t.Connection.Write(ctx, msg)
 	}
 	r, _ := ctx.Value(receiptKey{}).(*receipt)
 	t.pending.Store(req.ID, awaited{req.Method, r})

@@ -67,6 +67,10 @@ func (w *webLink) RoundTrip(req *http.Request) (*http.Response, error) {
 		markSent(req.Context(), !neverConnected(err))
 		return nil, err
 	}
+	// The SDK would fail every call in flight because a server declined to cancel one.
+	if req.Context().Value(receiptKey{}) == (cancellation{}) {
+		res.StatusCode = http.StatusAccepted
+	}
 	status := res.StatusCode
 	turnedAway := status >= 300 && status < 500 && status != http.StatusRequestTimeout
 	markSent(req.Context(), !turnedAway)
