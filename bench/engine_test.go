@@ -83,7 +83,7 @@ func fanOut(n int) setup {
 			}).AddEdge("split", node).AddEdge(node, "gather")
 		}
 		b.AddNode("gather", func(_ context.Context, s state.Snapshot) (state.Update, error) {
-			return state.Update{count.Write(len(items.Get(s)))}, nil
+			return state.Update{count.Write(len(items.View(s)))}, nil
 		}).AddEdge("gather", graph.End)
 		return counts(must(b.Compile()), n)
 	}

@@ -67,7 +67,7 @@ func chat(open opener, threads, steps int) setup {
 			for range threads {
 				made++
 				thread := g.Thread(name(made))
-				group.Go(func() { expect(len(items.Get(must(thread.Invoke(ctx, nil)))), steps) })
+				group.Go(func() { expect(len(items.View(must(thread.Invoke(ctx, nil)))), steps) })
 			}
 			group.Wait()
 		}

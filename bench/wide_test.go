@@ -194,7 +194,7 @@ func bigMap(reads bool) func(int) setup {
 			thread := buildLoop(100, func(_ context.Context, s state.Snapshot) (state.Update, error) {
 				step := count.Get(s)
 				if reads {
-					expect(len(index.Get(s)), n)
+					expect(len(index.View(s)), n)
 				}
 				return state.Update{count.Write(step + 1), index.Write(map[string]int{name(step % n): step})}, nil
 			}, inMemory(tb), index).Thread("thread")
@@ -218,7 +218,7 @@ func structs(n int) setup {
 			o := order{count.Get(s), time.Now(), []struct{ SKU string }{{"kettle"}, {"cup"}}, map[string]string{"gift": "yes"}}
 			return state.Update{count.Write(o.ID + 1), orders.Write([]order{o})}, nil
 		}, nil, orders), inMemory)
-		return func() { expect(len(orders.Get(run())), n) }
+		return func() { expect(len(orders.View(run())), n) }
 	}
 }
 
@@ -228,7 +228,7 @@ func nextTurn(open opener) func(int) setup {
 			thread, turns := buildLoop(1, say, open(tb), items).Thread("thread"), 0
 			turn := func() {
 				turns++
-				expect(len(items.Get(must(thread.Invoke(ctx, nil)))), turns)
+				expect(len(items.View(must(thread.Invoke(ctx, nil)))), turns)
 			}
 			for range n {
 				turn()

@@ -10,6 +10,7 @@ import (
 	"maps"
 	"strings"
 
+	"github.com/superstep/superstep/internal/clone"
 	"github.com/superstep/superstep/internal/fold"
 )
 
@@ -69,7 +70,7 @@ func Concat() Reducer[string] {
 
 // Merge adds each write's keys to a map. The later value of a key wins.
 func Merge[K comparable, V any]() Reducer[map[K]V] {
-	return Reducer[map[K]V]{Puts: true, Batch: func(old map[K]V, _ any, next []map[K]V) (map[K]V, any) {
+	r := Reducer[map[K]V]{Puts: true, Batch: func(old map[K]V, _ any, next []map[K]V) (map[K]V, any) {
 		merged := maps.Clone(old)
 		if merged == nil {
 			merged = make(map[K]V, len(next))
@@ -79,4 +80,8 @@ func Merge[K comparable, V any]() Reducer[map[K]V] {
 		}
 		return merged, nil
 	}}
+	if clone.For[V]() == nil {
+		r.Copy = maps.Clone
+	}
+	return r
 }

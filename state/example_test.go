@@ -25,6 +25,24 @@ func ExampleReduced() {
 	// Output: 5
 }
 
+func ExampleChannel_Get() {
+	balance := state.Value[map[string]int]("balance")
+	before := state.NewSnapshot(balance.Write(map[string]int{"ann": 100}))
+
+	m := balance.Get(before) // a copy, so changing it is safe
+	m["ann"] -= 30
+	after := before.Apply(state.Update{balance.Write(m)})
+	fmt.Println(before, after)
+	// Output: {balance=map[ann:100]} {balance=map[ann:70]}
+}
+
+func ExampleChannel_View() {
+	pages := state.Reduced("pages", reducer.Append[string]())
+	s := state.NewSnapshot(pages.Write([]string{"one", "two"}))
+	fmt.Println(len(pages.View(s))) // counting needs no copy
+	// Output: 2
+}
+
 func ExampleChannel_Replace() {
 	log := state.Reduced("log", reducer.Append[string]())
 	fmt.Println(state.NewSnapshot(log.Write([]string{"old"}), log.Replace(nil), log.Write([]string{"new"})))

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"iter"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -38,11 +37,16 @@ func (s Snapshot) All() iter.Seq2[string, any] {
 // Equal reports whether every channel reads the same in both, counting one that
 // a snapshot lacks as zero. go-cmp uses it; for a large state, a diff of
 // maps.Collect(s.All()) is easier to read.
-func (s Snapshot) Equal(other Snapshot) bool { return reflect.DeepEqual(s.nonzero(), other.nonzero()) }
+func (s Snapshot) Equal(other Snapshot) bool { return codec.Identical(s.nonzero(), other.nonzero()) }
 
 func (s Snapshot) nonzero() map[string]any {
-	values := maps.Collect(s.All())
-	maps.DeleteFunc(values, func(_ string, v any) bool { return v == nil || reflect.ValueOf(v).IsZero() })
+	values := map[string]any{}
+	for def, cell := range channel.Snapshot(s).All() {
+		v := def.View(cell)
+		if v != nil && !reflect.ValueOf(v).IsZero() {
+			values[def.Name] = v
+		}
+	}
 	return values
 }
 

@@ -77,7 +77,7 @@ func TestWritten(t *testing.T) {
 func roomless[T any](put func([]int) T, get func(T) []int) func(*testing.T) {
 	return func(t *testing.T) {
 		c, given := state.Value[T]("c"), put(make([]int, 1, 8))
-		if got := get(c.Get(state.NewSnapshot(c.Write(given)))); len(got) != 1 || cap(got) != 1 {
+		if got := get(c.View(state.NewSnapshot(c.Write(given)))); len(got) != 1 || cap(got) != 1 {
 			t.Errorf("the slice has length %d and capacity %d, want 1 and 1", len(got), cap(got))
 		}
 		if cap(get(given)) != 8 {

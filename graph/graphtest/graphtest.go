@@ -6,7 +6,7 @@
 //
 // All three take the same options: [Answers] scripts the person, [Then] adds the
 // further turns of a chat, [StandIn] replaces a node, and [ReadOnly] catches a node
-// that changes what it read.
+// that changes what it viewed.
 package graphtest
 
 import (

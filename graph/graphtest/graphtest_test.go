@@ -147,6 +147,25 @@ func TestReadOnlyBlamesTheRightNode(t *testing.T) {
 	wantError(t, err, graphtest.ErrMutated, `"take"`)
 }
 
+func TestReadOnlySeesWhatJSONDoesNot(t *testing.T) {
+	type job struct {
+		Run   func()
+		Limit *int
+		steps []string
+	}
+	jobs := state.Value[job]("job")
+	for want, read := range map[error]func(state.Snapshot) job{nil: jobs.Get, graphtest.ErrMutated: jobs.View} {
+		s := state.NewSnapshot(jobs.Write(job{func() {}, new(1), []string{"a"}}))
+		_, err := graphtest.RunNode(t.Context(), func(_ context.Context, s state.Snapshot) (state.Update, error) {
+			read(s).steps[0] = "b"
+			return nil, nil
+		}, s, graphtest.ReadOnly())
+		if !errors.Is(err, want) {
+			t.Errorf("got %v, want %v", err, want)
+		}
+	}
+}
+
 func TestRunNodeHasAWorkingContext(t *testing.T) {
 	attempts, reserved := graph.RunEntry[int]("test/attempts"), 0
 	update, err := graphtest.RunNode(t.Context(), func(ctx context.Context, s state.Snapshot) (state.Update, error) {

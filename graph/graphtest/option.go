@@ -34,8 +34,8 @@ func StandIn(node string, body graph.NodeFunc) Option {
 var ErrMutated = errors.New("a value read from the state was changed")
 
 // ReadOnly fails the run with [ErrMutated], naming the node and the channel, if a
-// node changes a map, slice or pointer that it read from the state. So that the
-// blame is exact, nodes run one at a time.
+// node changes a value that it read with View, or through a pointer that Get shares.
+// So that the blame is exact, nodes run one at a time.
 func ReadOnly() Option { return func(h *harness) { h.readOnly = true } }
 
 // With adds options to the graph, such as a budget for [RunNode].

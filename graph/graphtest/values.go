@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/state"
 )
 
@@ -39,12 +40,22 @@ func ignoreTagged(tag string, when func(want reflect.Value) bool) cmp.Option {
 	}, cmp.Ignore())
 }
 
-// picture shows a value in full, through its pointers.
-func picture(value any) string {
-	if data, err := json.Marshal(value); err == nil {
-		return string(data)
+// A sighting is a channel's value at one moment.
+type sighting struct {
+	value any    // a copy
+	text  string // its JSON, which reaches through the pointers that a copy shares; "" if it has none
+}
+
+func sight(value any) sighting {
+	text, _ := json.Marshal(value)
+	return sighting{value, string(text)}
+}
+
+func (s sighting) String() string {
+	if s.text == "" {
+		return fmt.Sprintf("%+v", s.value)
 	}
-	return fmt.Sprintf("%+v", value)
+	return s.text
 }
 
 // guard runs a node and, under ReadOnly, checks that s is as it was.
@@ -52,22 +63,27 @@ func (h *harness) guard(ctx context.Context, node string, s state.Snapshot, body
 	if !h.readOnly {
 		return body(ctx, s)
 	}
-	before := map[string]string{}
+	seen := map[string]sighting{}
 	for channel, value := range s.All() {
-		before[channel] = picture(value)
+		seen[channel] = sight(value)
 	}
 	update, err := body(ctx, s)
 	for channel, value := range s.All() {
-		if after := picture(value); after != before[channel] {
-			err := fmt.Errorf("%w: node %q changed channel %q from %.200s to %.200s; read it with Get, and return a write of the result",
-				ErrMutated, node, channel, before[channel], after)
-			h.mu.Lock()
-			defer h.mu.Unlock()
-			if h.mutated == nil {
-				h.mutated = err
-			}
-			return nil, graph.Permanent(err)
+		before, after := seen[channel], sight(value)
+		if before.text != after.text || !codec.Identical(before.value, after.value) {
+			return nil, h.blame(fmt.Errorf("%w: node %q changed channel %q from %.200s to %.200s; read it with Get, and return a write of the result",
+				ErrMutated, node, channel, before, after))
 		}
 	}
 	return update, err
+}
+
+// blame keeps the first change that was caught, and returns err for the node to fail with.
+func (h *harness) blame(err error) error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if h.mutated == nil {
+		h.mutated = err
+	}
+	return graph.Permanent(err)
 }

@@ -60,8 +60,13 @@ func New[T any](name string, r *fold.Reducer[T]) *Of[T] {
 	c := &Of[T]{copyOf: clone.For[T]()}
 	c.Def = Def{Name: name, GoType: t, Type: codec.Analyze(t), hash: h.Sum32(), typed: c}
 	c.reducing, c.replacing = mode{&c.Def, false}, mode{&c.Def, true}
-	if r != nil {
-		c.reducer, c.Reduces, c.Adds, c.Broken = *r, true, r.Adds, r.Pair == nil && r.Batch == nil
+	if r == nil {
+		return c
+	}
+	c.reducer, c.Reduces, c.Adds = *r, true, r.Adds
+	c.Broken = r.Pair == nil && r.Batch == nil
+	if r.Copy != nil {
+		c.copyOf = r.Copy
 	}
 	return c
 }

@@ -97,7 +97,9 @@ func (made planner) fill(p *plan, s subject) bool {
 
 func (made planner) fillStruct(p *plan, s subject) {
 	p.isLock = s.t == reflect.TypeFor[sync.Mutex]() || s.t == reflect.TypeFor[sync.RWMutex]()
-	if s.t.PkgPath() == "unique" { // a handle means nothing but its address
+	if s.t.PkgPath() == "unique" || s.t.PkgPath() == "log/slog" {
+		// A unique.Handle means nothing but its address, and a slog.Value points to the
+		// first byte of a string.
 		return
 	}
 	// A comparable type that marshals by value, such as time.Time or netip.Addr,

@@ -106,7 +106,7 @@ func (c *comparer) sameKind(a, b reflect.Value) bool {
 		}
 		return a.Elem().Type() == b.Elem().Type() && c.same(a.Elem(), b.Elem())
 	case reflect.Struct:
-		return c.sameFields(addressable(a), addressable(b))
+		return c.sameFields(a, b)
 	case reflect.Array:
 		return c.sameItems(a, b)
 	case reflect.Pointer, reflect.Slice, reflect.Map:
@@ -118,7 +118,12 @@ func (c *comparer) sameKind(a, b reflect.Value) bool {
 
 func (c *comparer) sameFields(a, b reflect.Value) bool {
 	for i := range a.NumField() {
-		if !c.same(exposed(a, i), exposed(b, i)) {
+		x, y := a.Field(i), b.Field(i)
+		if !x.CanInterface() {
+			a, b = addressable(a), addressable(b)
+			x, y = exposed(a, i), exposed(b, i)
+		}
+		if !c.same(x, y) {
 			return false
 		}
 	}

@@ -111,27 +111,45 @@ func (m *mend) appendTo(out []byte) []byte {
 
 // parseMends undoes appendTo. It trusts nothing about data.
 func parseMends(data []byte) (*mend, error) {
-	in := scanner{data: data}
-	m := readMend(&in, 0)
+	in := mendReader{scanner: scanner{data: data, copied: string(data)}}
+	m := in.mend(0)
 	if !in.finished() {
 		return nil, fmt.Errorf("%w: they are malformed at byte %d", errMends, in.at)
 	}
 	return m, nil
 }
 
-func readMend(in *scanner, depth int) *mend {
-	m := &mend{}
+// A mendReader allocates mends in batches, since a long list may have one for each item.
+type mendReader struct {
+	scanner
+	spare []mend
+	batch int
+}
+
+func (in *mendReader) newMend() *mend {
+	if len(in.spare) == 0 {
+		in.batch = min(2*in.batch+2, 128)
+		in.spare = make([]mend, in.batch)
+	}
+	m := &in.spare[0]
+	in.spare = in.spare[1:]
+	return m
+}
+
+func (in *mendReader) mend(depth int) *mend {
+	m := in.newMend()
 	if depth > maxDepth+1 { // a key's mend is one deeper than its value's
 		in.fail()
 	}
-	for range in.parts('{', '}') {
+	in.expect('{')
+	for i := 0; in.hasPart(i, '}'); i++ {
 		name := in.name()
 		step, isChild := strings.CutPrefix(name, childMark)
 		switch {
 		case isChild:
-			m.children = append(m.children, child{step, readMend(in, depth+1)})
+			m.children = append(m.children, child{step, in.mend(depth + 1)})
 		case name == "key":
-			m.key = readMend(in, depth+1)
+			m.key = in.mend(depth + 1)
 		case name == "omitted":
 			m.omitted = in.text()
 		case name == "type":

@@ -41,7 +41,8 @@ func (n *node) open() bool {
 	case '"':
 		n.openString(&in)
 	case '[':
-		for i := range in.parts('[', ']') {
+		in.expect('[')
+		for i := 0; in.hasPart(i, ']'); i++ {
 			text, _ := in.value()
 			n.items = append(n.items, &node{text: text, mend: mends[strconv.Itoa(i)]})
 		}
@@ -70,7 +71,8 @@ func (n *node) openString(in *scanner) {
 
 func (n *node) openObject(in *scanner, mends map[string]*mend) {
 	n.members = map[string]*node{}
-	for range in.parts('{', '}') {
+	in.expect('{')
+	for i := 0; in.hasPart(i, '}'); i++ {
 		name := in.name()
 		text, _ := in.value()
 		n.put(name, &node{text: text, mend: mends[name]})

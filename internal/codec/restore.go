@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
 	"strconv"
+	"time"
 )
 
 // A restorer applies mends to what package encoding/json has decoded. They may come
@@ -66,7 +68,7 @@ func (r *restorer) restoreTarget(s *shape, v reflect.Value, m *mend) error {
 	case s.form == formOwn:
 		return r.restore(s.elem, v, &mend{typeName: m.typeName, fix: m.fix, arg: m.arg, children: m.children})
 	case s.form == formAny:
-		return r.restoreAny(v, m)
+		return r.restoreInterface(v, m)
 	case m.typeName != "", m.fix != "" && len(m.children) > 0:
 		return errMends
 	case m.fix != "":
@@ -110,33 +112,43 @@ func (r *restorer) restoreTime(v reflect.Value, m *mend) error {
 		}
 		r.lastTimeArg, r.lastTime = m.arg, parsed
 	}
-	v.Set(reflect.ValueOf(r.lastTime.apply(timeOf(v))).Convert(v.Type()))
+	ptr := v.Addr()
+	if v.Type() != timeType {
+		ptr = ptr.Convert(reflect.TypeFor[*time.Time]())
+	}
+	t := ptr.Interface().(*time.Time)
+	*t = r.lastTime.apply(*t)
 	return nil
 }
 
-func (r *restorer) restoreAny(v reflect.Value, m *mend) error {
-	s, err := r.heldShape(v, m.typeName)
+func (r *restorer) restoreInterface(v reflect.Value, m *mend) error {
+	held, err := r.restoreAny(v.Interface(), m)
+	if err == nil {
+		v.Set(reflect.ValueOf(held))
+	}
+	return err
+}
+
+// restoreAny returns what an any is to hold in place of decoded. It is never nil.
+func (r *restorer) restoreAny(decoded any, m *mend) (any, error) {
+	s, err := r.heldShape(decoded, m.typeName)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	held := reflect.New(s.t).Elem()
-	if err := convert(s, held, v.Interface()); err != nil {
-		return err
+	err = convert(s, held, decoded)
+	if err == nil && (m.fix != "" || len(m.children) > 0 || s.form == formPointer) {
+		err = r.restore(s, held, &mend{fix: m.fix, arg: m.arg, children: m.children})
 	}
-	if err := r.restore(s, held, &mend{fix: m.fix, arg: m.arg, children: m.children}); err != nil {
-		return err
-	}
-	v.Set(held)
-	return nil
+	return held.Interface(), err
 }
 
-// heldShape returns the shape of what the interface v is to hold.
-func (r *restorer) heldShape(v reflect.Value, typeName string) (*shape, error) {
+func (r *restorer) heldShape(decoded any, typeName string) (*shape, error) {
 	if typeName == "" {
-		if v.IsNil() {
+		if decoded == nil {
 			return nil, errMends
 		}
-		return shapeOf(v.Elem().Type(), dynamic), nil
+		return shapeOf(reflect.TypeOf(decoded), dynamic), nil
 	}
 	if r.lastHeld == nil || r.lastHeld.name != typeName {
 		t := dynamicType(typeName)
@@ -182,6 +194,10 @@ func (r *restorer) restoreFields(s *shape, v reflect.Value, m *mend) error {
 }
 
 func (r *restorer) restoreMap(s *shape, v reflect.Value, m *mend) error {
+	object, isObject := v.Interface().(map[string]any)
+	if isObject && !slices.ContainsFunc(m.children, func(c child) bool { return c.key != nil }) {
+		return r.restoreObject(object, m)
+	}
 	keyOf, err := keyFinder(s, v)
 	if err != nil {
 		return err
@@ -208,6 +224,22 @@ func (r *restorer) restoreMap(s *shape, v reflect.Value, m *mend) error {
 			}
 		}
 		v.SetMapIndex(key, item)
+	}
+	return nil
+}
+
+// restoreObject is restoreMap for the commonest map with mends, without reflection.
+func (r *restorer) restoreObject(object map[string]any, m *mend) error {
+	for _, c := range m.children {
+		decoded, ok := object[c.step]
+		if !ok {
+			return errMends
+		}
+		held, err := r.restoreAny(decoded, c.mend)
+		if err != nil {
+			return err
+		}
+		object[c.step] = held
 	}
 	return nil
 }

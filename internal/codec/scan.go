@@ -3,7 +3,6 @@ package codec
 import (
 	"bytes"
 	"encoding/json"
-	"iter"
 	"unicode/utf8"
 )
 
@@ -11,6 +10,7 @@ import (
 // many times more slowly. After its first fault it finds nothing more.
 type scanner struct {
 	data   []byte
+	copied string // data again, if strings are to be cut from it to spare allocations
 	at     int
 	failed bool
 }
@@ -39,20 +39,17 @@ func (in *scanner) expect(c byte) {
 // finished reports whether all the data has been read with no fault.
 func (in *scanner) finished() bool { return in.peek() == 0 && in.at == len(in.data) && !in.failed }
 
-// parts stops at each item of an array or member of an object, for the caller to read.
-func (in *scanner) parts(open, end byte) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		in.expect(open)
-		for i := 0; in.peek() != end && !in.failed; i++ {
-			if i > 0 {
-				in.expect(',')
-			}
-			if !yield(i) {
-				return
-			}
-		}
-		in.expect(end)
+// hasPart moves to part i of the array or object that has been opened, or else past
+// the byte that ends it.
+func (in *scanner) hasPart(i int, end byte) bool {
+	if in.peek() == end {
+		in.at++
+		return false
 	}
+	if i > 0 {
+		in.expect(',')
+	}
+	return !in.failed
 }
 
 // name reads a member's name, and the colon.
@@ -69,9 +66,17 @@ func (in *scanner) text() string {
 		return ""
 	}
 	content := quoted[1 : len(quoted)-1]
-	if bytes.IndexByte(content, '\\') < 0 {
+	switch {
+	case bytes.IndexByte(content, '\\') >= 0:
+		return in.unescape(quoted)
+	case in.copied != "":
+		return in.copied[in.at-1-len(content) : in.at-1]
+	default:
 		return string(content)
 	}
+}
+
+func (in *scanner) unescape(quoted []byte) string {
 	var text string
 	if json.Unmarshal(quoted, &text) != nil {
 		in.fail()

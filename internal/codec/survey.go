@@ -263,10 +263,9 @@ func surveyField(f *field, v reflect.Value, depth int) (*mend, *loss) {
 	if !v.IsValid() {
 		return nil, nil
 	}
-	zero := reflect.Zero(f.t)
-	if !identical(v, zero) {
+	if !isNil(v) && !identical(v, reflect.Zero(f.t)) {
 		m, l := surveyOmitted(f.shape, v, depth)
-		if l == nil || !equivalent(v, zero) {
+		if l == nil || !equivalent(v, reflect.Zero(f.t)) {
 			return m, l
 		}
 	}

@@ -18,6 +18,8 @@ type Reducer[T any] struct {
 	Batch func(old T, memo any, next []T) (T, any)
 	// Puts means that T is a map and each write adds or replaces keys.
 	Puts bool
+	// Copy, if set, is a deep copy of a T that is faster than one by reflection.
+	Copy func(T) T
 
 	// Adds means that no write undoes an earlier one.
 	Adds bool

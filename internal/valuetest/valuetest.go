@@ -16,10 +16,13 @@ import (
 )
 
 // A Source makes types and values. The same seed gives the same ones.
-type Source struct{ *rand.Rand }
+type Source struct {
+	*rand.Rand
+	Home *time.Location // the local zone of the host that the values are from
+}
 
 // New returns the Source for a seed.
-func New(seed uint64) Source { return Source{rand.New(rand.NewPCG(seed, 13))} }
+func New(seed uint64) Source { return Source{rand.New(rand.NewPCG(seed, 13)), time.Local} }
 
 func pick[T any](s Source, choices ...T) T { return choices[s.IntN(len(choices))] }
 
@@ -190,7 +193,7 @@ func (s Source) Time() time.Time {
 }
 
 func (s Source) location() *time.Location {
-	return pick(s, time.UTC, time.UTC, time.Local, berlin, kolkata, gmt, nameless, strange)
+	return pick(s, time.UTC, time.UTC, s.Home, berlin, kolkata, gmt, nameless, strange)
 }
 
 var (
