@@ -35,7 +35,8 @@ func accountEntry(path []string) graph.Entry[account] {
 // proposals of any other.
 func (a account) on(branch int64) account {
 	if a.Branch != branch {
-		a.Used, a.Proposed, a.Branch = a.Used.plus(a.Proposed, -1), nil, branch
+		a.Used = a.Used.minus(a.Proposed)
+		a.Proposed, a.Branch = nil, branch
 	}
 	return a
 }
@@ -43,7 +44,8 @@ func (a account) on(branch int64) account {
 // refusal returns the cap that amounts would pass, if there is one.
 func (a Account) refusal(amounts Amounts) error {
 	for _, unit := range amounts.units() {
-		if limit, ok := a.Caps[unit]; ok && amounts[unit] > max(limit-a.Used[unit], 0) {
+		limit, capped := a.Caps[unit]
+		if capped && amounts[unit] > max(limit-a.Used[unit], 0) {
 			return &ExhaustedError{Path: a.Path, Unit: unit, Cap: limit, Used: a.Used[unit], Wanted: amounts[unit]}
 		}
 	}

@@ -34,7 +34,7 @@ func (a Amounts) check() error {
 			return invalid("%q cannot name a unit; use text that is not empty", unit)
 		}
 		for _, known := range []string{Calls, Tokens, Cost} {
-			if unit != known && strings.TrimSuffix(strings.ToLower(strings.TrimSpace(unit)), "s") == strings.TrimSuffix(known, "s") {
+			if unit != known && stem(unit) == stem(known) {
 				return invalid("the unit %q would not count %s; write %[2]q, or choose a name less like it", unit, known)
 			}
 		}
@@ -45,19 +45,31 @@ func (a Amounts) check() error {
 	return nil
 }
 
+// stem is what the near misses of a unit have in common.
+func stem(unit string) string {
+	return strings.TrimSuffix(strings.ToLower(strings.TrimSpace(unit)), "s")
+}
+
 // lower sets a unit to n, unless it is lower already.
 func (a Amounts) lower(unit string, n int64) {
-	if old, ok := a[unit]; !ok || n < old {
+	old, ok := a[unit]
+	if !ok || n < old {
 		a[unit] = n
 	}
 }
 
-// plus returns a with other added or, if sign is -1, taken away. It has no zeros.
-func (a Amounts) plus(other Amounts, sign int64) Amounts {
+// plus returns a new map of a with other added. A unit that comes to zero is left out.
+func (a Amounts) plus(other Amounts) Amounts { return a.combined(other, 1) }
+
+// minus is plus with other taken away.
+func (a Amounts) minus(other Amounts) Amounts { return a.combined(other, -1) }
+
+func (a Amounts) combined(other Amounts, sign int64) Amounts {
 	sum := make(Amounts, len(a))
 	maps.Copy(sum, a)
 	for unit, n := range other {
-		if sum[unit] += sign * n; sum[unit] == 0 {
+		sum[unit] += sign * n
+		if sum[unit] == 0 {
 			delete(sum, unit)
 		}
 	}

@@ -10,13 +10,14 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// A Ledger is the run's budget within one call of [Transact].
+// A Ledger is the run's budget within one call of [Transact]. It belongs to the func
+// that is given it, and must not be kept or used from another goroutine.
 type Ledger struct {
 	tx     *graph.Tx
 	branch int64
-	scopes []scope
+	scopes []scope   // the caps that hold: the run's, then those of the nodes around the running one
 	seen   []account // so that a transaction decodes each only once
-	events []Event
+	events []Event   // emitted once the transaction has been stored
 }
 
 // A Receipt says what was counted, and where. It can be kept in the journal.
@@ -44,7 +45,11 @@ func Transact(ctx context.Context, f func(*graph.Tx, *Ledger) error) error {
 	}
 	task, _ := graph.Current(ctx)
 	l := &Ledger{branch: task.Branch, scopes: scopes}
-	if err := graph.Journal(ctx, func(tx *graph.Tx) error { l.tx = tx; return f(tx, l) }); err != nil {
+	err = graph.Journal(ctx, func(tx *graph.Tx) error {
+		l.tx = tx
+		return f(tx, l)
+	})
+	if err != nil {
 		return err
 	}
 	for _, e := range l.events {
@@ -53,7 +58,8 @@ func Transact(ctx context.Context, f func(*graph.Tx, *Ledger) error) error {
 	return nil
 }
 
-func (l *Ledger) index(path []string) int {
+// load returns the place in seen of the account at path, reading it if need be.
+func (l *Ledger) load(path []string) int {
 	i := slices.IndexFunc(l.seen, func(a account) bool { return slices.Equal(a.Path, path) })
 	if i >= 0 {
 		return i
@@ -73,14 +79,14 @@ func (l *Ledger) index(path []string) int {
 // now hold. Their maps are read-only.
 func (l *Ledger) accounts(nodes [][]string) (accounts []account) {
 	for _, path := range append([][]string{nil}, nodes...) {
-		i := l.index(path)
+		i := l.load(path)
 		accounts = append(accounts, l.seen[i])
 	}
 	return accounts
 }
 
 func (l *Ledger) put(a account) {
-	i := l.index(a.Path)
+	i := l.load(a.Path)
 	l.seen[i] = a
 	accountEntry(a.Path).Put(l.tx, a)
 }
@@ -134,21 +140,21 @@ func (l *Ledger) Confirm(r *Receipt) error {
 	}
 	firm := Receipt{Amounts: r.Amounts, Nodes: r.Nodes}
 	if l.dropped(r) {
-		_, err := l.charge(firm)
-		if err == nil {
-			*r = firm
+		if _, err := l.charge(firm); err != nil {
+			return err
 		}
-		return err
+		*r = firm
+		return nil
 	}
 	accounts := l.accounts(r.Nodes)
 	for _, a := range accounts {
-		a.Used = a.Used.plus(r.Amounts, -1)
+		a.Used = a.Used.minus(r.Amounts) // on a copy, so that the proposal is not counted twice
 		if err := a.refusal(r.Amounts); err != nil {
 			return err
 		}
 	}
 	for _, a := range accounts {
-		a.Proposed = a.Proposed.plus(r.Amounts, -1)
+		a.Proposed = a.Proposed.minus(r.Amounts)
 		l.put(a)
 	}
 	*r = firm
@@ -180,7 +186,7 @@ func (l *Ledger) Settle(r *Receipt, actual Amounts) error {
 	maps.Copy(held, r.Amounts)
 	maps.Copy(held, actual)
 	if !l.dropped(r) {
-		if err := l.add(r, held.plus(r.Amounts, -1)); err != nil {
+		if err := l.add(r, held.minus(r.Amounts)); err != nil {
 			return err
 		}
 	}
@@ -190,13 +196,15 @@ func (l *Ledger) Settle(r *Receipt, actual Amounts) error {
 
 // add changes every account that r counts against, or none.
 func (l *Ledger) add(r *Receipt, change Amounts) error {
-	if change = (Amounts{}).plus(change, 1); len(change) == 0 {
+	change = Amounts{}.plus(change) // a copy with no zeros
+	if len(change) == 0 {
 		return nil
 	}
 	accounts := l.accounts(r.Nodes)
 	for _, a := range accounts {
 		for unit, n := range change {
-			switch used := a.Used[unit]; {
+			used := a.Used[unit]
+			switch {
 			case n > math.MaxInt64-used:
 				return invalid("%d more %q on top of %d would overflow; count in a larger unit", n, unit, used)
 			case used+n < 0:
@@ -205,11 +213,12 @@ func (l *Ledger) add(r *Receipt, change Amounts) error {
 		}
 	}
 	for _, a := range accounts {
-		if a.Used = a.Used.plus(change, 1); r.Proposed {
-			a.Proposed = a.Proposed.plus(change, 1)
+		a.Used = a.Used.plus(change)
+		if r.Proposed {
+			a.Proposed = a.Proposed.plus(change)
 		}
 		l.put(a)
 	}
-	l.events = append(l.events, Event{change, l.Usage()})
+	l.events = append(l.events, Event{Change: change, Usage: l.Usage()})
 	return nil
 }

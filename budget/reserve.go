@@ -42,17 +42,19 @@ func Reserve(ctx context.Context, key string, amounts Amounts) (Reservation, err
 
 func reserve(r Reservation, amounts Amounts) (Reservation, error) {
 	err := Transact(r.ctx, func(tx *graph.Tx, l *Ledger) error {
-		if h, ok := r.entry().Get(tx); ok {
-			if !maps.Equal(h.Asked, amounts) {
-				return invalid("%q was reserved for %v, and now for %v; give each reservation its own key", r.key, h.Asked, amounts)
-			}
+		h, held := r.entry().Get(tx)
+		switch {
+		case held && maps.Equal(h.Asked, amounts):
 			return nil
+		case held:
+			return invalid("%q was reserved for %v, and now for %v; give each reservation its own key", r.key, h.Asked, amounts)
 		}
 		receipt, err := l.Charge(amounts)
-		if err == nil {
-			r.entry().Put(tx, hold{amounts, receipt})
+		if err != nil {
+			return err
 		}
-		return err
+		r.entry().Put(tx, hold{Asked: amounts, Receipt: receipt})
+		return nil
 	})
 	if err != nil {
 		return Reservation{}, err
@@ -72,9 +74,11 @@ func (r Reservation) Settle(actual Amounts) error {
 		if !ok {
 			return invalid("there is nothing to settle: the reservation was refunded")
 		}
-		err := l.Settle(&h.Receipt, actual)
+		if err := l.Settle(&h.Receipt, actual); err != nil {
+			return err
+		}
 		r.entry().Put(tx, h)
-		return err
+		return nil
 	})
 }
 

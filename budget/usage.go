@@ -11,7 +11,7 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// Usage is how a budget stands.
+// Usage is how a budget stands. It is a copy, which its holder may change.
 type Usage struct {
 	Used     Amounts   `json:"used,omitzero"`     // by the whole run
 	Left     Amounts   `json:"left,omitzero"`     // under the tightest cap; it lacks units that have none
@@ -22,7 +22,7 @@ type Usage struct {
 func usageOf(accounts, binding []account) Usage {
 	u := Usage{Left: Amounts{}}
 	for _, a := range accounts {
-		u.Accounts = append(u.Accounts, Account{a.Path, a.Used.plus(nil, 1), maps.Clone(a.Caps)})
+		u.Accounts = append(u.Accounts, Account{Path: slices.Clone(a.Path), Used: a.Used.plus(nil), Caps: maps.Clone(a.Caps)})
 	}
 	for _, a := range binding {
 		for unit, limit := range a.Caps {
@@ -35,8 +35,12 @@ func usageOf(accounts, binding []account) Usage {
 
 // Read returns the usage as the running node sees it: with the accounts of the
 // run and of each cap around the node.
-func Read(ctx context.Context) (u Usage, err error) {
-	err = Transact(ctx, func(_ *graph.Tx, l *Ledger) error { u = l.Usage(); return nil })
+func Read(ctx context.Context) (Usage, error) {
+	var u Usage
+	err := Transact(ctx, func(_ *graph.Tx, l *Ledger) error {
+		u = l.Usage()
+		return nil
+	})
 	return u, err
 }
 

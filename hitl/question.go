@@ -106,7 +106,7 @@ func (q Question[P, A]) Answer(id string, value A) graph.Answer {
 	}
 	stored, err := q.answer.Encode(&value)
 	if err == nil {
-		a.Value, a.Mends = codec.Split(stored)
+		a.Value, a.Mends = codec.SplitToSend(stored)
 	}
 	return a
 }

@@ -56,8 +56,8 @@ func (w *write[T]) MarshalJSON() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	value, mends := codec.Split(stored)
-	return json.Marshal(struct {
+	value, mends := codec.SplitToSend(stored)
+	return codec.Marshal(struct {
 		Channel string          `json:"channel"`
 		Value   json.RawMessage `json:"value"`
 		Mends   json.RawMessage `json:"mends,omitzero"`

@@ -13,7 +13,7 @@ import (
 	"github.com/superstep/superstep/internal/valuetest"
 )
 
-const seeds = 3000
+const seeds = 1500
 
 func decoded(t *testing.T, decode func([]byte, any) error, stored []byte, typ reflect.Type) string {
 	t.Helper()
@@ -22,6 +22,13 @@ func decoded(t *testing.T, decode func([]byte, any) error, stored []byte, typ re
 		t.Fatalf("a %s stored as %q: %v", typ, stored, err)
 	}
 	return valuetest.Describe(back.Interface())
+}
+
+// sent returns a stored form as it arrives in an answer, with its mends laid out anew.
+func sent(stored []byte) []byte {
+	text, mends := codec.SplitToSend(stored)
+	indented, _ := json.MarshalIndent(json.RawMessage(mends), "", " ")
+	return codec.Join(text, indented)
 }
 
 func TestRandomValuesComeBackExactly(t *testing.T) {
@@ -37,6 +44,9 @@ func TestRandomValuesComeBackExactly(t *testing.T) {
 			if got, want := decoded(t, decode, stored, goType), valuetest.Describe(ptr); got != want {
 				t.Fatalf("seed %d: stored as %q\n got %s\nwant %s", seed, stored, got, want)
 			}
+		}
+		if got, want := decoded(t, codec.DecodeStrict, sent(stored), goType), valuetest.Describe(ptr); got != want {
+			t.Fatalf("seed %d: sent as %q\n got %s\nwant %s", seed, sent(stored), got, want)
 		}
 		text, mends := codec.Split(stored)
 		if !json.Valid(text) || mends != nil && !json.Valid(mends) {

@@ -6,12 +6,28 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"unicode/utf8"
 )
 
 // Split takes a stored form apart. The mends are nil if it is plain JSON.
 func Split(stored []byte) (text, mends []byte) {
 	text, mends, _ = bytes.Cut(stored, []byte{0})
 	return slices.Clip(text), mends
+}
+
+// SplitToSend is Split for JSON that will be read as input from outside, and so must
+// be UTF-8. Only a json.RawMessage can spoil that, and then a mend has its bytes.
+func SplitToSend(stored []byte) (text, mends []byte) {
+	text, mends = Split(stored)
+	return asUTF8(text), mends
+}
+
+// asUTF8 replaces each bad byte, as package encoding/json does in a string.
+func asUTF8(text []byte) []byte {
+	if utf8.Valid(text) {
+		return text
+	}
+	return []byte(string(bytes.Runes(text)))
 }
 
 // Join undoes Split.
@@ -83,7 +99,8 @@ func DecodeStrict(stored []byte, ptr any) error {
 	if err := parseFields(text, ptr); err != nil {
 		return err
 	}
-	said, err := marshal(ptr)
+	// json.Marshal escapes HTML on both sides, as a transport may have done on one.
+	said, err := json.Marshal(ptr)
 	if err != nil {
 		return err
 	}
@@ -92,7 +109,7 @@ func DecodeStrict(stored []byte, ptr any) error {
 		return err
 	}
 	says, err := withoutMends(reflect.ValueOf(ptr).Elem())
-	if err != nil || !bytes.Equal(said, says) {
+	if err != nil || !bytes.Equal(asUTF8(said), asUTF8(says)) {
 		return fmt.Errorf("%w: they contradict the JSON", errMends)
 	}
 	return nil
@@ -109,5 +126,5 @@ func withoutMends(v reflect.Value) ([]byte, error) {
 	if err := json.Unmarshal(text, plain); err != nil {
 		return nil, err
 	}
-	return marshal(plain)
+	return json.Marshal(plain)
 }

@@ -161,7 +161,7 @@ func (d desk) build(t *testing.T, r *rand.Rand, prefix string) *graph.Builder {
 	for layer := range 2 + r.IntN(2) {
 		var names []string
 		for i := range 1 + r.IntN(3) {
-			name := fmt.Sprint(prefix, "n", layer, i)
+			name := fmt.Sprintf("%sn%d%d", prefix, layer, i)
 			names = append(names, name)
 			if prefix == "" && r.IntN(8) == 0 {
 				inner, err := d.build(t, r, name).Compile()
