@@ -21,7 +21,7 @@ func rulingOf(r graph.Reply) (ruling, error) {
 	if r.Expired {
 		return ruling{Decision: Decision{Action: Expire}}, nil
 	}
-	d := ruling{by: text(r.By)}
+	d := ruling{by: validText(r.By)}
 	if err := json.Unmarshal(r.Value, &d.Decision); err != nil {
 		return d, err
 	}
@@ -58,30 +58,21 @@ func (d ruling) refusal() string {
 	return why
 }
 
-// ask returns the decision on e's next attempt. The question is keyed by the call,
-// so its duplicates wait on the same interrupt.
-func (b *batch) ask(ctx context.Context, e *entry, usage budget.Usage, checkEdit func(json.RawMessage) error) (ruling, error) {
-	p, err := codec.Marshal(prompt{e.Call, e.Attempts})
+// askPerson returns the decision on e's next attempt. The question is keyed by the
+// call, so its duplicates wait on the same interrupt.
+func (b *batch) askPerson(ctx context.Context, e *entry, usage budget.Usage, checkEdit func(json.RawMessage) error) (ruling, error) {
+	promptJSON, err := codec.Marshal(prompt{Call: e.Call, Attempts: e.Attempts})
 	if err != nil {
 		return ruling{}, err
 	}
-	d, err := codec.Marshal(details{e.Number, e.Error, usage})
+	detailsJSON, err := codec.Marshal(details{Number: e.Number, Doubt: e.Error, Budget: usage})
 	if err != nil {
 		return ruling{}, err
 	}
 	reply, err := graph.Ask(ctx, graph.Question{
 		Name: ApprovalQuestion, Key: fmt.Sprintf("%s/%d", e.Key, e.Attempts),
-		Prompt: p, Details: d, Schema: json.RawMessage(decisionSchema), Timeout: e.Timeout,
-		Accept: func(r graph.Reply) error {
-			d, err := rulingOf(r)
-			if err == nil {
-				err = d.check()
-			}
-			if err == nil && d.Action == Edit {
-				err = checkEdit(d.Args)
-			}
-			return err
-		},
+		Prompt: promptJSON, Details: detailsJSON, Schema: json.RawMessage(decisionSchema), Timeout: e.Timeout,
+		Accept: func(r graph.Reply) error { return checkReply(r, checkEdit) },
 	})
 	if err != nil {
 		return ruling{}, fmt.Errorf("call %q needs approval: %w", e.Name, err)
@@ -89,47 +80,70 @@ func (b *batch) ask(ctx context.Context, e *entry, usage budget.Usage, checkEdit
 	return rulingOf(reply)
 }
 
+// checkReply says why a reply is not a decision that can be taken.
+func checkReply(r graph.Reply, checkEdit func(json.RawMessage) error) error {
+	d, err := rulingOf(r)
+	if err != nil {
+		return err
+	}
+	if err := d.check(); err != nil {
+		return err
+	}
+	if d.Action == Edit {
+		return checkEdit(d.Args)
+	}
+	return nil
+}
+
 // approve asks about target, which is own or its leader, and records the decision.
 // Only the proposer takes an edit, since its gate must judge the new arguments. A
 // duplicate judges them too, so that an edit which is refused leaves it waiting.
-func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Usage, yield func()) error {
-	edited, j := target.Call, judgement{}
-	d, err := b.ask(ctx, target, usage, func(args json.RawMessage) error {
+func (b *batch) approve(ctx context.Context, own, target *entry, usage budget.Usage, passTurn func()) error {
+	edited := target.Call
+	var ofEdited judgement
+	d, err := b.askPerson(ctx, target, usage, func(args json.RawMessage) error {
 		edited.Args = args
-		j = b.judge(edited)
-		return j.refusal
+		ofEdited = b.judge(edited)
+		return ofEdited.refusal
 	})
 	if err != nil {
 		return err
 	}
 	if d.Action == Accept {
-		yield() // it changes nothing for other calls, so many can share a commit
+		passTurn() // it changes nothing for other calls, so many can share a commit
 	} else {
 		b.refunded.Store(true)
 	}
 	return b.transact(ctx, func(k *book) error {
 		e := k.get(target.Key)
-		if e.Status != Proposed {
+		switch {
+		case e.Status != Proposed:
 			return nil // a duplicate has recorded it, and resolve will see what that changed
+		case d.Action == Edit && own != target:
+			return k.unfollow(k.get(own.Key), e)
+		case d.Action == Edit:
+			e.Original, e.Args, e.Terms = e.Args, edited.Args, ofEdited.terms
 		}
-		if d.Action == Edit && own != target {
-			return k.leave(k.get(own.Key), e)
-		}
-		if d.Action == Edit {
-			e.Original, e.Args, e.Terms = e.Args, edited.Args, j.terms
-		}
-		if k.decide(e, d); d.Action != Accept && d.Action != Edit {
-			return k.end(e, Rejected, d.refusal())
-		}
-		if e.Approved, e.Status = true, Ready; d.Action == Accept {
-			k.put(e)
-			return nil
-		}
-		if err := k.ledger.Refund(&e.Receipt); err != nil {
-			return err
-		}
-		return k.admit(e)
+		return k.enact(e, d)
 	})
+}
+
+// enact carries out the decision on a proposed call, whose arguments are final.
+func (k *book) enact(e *entry, d ruling) error {
+	k.decide(e, d)
+	if d.Action != Accept && d.Action != Edit {
+		return k.end(e, Rejected, d.refusal())
+	}
+	e.Approved, e.Status = true, Ready
+	if d.Action == Accept {
+		k.put(e)
+		return nil
+	}
+	// Other arguments may have another cost, and other duplicates.
+	if err := k.ledger.Refund(&e.Receipt); err != nil {
+		return err
+	}
+	return k.admit(e)
 }
 
 func (k *book) decide(e *entry, d ruling) {
@@ -145,7 +159,8 @@ func (b *batch) doubt(ctx context.Context, e *entry) (ruling, error) {
 	}
 	var usage budget.Usage
 	err := b.transact(ctx, func(k *book) error {
-		if usage = k.ledger.Usage(); e.Doubted < e.Attempts {
+		usage = k.ledger.Usage()
+		if e.Doubted < e.Attempts {
 			e.Doubted, e.Error = e.Attempts, e.cutOff()
 			k.announce(e)
 			k.put(e)
@@ -155,7 +170,7 @@ func (b *batch) doubt(ctx context.Context, e *entry) (ruling, error) {
 	if err != nil {
 		return ruling{}, err
 	}
-	return b.ask(ctx, e, usage, func(json.RawMessage) error {
+	return b.askPerson(ctx, e, usage, func(json.RawMessage) error {
 		return errors.New("a call that may have run keeps its key, and so its arguments; accept or reject it")
 	})
 }

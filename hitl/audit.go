@@ -41,17 +41,21 @@ func Audit(ctx context.Context, thread *graph.StoredThread) ([]AuditEntry, error
 		}
 		var p prompt
 		d, err := rulingOf(r)
-		if err = cmp.Or(err, json.Unmarshal(r.Prompt, &p)); err != nil {
+		err = cmp.Or(err, json.Unmarshal(r.Prompt, &p))
+		if err != nil {
 			return nil, fmt.Errorf("%w: approval %q of thread %q: %w", checkpoint.ErrFormat, r.ID, thread.ID(), err)
 		}
-		entries = append(entries, AuditEntry{r.ID, r.Run, r.Path, r.Node, p.Call, p.Attempts, d.Decision, r.By, r.Asked, r.At})
+		entries = append(entries, AuditEntry{
+			Interrupt: r.ID, Run: r.Run, Path: r.Path, Node: r.Node, Call: p.Call, Attempts: p.Attempts,
+			Decision: d.Decision, By: r.By, Asked: r.Asked, At: r.At,
+		})
 	}
 	return entries, nil
 }
 
 // Results returns every call of one of a thread's runs, or of its latest if run is
 // 0, in the order proposed. It includes calls that nobody was asked about, and
-// those that have not ended.
+// those that have not ended. A Value is the JSON of the call's result.
 func Results(ctx context.Context, thread *graph.StoredThread, run int64) ([]Result[json.RawMessage], error) {
 	var entries []*entry
 	for stored, err := range thread.Journal(ctx, run, callPrefix) {
@@ -67,7 +71,7 @@ func Results(ctx context.Context, thread *graph.StoredThread, run int64) ([]Resu
 	slices.SortFunc(entries, func(a, b *entry) int { return cmp.Compare(a.Order, b.Order) })
 	results := make([]Result[json.RawMessage], len(entries))
 	for i, e := range entries {
-		results[i] = Result[json.RawMessage]{e.Record, e.Value}
+		results[i] = Result[json.RawMessage]{Record: e.Record, Value: e.Value}
 	}
 	return results, nil
 }

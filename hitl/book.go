@@ -15,6 +15,8 @@ import (
 // An entry is a call as the run's journal holds it. It has all that is needed to
 // take the call further, so a duplicate in another task can do that in its
 // proposer's place, and never has to wait for a task that is not running.
+//
+// An *entry is one goroutine's copy. A change counts only once [book.put] stores it.
 type entry struct {
 	Record
 	Value json.RawMessage `json:"value,omitzero"`
@@ -48,12 +50,13 @@ func leaderEntry(identity string) graph.Entry[string] {
 }
 
 // A book is one transaction on the calls and the budget. Every change of status
-// is made here, together with its charge or refund.
+// is made here, together with its charge or refund. The journal's lock is held
+// while a book is open, so of the gate's funcs only Watch may be called.
 type book struct {
 	batch  *batch
 	tx     *graph.Tx
 	ledger *budget.Ledger
-	events []Event
+	events []Event // emitted once the transaction has been stored
 }
 
 func (b *batch) transact(ctx context.Context, f func(*book) error) error {
@@ -84,84 +87,102 @@ func (k *book) put(e *entry) {
 
 // show tells the gate's Watch of e, unless e is another batch's call.
 func (k *book) show(e *entry) {
-	if index, own := k.batch.index[e.Key]; own && k.batch.watch != nil {
+	index, own := k.batch.index[e.Key]
+	if own && k.batch.watch != nil {
 		k.batch.watch(k.tx, index, e)
 	}
 }
 
 // emit queues an event, with a record that its listeners may change.
 func (k *book) emit(kind EventKind, e *entry) {
-	k.events = append(k.events, Event{kind, clone.Of(e.Record)})
+	k.events = append(k.events, Event{Kind: kind, Record: clone.Of(e.Record)})
 }
 
-func (k *book) count(change func(*counters)) {
+// count changes the run's counters, and returns them.
+func (k *book) count(change func(*counters)) counters {
 	all := graph.RunEntry[counters]("hitl/counters")
 	c, _ := all.Get(k.tx)
 	change(&c)
 	all.Put(k.tx, c)
+	return c
 }
 
-// propose records a draft, or picks up what an earlier attempt recorded.
-func (k *book) propose(draft *entry) (*entry, error) {
-	e := k.get(draft.Key)
-	switch {
-	case e.Key == "":
-		e = draft
-		k.count(func(c *counters) { c.Calls++; e.Order = c.Calls })
-		if k.emit(CallProposed, e); draft.Status == "" {
-			return e, k.admit(e)
-		}
-		return e, k.end(e, draft.Status, draft.Error)
-	case e.Batch != draft.Batch:
+// propose records a proposal, or picks up what an earlier attempt recorded of it.
+func (k *book) propose(proposal *entry) (*entry, error) {
+	e := k.get(proposal.Key)
+	if e.Key == "" {
+		return proposal, k.enter(proposal)
+	}
+	if e.Batch != proposal.Batch {
 		return nil, graph.Permanent(fmt.Errorf("%w: a batch that began with %s %.200s has other calls now; give each batch its own key, and compute its calls inside graph.Once",
 			graph.ErrPromptChanged, e.Name, e.Args))
-	case e.Status.Ended() || e.Attempts > 0 || e.Original != nil: // judged before it next runs
-	case draft.Status != "": // the program has become stricter during a pause
-		return e, k.end(e, draft.Status, draft.Error)
+	}
+	// A call that has started or been edited is judged before it next runs.
+	untouched := !e.Status.Ended() && e.Attempts == 0 && e.Original == nil
+	if untouched && proposal.Status.Ended() { // the program has become stricter during a pause
+		return e, k.end(e, proposal.Status, proposal.Error)
 	}
 	k.show(e)
 	return e, nil
 }
 
+// enter records a call that is new to the run.
+func (k *book) enter(e *entry) error {
+	e.Order = k.count(func(c *counters) { c.Calls++ }).Calls
+	k.emit(CallProposed, e)
+	if e.Status.Ended() { // the gate has refused it
+		return k.end(e, e.Status, e.Error)
+	}
+	return k.admit(e)
+}
+
 // admit places a call that holds no budget: behind a duplicate, or on its own.
 func (k *book) admit(e *entry) error {
 	e.DuplicateOf, e.Exhausted, e.Error = "", nil, ""
-	if following, err := k.follow(e, e.Approved); following || err != nil {
+	following, err := k.follow(e, e.Approved)
+	if following || err != nil {
 		return err
 	}
-	if fits, err := k.charge(e); err != nil {
+	fits, err := k.charge(e)
+	switch {
+	case err != nil:
 		return err
-	} else if !fits && !k.batch.StopAtCap {
-		return k.end(e, OverBudget, e.Exhausted.Error())
-	} else if !fits {
-		e.Status = Held
-	} else {
+	case fits:
 		k.lead(e)
-		k.queue(e)
+		k.clearOrAsk(e)
+	case k.batch.StopAtCap:
+		e.Status = Held
+	default:
+		return k.end(e, OverBudget, e.Exhausted.Error())
 	}
 	k.put(e)
 	return nil
 }
 
+// charge counts e against the budget. If it does not fit, e.Exhausted says why.
 func (k *book) charge(e *entry) (fits bool, err error) {
 	e.Receipt, err = k.ledger.Propose(e.Terms.Charge)
-	if e.Exhausted, _ = errors.AsType[*budget.ExhaustedError](err); e.Exhausted != nil {
+	e.Exhausted, _ = errors.AsType[*budget.ExhaustedError](err)
+	if e.Exhausted != nil {
 		return false, nil
 	}
 	return err == nil, err
 }
 
-func (k *book) queue(e *entry) {
-	if e.Status = Ready; e.Ask && !e.Approved {
-		e.Status = Proposed
-		k.announce(e)
+// clearOrAsk lets a call that has been charged start, or has it wait for a person.
+func (k *book) clearOrAsk(e *entry) {
+	if !e.Ask || e.Approved {
+		e.Status = Ready
+		return
 	}
+	e.Status = Proposed
+	k.announce(e)
 }
 
 // announce numbers a call that a person is about to be asked about.
 func (k *book) announce(e *entry) {
 	if e.Number == 0 {
-		k.count(func(c *counters) { c.Asked++; e.Number = c.Asked })
+		e.Number = k.count(func(c *counters) { c.Asked++ }).Asked
 	}
 	k.emit(CallAsked, e)
 }
@@ -170,7 +191,7 @@ func (k *book) announce(e *entry) {
 // that started has no receipt.
 func (k *book) end(e *entry, status Status, why string) error {
 	err := k.ledger.Refund(&e.Receipt)
-	e.Status, e.Error = status, text(why)
+	e.Status, e.Error = status, validText(why)
 	k.put(e)
 	k.emit(CallEnded, e)
 	return err

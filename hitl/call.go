@@ -31,9 +31,16 @@ func NewCall[Args any](name string, args Args) (Call, error) {
 	return Call{Name: name, Args: data}, nil
 }
 
+// lent returns c for a user's func, which may change the arguments that it is given.
+func (c Call) lent() Call {
+	c.Args = bytes.Clone(c.Args)
+	return c
+}
+
 // compact returns args as they are stored, shown and run.
 func compact(args json.RawMessage) (json.RawMessage, error) {
-	if args = bytes.TrimSpace(bytes.TrimPrefix(args, []byte("\ufeff"))); len(args) == 0 {
+	args = bytes.TrimSpace(bytes.TrimPrefix(args, []byte("\ufeff")))
+	if len(args) == 0 {
 		return json.RawMessage("{}"), nil
 	}
 	var out bytes.Buffer

@@ -46,7 +46,8 @@ func (k *book) follow(e *entry, cleared bool) (bool, error) {
 // resolve brings a call up to date with its leader. It returns the call that must
 // make progress for e to end, which is e itself unless it follows.
 func (k *book) resolve(e *entry) (*entry, error) {
-	if e.Status == Held || e.Status == Following && !k.serves(k.get(e.DuplicateOf), e, e.Approved) {
+	orphaned := e.Status == Following && !k.serves(k.get(e.DuplicateOf), e, e.Approved)
+	if e.Status == Held || orphaned {
 		if err := k.admit(e); err != nil {
 			return nil, err
 		}
@@ -64,11 +65,12 @@ func (k *book) resolve(e *entry) (*entry, error) {
 	return e, k.end(e, leader.Status, leader.Error)
 }
 
-// leave proposes e afresh, because its leader has been edited, or is not a call
+// unfollow proposes e afresh, because its leader has been edited, or is not a call
 // that e's gate would start.
-func (k *book) leave(e, leader *entry) error {
+func (k *book) unfollow(e, leader *entry) error {
 	index := leaderEntry(e.Terms.Identity)
-	if key, _ := index.Get(k.tx); key == leader.Key {
+	key, _ := index.Get(k.tx)
+	if key == leader.Key {
 		index.Delete(k.tx)
 	}
 	return k.admit(e)

@@ -21,20 +21,22 @@ func (b *batch) run(ctx context.Context, key string, calls []Call) ([]*entry, er
 	if len(calls) == 0 {
 		return nil, nil
 	}
-	entries := b.drafts(key, calls)
+	entries := b.proposals(key, calls)
 	b.index = make(map[string]int, len(entries))
 	for i, e := range entries {
 		b.index[e.Key] = i
 	}
 	var usage budget.Usage
 	// One transaction for the batch, so that its first calls get what budget is left.
-	err := b.transact(ctx, func(k *book) (err error) {
-		for i := 0; i < len(entries) && err == nil; i++ {
-			entries[i], err = k.propose(entries[i])
+	err := b.transact(ctx, func(k *book) error {
+		for i, proposal := range entries {
+			recorded, err := k.propose(proposal)
+			if err != nil {
+				return err
+			}
+			entries[i] = recorded
 		}
-		if usage = k.ledger.Usage(); err != nil {
-			return err
-		}
+		usage = k.ledger.Usage()
 		return b.checkCaps(entries, usage)
 	})
 	if err != nil {
@@ -62,44 +64,44 @@ func (b *batch) checkCaps(entries []*entry, usage budget.Usage) error {
 }
 
 // driveAll takes each call as far as it can go. Calls run in parallel, but take
-// their first step in turn, so that questions and refunds come in order.
+// their first step in turn, so that questions and refunds come in order. Each
+// goroutine owns its own index of entries and of the errors returned.
 func (b *batch) driveAll(ctx context.Context, entries []*entry, usage budget.Usage) []error {
 	var (
 		wg     sync.WaitGroup
 		failed atomic.Bool
+		line   queue
 		errs   = make([]error, len(entries))
-		places = make(chan struct{}, len(entries))
+		places = make(chan struct{}, cmp.Or(b.Concurrency, len(entries)))
 	)
-	if b.Concurrency > 0 {
-		places = make(chan struct{}, b.Concurrency)
-	}
-	var line queue
 	for i, e := range entries {
 		if e.Status.Ended() {
 			continue
 		}
-		leave, blocked := line.join(b.InOrder != nil && b.InOrder(e.Call))
+		report, blocked := line.join(b.InOrder != nil && b.InOrder(e.lent()))
+		places <- struct{}{}
 		// Calls under way are left to finish, since cutting them off would leave
 		// their outcomes unknown.
-		if places <- struct{}{}; failed.Load() {
+		if failed.Load() {
 			break
 		}
 		turn := make(chan struct{})
-		yield := sync.OnceFunc(func() { close(turn) })
+		passTurn := sync.OnceFunc(func() { close(turn) })
 		wg.Go(func() {
-			errs[i] = errExited
+			errs[i] = errExited // stands if drive never returns
 			defer func() {
-				if v := recover(); v != nil {
+				v := recover()
+				if v != nil {
 					errs[i] = &graph.PanicError{Value: v, Stack: debug.Stack()}
 				}
-				if severity(errs[i]) == failure {
+				if severityOf(errs[i]) == severityFailed {
 					failed.Store(true)
 				}
-				leave(errs[i])
-				yield()
+				report(errs[i])
+				passTurn()
 				<-places
 			}()
-			entries[i], errs[i] = b.drive(ctx, e, usage, blocked, yield)
+			entries[i], errs[i] = b.drive(ctx, e, usage, blocked, passTurn)
 		})
 		<-turn
 	}
@@ -107,14 +109,14 @@ func (b *batch) driveAll(ctx context.Context, entries []*entry, usage budget.Usa
 	return errs
 }
 
-// A queue lines up the calls that [Gate.InOrder] picks.
+// A queue lines up the calls that [Gate.InOrder] picks. Only driveAll's own goroutine joins it.
 type queue struct {
 	last chan error // gets what stopped the latest to join, or nil once it has ended
 }
 
-// join waits until the call in front has gone as far as it can. It returns what
-// keeps that or any earlier one from ending, and a func to report on this call.
-func (q *queue) join(inOrder bool) (leave func(error), blocked error) {
+// join waits until the call in front has gone as far as it can. It returns a func to
+// report on this call, and what keeps that or any earlier one from ending.
+func (q *queue) join(inOrder bool) (report func(error), blocked error) {
 	if !inOrder {
 		return func(error) {}, nil
 	}
@@ -128,66 +130,70 @@ func (q *queue) join(inOrder bool) (leave func(error), blocked error) {
 
 var errExited = errors.New("a call ended its goroutine without returning")
 
+// A severity ranks what can stop a call, to choose the error that stops the node.
+type severity int
+
 const (
-	success = iota
-	atCap
-	waiting
-	failure
+	severityNone severity = iota
+	severityAtCap
+	severityWaiting
+	severityFailed
 )
 
-func severity(err error) int {
+func severityOf(err error) severity {
 	switch {
 	case err == nil:
-		return success
+		return severityNone
 	case errors.Is(err, graph.ErrWaiting):
-		return waiting
+		return severityWaiting
 	case errors.Is(err, budget.ErrExhausted):
-		return atCap
+		return severityAtCap
 	}
-	return failure
+	return severityFailed
 }
 
-// worst returns the first of the most severe errors.
-func worst(errs []error) (err error) {
-	for _, next := range errs {
-		if severity(next) > severity(err) {
-			err = next
-		}
-	}
-	return err
+// worst returns the first of the most severe errors. There is at least one entry.
+func worst(errs []error) error {
+	return slices.MaxFunc(errs, func(a, b error) int { return cmp.Compare(severityOf(a), severityOf(b)) })
 }
 
-// drive steps a call until it ends, or has to wait for a resume. It calls yield
+// drive steps a call until it ends, or has to wait for a resume. It calls passTurn
 // before anything that may take long. If blocked is not nil, it is why the call
 // cannot start yet.
-func (b *batch) drive(ctx context.Context, own *entry, usage budget.Usage, blocked error, yield func()) (*entry, error) {
+func (b *batch) drive(ctx context.Context, own *entry, usage budget.Usage, blocked error, passTurn func()) (*entry, error) {
+	// target is the call that must move for own to end: own itself, or its leader.
+	target := own
+	refresh := func(k *book) (err error) {
+		own = k.get(own.Key)
+		target, err = k.resolve(own)
+		if err == nil && target.Status == Proposed {
+			usage = k.ledger.Usage()
+		}
+		return err
+	}
 	// Reading waits for the writes of other calls, so the first step goes by what the
 	// proposal saw, where it can. Each step checks the status before it changes it.
-	known := own.Status == Ready || own.Status == Proposed && !b.refunded.Load()
-	for target := own; ; known = false {
+	fresh := own.Status == Ready || own.Status == Proposed && !b.refunded.Load()
+	for !own.Status.Ended() {
 		var err error
-		if !known {
-			err = b.transact(ctx, func(k *book) (err error) {
-				own = k.get(own.Key)
-				if target, err = k.resolve(own); err == nil && target.Status == Proposed {
-					usage = k.ledger.Usage()
-				}
-				return err
-			})
+		if !fresh {
+			err = b.transact(ctx, refresh)
 		}
+		fresh = false
 		switch {
 		case err != nil, own.Status.Ended():
 		case own.Status == Held:
 			err = own.Err()
 		case target.Status == Proposed:
-			err = b.approve(ctx, own, target, usage, yield)
+			err = b.approve(ctx, own, target, usage, passTurn)
 		case blocked != nil:
 			err = blocked
 		default:
-			err = b.execute(ctx, own, target, yield)
+			err = b.execute(ctx, own, target, passTurn)
 		}
-		if err != nil || own.Status.Ended() {
+		if err != nil {
 			return own, err
 		}
 	}
+	return own, nil
 }

@@ -57,6 +57,26 @@ func (w *world) interrupt(answers ...graph.Answer) graph.Interrupt {
 	return paused.Interrupts[0]
 }
 
+func TestFuncsAndListenersCannotChangeACall(t *testing.T) {
+	scribble := func(c hitl.Call) { c.Args[0] = '9' }
+	w := newWorld(t,
+		hitl.WithCallMiddleware(func(ctx context.Context, c hitl.Call, next func(context.Context) error) error {
+			scribble(c)
+			return next(ctx)
+		}),
+		graph.WithObserver(func(_ context.Context, e graph.Event) {
+			if event, ok := e.Data.(hitl.Event); ok {
+				scribble(event.Record.Call)
+			}
+		}))
+	g := hitl.Gate[string]{Do: w.do, Validate: func(c hitl.Call) error { scribble(c); return nil }}
+	g.Dedupe = func(c hitl.Call) string { scribble(c); return "same" }
+	w.branch("n", propose(g, call("pay", "1")))
+	result := w.finish(of(hitl.Done), w.pause(of("pay 1"))[0].Accept("", ""))[0]
+	w.same("call", "pay 1", show(result.Call))
+	w.wantRan("pay 1")
+}
+
 type touchy struct{}
 
 func (touchy) MarshalJSON() ([]byte, error) { panic("boom") }

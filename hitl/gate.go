@@ -1,24 +1,17 @@
 package hitl
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/internal/clone"
 	"github.com/superstep/superstep/internal/codec"
 )
 
@@ -112,18 +105,8 @@ func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R
 	return results, nil
 }
 
-func resultOf[R any](e *entry) (Result[R], error) {
-	result := Result[R]{Record: clone.Of(e.Record)}
-	if e.Value == nil {
-		return result, nil
-	}
-	if err := codec.Decode(codec.Join(e.Value, e.Mends), &result.Value); err != nil {
-		return result, graph.Permanent(fmt.Errorf("%w: the result of %q was recorded as another type: %w", graph.ErrGraphChanged, e.Name, err))
-	}
-	return result, nil
-}
-
-// A batch is one call of Run, with the result type erased.
+// A batch is one call of Run, with the result type erased: its Do returns a stored
+// form. The goroutines of its calls share it, and change only refunded and paused.
 type batch struct {
 	Gate[json.RawMessage]
 	task   graph.Task
@@ -135,31 +118,6 @@ type batch struct {
 
 	index map[string]int               // of each of its calls, by key
 	watch func(*graph.Tx, int, *entry) // nil if the gate has no Watch
-}
-
-// An unstorable says why the result of a call that ran could not be recorded.
-type unstorable string
-
-func (u unstorable) Error() string { return string(u) }
-func (u unstorable) Unwrap() error { return graph.ErrUnstorable }
-
-// errUnstored tells a call's own unstorable result from that of a gate inside it.
-type errUnstored struct{ error }
-
-// encodeResult returns the stored form of a result. It outlasts a panic in the
-// result's marshaler, since by then the call is known to have had its effect.
-func encodeResult(t *codec.Type, ptr any) (stored []byte, err error) {
-	defer func() {
-		v := recover()
-		if v != nil {
-			err = errUnstored{fmt.Errorf("it ran, but its result %w: marshalling it panicked: %v", graph.ErrUnstorable, v)}
-		}
-	}()
-	stored, err = t.Encode(ptr)
-	if err != nil {
-		return nil, errUnstored{fmt.Errorf("it ran, but its result %w", err)}
-	}
-	return stored, nil
 }
 
 func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
@@ -199,97 +157,3 @@ func (g Gate[R]) batch(ctx context.Context) (*batch, error) {
 }
 
 func misuse(text string) error { return graph.Permanent(fmt.Errorf("%w: %s", graph.ErrInvalid, text)) }
-
-// digest hashes parts so that no two lists collide.
-func digest(parts ...string) string {
-	h := sha256.New()
-	for _, part := range parts {
-		fmt.Fprintf(h, "%d:%s", len(part), part)
-	}
-	return fmt.Sprintf("%.16x", h.Sum(nil))
-}
-
-// drafts returns the entries that calls start as. The gate's funcs are called
-// here, since they must not run inside a transaction.
-func (b *batch) drafts(key string, calls []Call) []*entry {
-	drafts, parts := make([]*entry, len(calls)), make([]string, 0, 2*len(calls))
-	for i, c := range calls {
-		// Inside another call, keys come from that call, whichever task runs it.
-		c.Key = digest(cmp.Or(b.outer.key, b.task.Key), key, strconv.Itoa(i))
-		e := &entry{Record: Record{Call: c, Path: b.task.Path, Node: b.task.Node}, Branch: b.task.Branch, Timeout: b.ApprovalTimeout}
-		e.ID, e.Name = text(c.ID), text(c.Name)
-		var err error
-		if e.Args, err = compact(c.Args); err == nil && (c.Name == "" || c.Name != e.Name) {
-			err = errors.New("its name is empty, or not UTF-8")
-		}
-		j := judgement{status: Invalid, refusal: err}
-		if err == nil {
-			j = b.judge(e.Call)
-		}
-		if e.Ask, e.Terms = j.ask, j.terms; j.refusal != nil {
-			e.Status, e.Error = j.status, text(j.refusal.Error())
-		}
-		drafts[i], parts = e, append(parts, e.Name, string(e.Args))
-	}
-	sum := digest(parts...)
-	for _, e := range drafts {
-		e.Batch = sum
-	}
-	return drafts
-}
-
-// A judgement is what a gate makes of a call.
-type judgement struct {
-	ask     bool
-	terms   terms
-	refusal error
-	status  Status // for a call that is refused
-}
-
-func (b *batch) judge(c Call) judgement {
-	if b.Validate != nil {
-		if err := b.Validate(c); err != nil {
-			return judgement{refusal: err, status: Invalid}
-		}
-	}
-	permission := Ask
-	if b.Policy != nil {
-		permission = b.Policy(c)
-	}
-	if permission == Deny {
-		return judgement{refusal: errors.New("the policy denies it"), status: Denied}
-	}
-	t, err := b.termsOf(c)
-	if err != nil {
-		return judgement{refusal: err, status: Invalid}
-	}
-	return judgement{ask: permission != Allow, terms: t}
-}
-
-// terms follow from a call's final arguments.
-type terms struct {
-	Charge   budget.Amounts `json:"charge,omitzero"`
-	Identity string         `json:"identity,omitzero"` // what its duplicates share; "" if it has none
-}
-
-func (b *batch) termsOf(c Call) (terms, error) {
-	t := terms{Charge: budget.Amounts{budget.Calls: 1, budget.CallsTo(c.Name): 1}}
-	if b.Cost != nil {
-		for unit, n := range b.Cost(c) {
-			if n < 0 || n > math.MaxInt64-t.Charge[unit] {
-				return terms{}, fmt.Errorf("with these arguments it would cost %d %q, which cannot be charged", n, unit)
-			}
-			t.Charge[unit] += n
-		}
-	}
-	// Waiting for a duplicate from inside a call that has its own could deadlock.
-	if b.Dedupe != nil && !b.outer.shared {
-		if same := b.Dedupe(c); same != "" {
-			t.Identity = digest(c.Name, same, string(b.result.Text))
-		}
-	}
-	return t, nil
-}
-
-// text makes s fit to store.
-func text(s string) string { return strings.ToValidUTF8(s, "\uFFFD") }

@@ -29,10 +29,12 @@ func SameArgs(c Call) string {
 	var value any
 	dec := json.NewDecoder(bytes.NewReader(c.Args))
 	dec.UseNumber()
-	if dec.Decode(&value) == nil {
-		if sorted, err := json.Marshal(value); err == nil {
-			return string(sorted)
-		}
+	if err := dec.Decode(&value); err != nil {
+		return string(c.Args)
 	}
-	return string(c.Args)
+	sorted, err := json.Marshal(value)
+	if err != nil {
+		return string(c.Args)
+	}
+	return string(sorted)
 }

@@ -2,6 +2,7 @@ package hitl
 
 import (
 	"encoding/json"
+	"errors"
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
@@ -65,10 +66,14 @@ type Request struct {
 func Requests(interrupts []graph.Interrupt) []Request {
 	var requests []Request
 	for _, in := range interrupts {
+		if in.Question != ApprovalQuestion {
+			continue
+		}
 		var p prompt
 		var d details
-		if in.Question == ApprovalQuestion && json.Unmarshal(in.Prompt, &p) == nil && json.Unmarshal(in.Details, &d) == nil {
-			requests = append(requests, Request{in, p.Call, d.Number, p.Attempts, d.Doubt, d.Budget})
+		err := errors.Join(json.Unmarshal(in.Prompt, &p), json.Unmarshal(in.Details, &d))
+		if err == nil {
+			requests = append(requests, Request{Interrupt: in, Call: p.Call, Number: d.Number, Attempts: p.Attempts, Doubt: d.Doubt, Budget: d.Budget})
 		}
 	}
 	return requests

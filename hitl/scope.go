@@ -11,12 +11,13 @@ import (
 )
 
 // A scope is one run of a gate's Do, and is in its context. Outside any call it is zero.
+// Goroutines that Do starts may share it.
 type scope struct {
-	task, key string
+	task, key string      // the Keys of the task and of the call
 	shared    bool        // the call, or one around it, holds a lock that duplicates wait for
 	waiting   atomic.Bool // something inside it waits for an answer
 
-	mu    sync.Mutex
+	mu    sync.Mutex     // guards asked
 	asked map[string]int // by question and prompt
 }
 
@@ -24,7 +25,8 @@ type scopeKey struct{}
 
 func scopeIn(ctx context.Context) *scope {
 	task, _ := graph.Current(ctx)
-	if s, ok := ctx.Value(scopeKey{}).(*scope); ok && s.task == task.Key {
+	s, ok := ctx.Value(scopeKey{}).(*scope)
+	if ok && s.task == task.Key {
 		return s
 	}
 	return &scope{}
