@@ -64,7 +64,7 @@ func (a Agent) run(ctx context.Context, j job) (Result, error) {
 	l.resume(*memo)
 	*memo = nil
 
-	err = l.takeTurns(ctx)
+	err = l.takeTurnsWrapped(ctx)
 	if err == nil || errors.Is(err, ErrRejected) {
 		return l.result, err
 	}

@@ -119,10 +119,15 @@ func visible(name string) string {
 func mermaidText(name string) string {
 	var b strings.Builder
 	for _, r := range visible(name) {
-		if r > unicode.MaxASCII || unicode.IsLetter(r) || unicode.IsDigit(r) || r == ' ' {
+		plain := r > unicode.MaxASCII || unicode.IsLetter(r) || unicode.IsDigit(r) || r == ' '
+		switch {
+		case unicode.IsSpace(r) && strings.HasSuffix(b.String(), "direction"):
+			plain = false // "direction TB" anywhere in a line makes it a statement
+		case r == '_':
+			plain = !strings.HasPrefix(name, "_") && !strings.Contains(name, " ") // inside a word it starts no emphasis
+		}
+		if plain {
 			b.WriteRune(r)
-		} else if r == '_' && !strings.HasPrefix(name, "_") && !strings.Contains(name, " ") {
-			b.WriteRune(r) // inside a word it starts no emphasis
 		} else {
 			fmt.Fprintf(&b, "#%d;", r)
 		}

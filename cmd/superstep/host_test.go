@@ -63,6 +63,7 @@ profiles:
     base_url: %s
     api_key_env: MY_KEY
     extra: {temperature: 0.25}
+    max_tokens: 900
     search_tool: local.find
     mcp: [local, remote]
 mcp_servers:
@@ -75,7 +76,7 @@ mcp_servers:
 	equal(t, results(web.asked("find_sources")[1])[0], `find {"query":"q1"} level=high token=10 key=0`)
 	last := web.asked("write_post")[1]
 	contains(t, strings.Join(results(last), "\n"), "peek {} level=high", "peek {} level= ")
-	contains(t, last.Body, `"temperature":0.25`)
+	contains(t, last.Body, `"temperature":0.25`, `"max_output_tokens":900`)
 	if strings.Contains(last.Body, "local__find") {
 		t.Error("the search tool is on offer under its own name, where it is excluded")
 	}

@@ -24,6 +24,10 @@ const (
 	keyBy      = attribute.Key("superstep.call.by")
 	keyReason  = attribute.Key("superstep.call.reason")
 	keyOmitted = attribute.Key("superstep.messages.omitted")
+
+	keyErrorCode     = attribute.Key("superstep.provider.error_code")
+	keyRequestID     = attribute.Key("superstep.provider.request_id")
+	keyProviderCalls = attribute.Key("superstep.provider.calls")
 )
 
 const maxName = 256

@@ -79,13 +79,25 @@ type part struct {
 	Name      string          `json:"name,omitzero"`
 	Arguments json.RawMessage `json:"arguments,omitzero"`
 	Response  *string         `json:"response,omitzero"`
+	MediaType string          `json:"mime_type,omitzero"`
 }
 
 func textPart(text string) part { return part{Type: "text", Content: clip(text, maxText)} }
 
+// fileParts names files. Their data would not fit, and a URL may be signed.
+func fileParts(files []agent.File) (parts []part) {
+	for _, f := range files {
+		parts = append(parts, part{Type: "attachment", Name: clip(f.Name, maxName), MediaType: clip(f.MediaType, maxName)})
+	}
+	return parts
+}
+
 // messageOf leaves out a provider's opaque data, which nobody else can read.
 func messageOf(m *agent.Message) message {
-	parts := []part{}
+	parts := append([]part{}, fileParts(m.Files)...)
+	if m.Reasoning != "" {
+		parts = append(parts, part{Type: "reasoning", Content: clip(m.Reasoning, maxText)})
+	}
 	if m.Text != "" {
 		parts = append(parts, textPart(m.Text))
 	}
@@ -99,6 +111,7 @@ func messageOf(m *agent.Message) message {
 	}
 	for _, r := range m.Results {
 		parts = append(parts, part{Type: "tool_call_response", ID: clip(r.CallID, maxName), Response: new(clip(r.Text, maxText))})
+		parts = append(parts, fileParts(r.Files)...)
 	}
 	return message{Role: m.Role, Parts: parts}
 }
@@ -112,7 +125,8 @@ func prompt(req *agent.Request) (attrs []attribute.KeyValue) {
 	kept, size := []json.RawMessage{}, 0
 	for _, m := range slices.Backward(req.Messages) {
 		data := plain(messageOf(&m))
-		if size += len(data) + 1; size >= maxValue && len(kept) > 0 {
+		size += len(data) + 1
+		if size >= maxValue && len(kept) > 0 {
 			attrs = append(attrs, keyOmitted.Int(len(req.Messages)-len(kept)))
 			break
 		}

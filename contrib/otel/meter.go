@@ -15,9 +15,9 @@ import (
 const maxValues = 500
 
 type meters struct {
-	run, node, tool, model, wait metric.Float64Histogram
-	tokens                       metric.Int64Histogram
-	calls                        metric.Int64Counter
+	run, node, agent, tool, model, wait metric.Float64Histogram
+	tokens                              metric.Int64Histogram
+	calls                               metric.Int64Counter
 
 	mu   sync.Mutex
 	seen map[attribute.Key]map[string]bool
@@ -31,9 +31,10 @@ func newMeters(m metric.Meter) *meters {
 	const minute, hour, day = 60, 3600, 86400
 	work := []float64{0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, minute, 5 * minute, 15 * minute, hour}
 	all := &meters{
-		run:  seconds("superstep.run.duration", "Duration of one call of Invoke, Stream or Resume.", work...),
-		node: seconds("superstep.node.duration", "Duration of one attempt of a node.", work...),
-		tool: seconds("superstep.tool.duration", "Duration of one attempt of a tool call.", work...),
+		run:   seconds("superstep.run.duration", "Duration of one call of Invoke, Stream or Resume.", work...),
+		node:  seconds("superstep.node.duration", "Duration of one attempt of a node.", work...),
+		agent: seconds("superstep.agent.duration", "Duration of one attempt of an agent's loop.", work...),
+		tool:  seconds("superstep.tool.duration", "Duration of one attempt of a tool call.", work...),
 		wait: seconds("superstep.wait.duration", "Time from a task's pause until it runs again.",
 			1, 5, 15, minute, 5*minute, 15*minute, hour, 4*hour, 12*hour, day, 3*day, 7*day, 30*day),
 		// The conventions give the buckets of their own two histograms.
@@ -61,8 +62,8 @@ func usable[T comparable](instrument T, err error, fallback T) T {
 }
 
 func (m *meters) enabled(ctx context.Context) bool {
-	return m.run.Enabled(ctx) || m.node.Enabled(ctx) || m.tool.Enabled(ctx) || m.model.Enabled(ctx) ||
-		m.wait.Enabled(ctx) || m.tokens.Enabled(ctx) || m.calls.Enabled(ctx)
+	return m.run.Enabled(ctx) || m.node.Enabled(ctx) || m.agent.Enabled(ctx) || m.tool.Enabled(ctx) ||
+		m.model.Enabled(ctx) || m.wait.Enabled(ctx) || m.tokens.Enabled(ctx) || m.calls.Enabled(ctx)
 }
 
 // bounded is the only way by which attributes reach a metric. Values past

@@ -15,25 +15,28 @@ func TestModelCalls(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b, tries := newBackend(t), 0
 		_, err := compile(t, single(generates(func(_ context.Context, req agent.Request) (agent.Reply, error) {
-			reply := agent.Reply{Provider: "acme", Model: "m1"}
+			reply := agent.Reply{Provider: "acme", Model: "m1-0501", Requested: "m1"}
 			if tries++; tries == 1 {
-				return reply, &agent.ModelError{Status: 429, Transient: true}
+				return reply, &agent.ModelError{Status: 429, Code: "slow_down", RequestID: "r1", Transient: true}
 			}
 			for range 3 {
 				time.Sleep(time.Second)
 				check(t, req.OnToken("ha"))
 			}
 			reply.Message, reply.Stop = agent.Message{Role: agent.RoleAssistant, Text: "hahaha"}, agent.StopEnd
-			reply.Usage = agent.Usage{InputTokens: 100, OutputTokens: 7, CachedTokens: 60}
+			reply.Usage = agent.Usage{InputTokens: 100, OutputTokens: 7, CachedTokens: 60, CacheWriteTokens: 30, ProviderCalls: 2}
 			return reply, nil
 		})), b.option()).Invoke(t.Context(), nil)
 		check(t, err)
 
-		b.wantTree("\ninvoke_workflow g\n  node a\n    chat m1\n    chat m1 failed !429\n")
+		b.wantTree("\ninvoke_workflow g\n  node a\n    invoke_agent a\n      chat m1\n      chat m1 failed !429\n")
+		b.span("invoke_agent a", "gen_ai.operation.name", "invoke_agent", "gen_ai.agent.name", "a")
+		b.span("chat m1", "superstep.provider.error_code", "slow_down", "superstep.provider.request_id", "r1")
 		equal(t, map[string]string{
 			"gen_ai.operation.name": "chat", "gen_ai.workflow.name": "g", "gen_ai.provider.name": "acme",
-			"gen_ai.request.model": "m1", "gen_ai.response.model": "m1", "gen_ai.response.finish_reasons": "[stop]",
+			"gen_ai.request.model": "m1", "gen_ai.response.model": "m1-0501", "gen_ai.response.finish_reasons": "[stop]",
 			"gen_ai.usage.input_tokens": "100", "gen_ai.usage.output_tokens": "7", "gen_ai.usage.cache_read.input_tokens": "60",
+			"gen_ai.usage.cache_creation.input_tokens": "30", "superstep.provider.calls": "2",
 			"gen_ai.response.time_to_first_chunk": "1", "superstep.outcome": "done",
 		}, attrs(b.span("chat m1", "superstep.outcome", "done").Attributes))
 		const model, workflow = "gen_ai.operation.name=chat,gen_ai.provider.name=acme,gen_ai.request.model=m1,", "gen_ai.workflow.name=g"

@@ -1,7 +1,10 @@
 package otel
 
 import (
+	"cmp"
 	"context"
+	"errors"
+	"sync"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
@@ -23,37 +26,60 @@ func (h *hooks) model(ctx context.Context, req agent.Request, next agent.Model) 
 	if req.OutputSchema != nil {
 		details = append(details, semconv.GenAIOutputTypeJSON)
 	}
+	if t := req.Settings.Temperature; t != nil {
+		details = append(details, semconv.GenAIRequestTemperature(*t))
+	}
 	ctx, op := h.begin(ctx, "chat", trace.SpanKindClient, h.meters.model, append(s.call.labels(), semconv.GenAIOperationNameChat), details)
 	if op.shows(Prompts) {
 		op.span.SetAttributes(prompt(&req)...)
 	}
-	if onToken, first := req.OnToken, true; onToken != nil && op.span.IsRecording() {
-		req.OnToken = func(text string) error {
-			if first {
-				first = false
-				op.span.SetAttributes(semconv.GenAIResponseTimeToFirstChunk(time.Since(op.began).Seconds()))
-			}
-			return onToken(text)
-		}
+	if op.span.IsRecording() {
+		began := sync.OnceFunc(func() {
+			op.span.SetAttributes(semconv.GenAIResponseTimeToFirstChunk(time.Since(op.began).Seconds()))
+		})
+		req.OnToken = after(began, req.OnToken)
+		req.OnReasoning = after(began, req.OnReasoning)
+		req.OnArguments = after(began, req.OnArguments)
 	}
 	err := errPanicked
 	defer func() {
 		op.noteReply(ctx, &reply, err == nil)
+		if failure, ok := errors.AsType[*agent.ModelError](err); ok {
+			op.span.SetAttributes(named(named(nil, keyErrorCode, failure.Code), keyRequestID, failure.RequestID)...)
+		}
 		op.end(ctx, outcomeOf(err, ctx.Err()), err)
 	}()
 	reply, err = next.Generate(ctx, req)
 	return reply, err
 }
 
+// after returns a callback that calls first before it does its own work, or nil for nil.
+func after[Piece any](first func(), callback func(Piece) error) func(Piece) error {
+	if callback == nil {
+		return nil
+	}
+	return func(piece Piece) error {
+		first()
+		return callback(piece)
+	}
+}
+
 // noteReply also names the span: a model says which one it is only in its reply.
 func (o *operation) noteReply(ctx context.Context, reply *agent.Reply, whole bool) {
-	o.labels = named(named(o.labels, semconv.GenAIProviderNameKey, reply.Provider), semconv.GenAIRequestModelKey, reply.Model)
-	o.span.SetName(spanName("chat", reply.Model))
+	requested := cmp.Or(reply.Requested, reply.Model)
+	o.labels = named(named(o.labels, semconv.GenAIProviderNameKey, reply.Provider), semconv.GenAIRequestModelKey, requested)
+	o.span.SetName(spanName("chat", requested))
 	o.span.SetAttributes(o.labels...)
 	o.noteTokens(ctx, semconv.GenAIUsageInputTokensKey, semconv.GenAITokenTypeInput, reply.Usage.InputTokens)
 	o.noteTokens(ctx, semconv.GenAIUsageOutputTokensKey, semconv.GenAITokenTypeOutput, reply.Usage.OutputTokens)
-	if reply.Usage.CachedTokens > 0 {
-		o.span.SetAttributes(semconv.GenAIUsageCacheReadInputTokens(reply.Usage.CachedTokens))
+	for _, count := range []attribute.KeyValue{
+		semconv.GenAIUsageCacheReadInputTokens(reply.Usage.CachedTokens),
+		semconv.GenAIUsageCacheCreationInputTokens(reply.Usage.CacheWriteTokens),
+		keyProviderCalls.Int(reply.Usage.ProviderCalls),
+	} {
+		if count.Value.AsInt64() > 0 {
+			o.span.SetAttributes(count)
+		}
 	}
 	if !whole {
 		return

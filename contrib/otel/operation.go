@@ -2,12 +2,15 @@ package otel
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	"go.opentelemetry.io/otel/metric"
 	"go.opentelemetry.io/otel/trace"
+
+	"github.com/superstep/superstep/graph"
 )
 
 // An operation is a span, and the measurement of its duration.
@@ -49,4 +52,18 @@ func (o *operation) end(ctx context.Context, how outcome, err error) {
 	}
 	o.span.SetAttributes(result...)
 	o.span.End()
+}
+
+// around runs work that may pause, and ends the operation with it.
+func (o *operation) around(ctx context.Context, work func(context.Context) error) error {
+	err := errPanicked
+	defer func() {
+		how := outcomeOf(err, ctx.Err())
+		if errors.Is(err, graph.ErrWaiting) {
+			how = paused
+		}
+		o.end(ctx, how, err)
+	}()
+	err = work(ctx)
+	return err
 }

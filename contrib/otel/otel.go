@@ -1,9 +1,9 @@
 // Package otel reports a graph's runs to OpenTelemetry.
 //
 // [Instrument] is one option for a graph. It makes a span for each call of Invoke,
-// Stream or Resume, for each attempt of a node, and for each model call and tool
-// call, by the GenAI conventions. A resume links to the call that paused, in
-// whatever process that was. There are metrics for duration, tokens and waiting.
+// Stream or Resume, for each attempt of a node or an agent, and for each model call
+// and tool call, by the GenAI conventions. A resume links to the call that paused,
+// in whatever process that was. There are metrics for duration, tokens and waiting.
 //
 // Prompts, arguments, state and error texts are recorded only [WithContent].
 package otel
@@ -81,6 +81,7 @@ func Instrument(options ...Option) graph.Option {
 			graph.WithRunMiddleware(h.run),
 			graph.WithMiddleware(h.node),
 			graph.WithObserver(h.observe),
+			agent.WithRunMiddleware(h.agent),
 			agent.WithModelMiddleware(h.model),
 			hitl.WithCallMiddleware(h.tool),
 		)

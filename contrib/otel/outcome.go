@@ -49,7 +49,7 @@ func errorType(err error) attribute.KeyValue {
 	if _, ok := errors.AsType[*graph.PanicError](err); ok {
 		err = errPanicked
 	}
-	if e, ok := errors.AsType[*agent.ModelError](err); ok && e.Status != 0 {
+	if e, ok := errors.AsType[*agent.ModelError](err); ok && e.Status != 0 && e.Cause == nil {
 		return semconv.ErrorTypeKey.String(strconv.Itoa(e.Status))
 	}
 	for _, known := range []struct {
@@ -72,6 +72,8 @@ func errorType(err error) attribute.KeyValue {
 		{agent.ErrTruncated, "truncated"},
 		{agent.ErrRefused, "refused"},
 		{agent.ErrRejected, "rejected"},
+		{agent.ErrContextOverflow, "context_overflow"},
+		{agent.ErrUnsupportedFile, "unsupported_file"},
 		{agent.ErrInvalidRequest, "invalid_request"},
 		{hitl.ErrUnknownOutcome, "unknown_outcome"},
 		{context.DeadlineExceeded, "timeout"},

@@ -74,10 +74,10 @@ func TestOutcomes(t *testing.T) {
 			_, err := confirm.Ask(ctx, 1)
 			return err
 		})), "\ninvoke_workflow g paused\n  node a paused\n    execute_tool tool paused\n"},
-		"model panic": {single(generates(func(context.Context, agent.Request) (agent.Reply, error) { panic("boom") })), bothFail("panic") + "    chat failed !panic\n"},
+		"model panic": {single(generates(func(context.Context, agent.Request) (agent.Reply, error) { panic("boom") })), bothFail("panic") + "    invoke_agent a failed !panic\n      chat failed !panic\n"},
 		"truncated reply": {single(generates(func(context.Context, agent.Request) (agent.Reply, error) {
 			return agent.Reply{Model: "m", Stop: agent.StopTruncated}, nil
-		})), bothFail("truncated") + "    chat m\n"},
+		})), bothFail("truncated") + "    invoke_agent a failed !truncated\n      chat m\n"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

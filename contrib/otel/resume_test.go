@@ -91,8 +91,9 @@ invoke_workflow research paused
   node team paused
     node brief
     node write paused
-      chat scripted
-      execute_tool search
+      invoke_agent write paused
+        chat scripted
+        execute_tool search
 `)
 
 	ctx, request := second.traces.Tracer("host").Start(t.Context(), "POST /approve")
@@ -106,8 +107,9 @@ POST /approve
     node report
     node team
       node write linked
-        chat scripted
-        execute_tool publish
+        invoke_agent write
+          chat scripted
+          execute_tool publish
 `)
 
 	for _, name := range []string{"invoke_workflow research", "node check", "node write"} {

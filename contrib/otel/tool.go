@@ -2,13 +2,11 @@ package otel
 
 import (
 	"context"
-	"errors"
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
 )
 
@@ -23,16 +21,7 @@ func (h *hooks) tool(ctx context.Context, c hitl.Call, next func(context.Context
 	if op.shows(Arguments) && len(c.Args) > 0 {
 		op.span.SetAttributes(semconv.GenAIToolCallArgumentsKey.String(clip(string(c.Args), maxValue)))
 	}
-	err := errPanicked
-	defer func() {
-		how := outcomeOf(err, ctx.Err())
-		if errors.Is(err, graph.ErrWaiting) {
-			how = paused
-		}
-		op.end(ctx, how, err)
-	}()
-	err = next(ctx)
-	return err
+	return op.around(ctx, next)
 }
 
 // noteCall counts a call that has ended, and puts on its node's span the steps in
@@ -52,7 +41,8 @@ func (s *scope) noteCall(ctx context.Context, e *hitl.Event) {
 		return
 	case e.Kind == hitl.CallAsked || e.Kind == hitl.CallDeduped:
 	case e.Kind == hitl.CallDecided:
-		if attrs = append(attrs, keyAction.String(string(r.Action))); s.shows(Decisions) {
+		attrs = append(attrs, keyAction.String(string(r.Action)))
+		if s.shows(Decisions) {
 			attrs = named(attrs, keyBy, r.By)
 			attrs = append(attrs, keyReason.String(clip(r.Reason, maxText)))
 		}

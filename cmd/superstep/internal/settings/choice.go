@@ -73,8 +73,8 @@ func merge(layers ...Profile) (p Profile) {
 	if prefix, _, _ := strings.Cut(p.Model, ":"); providerOf(p.Model) != viaCompatible {
 		p.Model = providerOf(p.Model) + p.Model[len(prefix):] // in lower case
 	}
-	// An address, a key and extra fields belong to the model that they were set
-	// for, and a key to its address. They never carry over to another provider.
+	// An address, a key, a limit and extra fields belong to the model that they were
+	// set for, and a key to its address. They never carry over to another provider.
 	for _, layer := range layers {
 		if layer.Model != "" && providerOf(layer.Model) != providerOf(p.Model) {
 			continue
@@ -82,7 +82,9 @@ func merge(layers ...Profile) (p Profile) {
 		if layer.BaseURL != "" && !sameURL(layer.BaseURL, p.address()) {
 			p.BaseURL, p.APIKeyEnv = layer.BaseURL, ""
 		}
-		if p.APIKeyEnv = cmp.Or(layer.APIKeyEnv, p.APIKeyEnv); layer.Extra != nil {
+		p.APIKeyEnv = cmp.Or(layer.APIKeyEnv, p.APIKeyEnv)
+		p.MaxTokens = cmp.Or(layer.MaxTokens, p.MaxTokens)
+		if layer.Extra != nil {
 			p.Extra = layer.Extra
 		}
 	}

@@ -157,8 +157,8 @@ func (conn *Connection) searchWith(name string) error {
 	spec := tool.Spec()
 	spec.Name = tools.WebSearch
 	var err error
-	conn.Tools[i], err = agent.NewRawTool(spec, func(ctx context.Context, args json.RawMessage) (string, error) {
-		return tool.Run(ctx, string(args))
+	conn.Tools[i], err = agent.NewContentTool(spec, func(ctx context.Context, args json.RawMessage) (agent.Content, error) {
+		return tool.RunContent(ctx, string(args))
 	})
 	return err
 }

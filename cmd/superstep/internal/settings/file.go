@@ -37,6 +37,7 @@ type Profile struct {
 	BaseURL    string         `yaml:"base_url"`
 	APIKeyEnv  string         `yaml:"api_key_env"`
 	Extra      map[string]any `yaml:"extra"`
+	MaxTokens  int            `yaml:"max_tokens"`
 	SearchURL  string         `yaml:"search_url"`
 	SearchTool string         `yaml:"search_tool"`
 	Files      string         `yaml:"files"`
@@ -105,6 +106,8 @@ func explain(path string, err error) error {
 		switch {
 		case strings.HasPrefix(m[1], "[]"):
 			message = "this must be a list, such as [a, b]"
+		case m[1] == "int":
+			message = "this must be a whole number"
 		case strings.HasSuffix(m[1], "string") && !strings.HasPrefix(m[1], "map"):
 			message = "this must be text; put it in quotes"
 		default:
@@ -120,7 +123,7 @@ func explain(path string, err error) error {
 }
 
 func fieldsOf(kind string) string {
-	const profile = "model, base_url, api_key_env, extra, search_url, search_tool, files, mcp"
+	const profile = "model, base_url, api_key_env, extra, max_tokens, search_url, search_tool, files, mcp"
 	switch kind {
 	case "Server":
 		return "command, env, pass_env, url, token_env, prefix, unattended"
@@ -159,6 +162,9 @@ func (f *File) checkProfile(p *Profile) error {
 		if _, ok := f.Servers[name]; !ok {
 			return fmt.Errorf("mcp names %q, which mcp_servers lacks", name)
 		}
+	}
+	if p.MaxTokens < 0 {
+		return errors.New("max_tokens must not be negative")
 	}
 	if p.SearchURL != "" && p.SearchTool != "" {
 		return errors.New("set either search_url or search_tool")

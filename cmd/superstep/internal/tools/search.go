@@ -64,9 +64,20 @@ func search(ctx context.Context, address url.URL, query string) (string, error) 
 	}
 	var page struct {
 		Results []struct{ Title, URL, Content string }
+		// Unresponsive has the name of each engine that failed, and the reason.
+		Unresponsive [][]any `json:"unresponsive_engines"`
 	}
 	if err := json.NewDecoder(io.LimitReader(response.Body, maxSearchBody)).Decode(&page); err != nil || page.Results == nil {
 		return "", errors.New("the search server's answer is not a SearXNG result; check its address")
+	}
+	var failures []string
+	for _, engine := range page.Unresponsive {
+		failures = append(failures, strings.TrimSpace(fmt.Sprintln(engine...)))
+	}
+	failed := termtext.Clip(strings.Join(failures, "; "), 1000)
+	// The answer does not say which engines were asked, so none may have looked.
+	if len(page.Results) == 0 && failures != nil {
+		return "", fmt.Errorf("the search failed, which does not mean that there is nothing to find; these engines did not answer: %s", failed)
 	}
 	if len(page.Results) == 0 {
 		return "The search found nothing.", nil

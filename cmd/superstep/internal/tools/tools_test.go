@@ -86,6 +86,10 @@ func TestSearch(t *testing.T) {
 			w.WriteHeader(http.StatusForbidden)
 		case query == "!!bang":
 			http.Redirect(w, r, "/elsewhere", http.StatusFound)
+		case query == "blocked":
+			fmt.Fprint(w, `{"results": [], "unresponsive_engines": [["brave", "CAPTCHA"], ["mojeek", "timeout"]]}`)
+		case query == "rare":
+			fmt.Fprint(w, `{"results": [], "unresponsive_engines": []}`)
 		case query == "html":
 			fmt.Fprint(w, "<html>")
 		default:
@@ -96,7 +100,10 @@ func TestSearch(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for query, want := range map[string]string{"a&b=한": "1. a&b=한\nu\nc", "forbidden": "search.formats", "!!bang": "302", "html": "not a SearXNG result"} {
+	for query, want := range map[string]string{
+		"a&b=한": "1. a&b=한\nu\nc", "forbidden": "search.formats", "!!bang": "302", "html": "not a SearXNG result",
+		"blocked": "did not answer: brave CAPTCHA; mojeek timeout", "rare": "found nothing",
+	} {
 		if got := fmt.Sprint(call(t, search, map[string]any{"query": query})); !strings.Contains(got, want) {
 			t.Errorf("%s: got %q, want %q", query, got, want)
 		}
