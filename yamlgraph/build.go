@@ -76,6 +76,7 @@ func buildNode(c *collector, v *value) Node {
 		Mode:            Mode(runner.get("mode").textOr(string(ModeExecute))),
 		ForceTool:       runner.get("force_tool").textOr(""),
 		MaxLoops:        runner.get("max_loops").integerOr(Unlimited),
+		MaxTokens:       runner.get("max_tokens").integerOr(0),
 		ExcludeTools:    runner.get("exclude_tools").texts(),
 		SystemAppend:    v.get("prompt", "system_append").textOr(""),
 		Artifact:        artifactPath(c, v.get("artifacts", "primary"), id),

@@ -106,6 +106,7 @@ func nodeField() *field {
 			{name: "force_tool", form: formLabel, doc: "The one tool that the node must propose. It needs mode: plan and a budget."},
 			{name: "min_proposals", form: formInteger, doc: "The fewest calls to propose: by default 1 with force_tool, and otherwise 0."},
 			{name: "max_loops", form: formInteger, least: 1, doc: "The most times that the node runs in one run."},
+			{name: "max_tokens", form: formInteger, least: 1, doc: "The most tokens in one reply, reasoning included."},
 			{name: "exclude_tools", form: formList, item: &field{}, doc: "Tools that the node may not use."},
 		}},
 		{name: "prompt", form: formRecord, doc: "What the model is told.", fields: []field{
@@ -145,7 +146,7 @@ func (k Kind) bans() []ban {
 	case KindFunc:
 		return []ban{
 			whole("judge"), whole("prompt"), whole("guardrails"), whole("runner", "mode"),
-			whole("runner", "force_tool"), whole("runner", "min_proposals"), whole("runner", "exclude_tools"),
+			whole("runner", "force_tool"), whole("runner", "min_proposals"), whole("runner", "exclude_tools"), whole("runner", "max_tokens"),
 		}
 	default:
 		return nil

@@ -87,6 +87,9 @@ func nodeIR(n Node) object {
 		{"interrupt_before", n.InterruptBefore},
 		{"interrupt_after", n.InterruptAfter},
 	}
+	if n.MaxTokens > 0 {
+		ir = append(ir, member{"max_tokens", n.MaxTokens})
+	}
 	if n.ReadsOutputs != nil {
 		ir = append(ir, member{"reads_outputs", n.ReadsOutputs})
 	}

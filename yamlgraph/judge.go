@@ -27,10 +27,11 @@ func addJudge(b *graph.Builder, base boundNode) {
 		n.limit, n.limitField = n.MaxLoops, "max_loops"
 	}
 	n.judge = agent.Judge{
-		Model:    n.host.Model,
-		System:   systemPrompt(n.w, n.Node, judgeDuty(n.edges)),
-		Routes:   n.Routes,
-		PassMark: n.w.Defaults.PassThreshold,
+		Model:     n.host.Model,
+		System:    systemPrompt(n.w, n.Node, judgeDuty(n.edges)),
+		Routes:    n.Routes,
+		MaxTokens: n.MaxTokens,
+		PassMark:  n.w.Defaults.PassThreshold,
 	}
 	targets := targetsOf(n.edges)
 	if n.mayBeCutShort() && !slices.Contains(targets, Finalize) {

@@ -33,6 +33,7 @@ func newLLMNode(base boundNode) *llmNode {
 		ForceTool: n.ForceTool,
 		MustRun:   n.isGate(),
 		MaxTurns:  spareTurns,
+		MaxTokens: n.MaxTokens,
 		Policy:    gateAlways,
 		Check:     n.checkReply,
 	}

@@ -128,3 +128,9 @@ func TestNoLinkLeadsOutOfTheFolder(t *testing.T) {
 		equal(t, read(t, filepath.Join(outside, "out.md")), "untouched")
 	}
 }
+
+func TestNodeLimitsItsReplies(t *testing.T) {
+	x := newWorld(t, flow("", []string{"a, kind: llm, runner: {max_tokens: 700}"}, "a finalize"), nil)
+	x.ends(x.start())
+	equal(t, x.requests["a"][0].MaxTokens, 700)
+}

@@ -134,6 +134,7 @@ type Node struct {
 	ForceTool    string // the one tool that the node must propose, if any
 	MinProposals int
 	MaxLoops     int // runs of this node in one run, or Unlimited
+	MaxTokens    int // in one reply, or 0 to leave that to the model
 	ExcludeTools []string
 	// ToolBudgets caps calls by tool. A tool that it lacks has no cap of its own.
 	ToolBudgets  map[string]int

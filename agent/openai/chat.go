@@ -12,7 +12,7 @@ import (
 	"github.com/superstep/superstep/agent/internal/provider"
 )
 
-const formatWords = `response.?format|json.?schema|structured.outputs?|guided.decoding|grammar`
+const formatWords = `response.?format|json.?schema|structured.outputs?|guided.decoding|grammar|json mode|response mime type`
 
 var chatAPI = provider.API{
 	Provider: "openai-compatible",
@@ -29,6 +29,7 @@ var chatAPI = provider.API{
 		{Words: provider.Words(`use .max_completion_tokens`), Quirk: provider.CompletionTokens, Lasting: true},
 		{Words: provider.Words(`stream_options`), Quirk: provider.NoUsageOption, Lasting: true},
 		{Words: provider.Words(`response_format type is unavailable|does not support.{0,30}json_schema`), Quirk: provider.JSONMode, Lasting: true},
+		{Words: provider.Words(`proto field is not repeating|unknown name \W*additionalProperties|cannot unmarshal array into .*type`), Quirk: provider.PlainSchemas, Lasting: true},
 		{Words: provider.Words(formatWords), Quirk: provider.NoFormat},
 	},
 }
@@ -80,7 +81,10 @@ func (c Config) chatBody(req provider.Request) object {
 	}
 	var tools []object
 	for _, t := range req.Tools {
-		function := object{"name": t.Name, "description": t.Description, "parameters": provider.RootSchema(t.Schema)}
+		function := object{"name": t.Name, "parameters": provider.RootSchema(t.Schema)}
+		if t.Description != "" {
+			function["description"] = t.Description
+		}
 		tools = append(tools, object{"type": "function", "function": function})
 	}
 	if tools != nil {

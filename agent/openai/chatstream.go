@@ -129,14 +129,19 @@ func (r *chatReply) add(event ssestream.Event) error {
 		return provider.StreamError(choice.Error)
 	}
 	r.out.Usage = cmp.Or(choice.Usage.usage(), r.out.Usage)
-	// A later "stop", as gateways add with the usage, does not undo a bad ending.
-	if reason := strings.ToLower(choice.FinishReason); reason != "" && (r.finish == "" || finishes[r.finish] == agent.StopEnd) {
-		r.finish = reason
-	}
+	r.noteFinish(strings.ToLower(choice.FinishReason))
 	r.out.Reason(r.reasoning.add(choice.Delta))
 	r.refusal.WriteString(choice.Delta.Refusal)
 	r.addCalls(choice.Delta)
 	return addContent(choice.Delta.Content, r.content.add, r.out.Reason)
+}
+
+// noteFinish keeps a bad ending, although gateways add a "stop" with the usage.
+func (r *chatReply) noteFinish(reason string) {
+	given := reason != "" && reason != "null"
+	if given && (r.finish == "" || finishes[r.finish] == agent.StopEnd) {
+		r.finish = reason
+	}
 }
 
 // addContent reads content that is a string, or a list of typed parts as Mistral sends.

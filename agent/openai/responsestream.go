@@ -22,6 +22,7 @@ type responseReply struct {
 	out      *provider.Output
 	items    []outputItem
 	calls    map[string]*provider.ShownCall // by the ID of their item
+	text     strings.Builder                // as it was streamed
 	reasoned bool                           // readable reasoning has been streamed
 }
 
@@ -42,6 +43,7 @@ func readResponses(stream *ssestream.Stream[responses.ResponseStreamEventUnion],
 func (r *responseReply) add(event responses.ResponseStreamEventUnion) error {
 	switch event.Type {
 	case "response.output_text.delta":
+		r.text.WriteString(event.Delta)
 		r.out.Token(event.Delta)
 	case "response.reasoning_summary_part.added":
 		r.out.BreakReasoning()
@@ -83,6 +85,10 @@ func (r *responseReply) end(event string, response responses.Response) error {
 			return err
 		}
 	}
+	// Some proxies stream the text, and leave it out of the items.
+	if !slices.ContainsFunc(out.Parts, func(p provider.Part) bool { return p.Text != "" }) {
+		out.Parts = append(out.Parts, provider.Part{Text: r.text.String()})
+	}
 	switch {
 	case event == "response.failed", response.Status == responses.ResponseStatusFailed:
 		return provider.StreamError([]byte(response.Error.RawJSON()))
@@ -104,7 +110,7 @@ func (r *responseReply) addItem(item outputItem) error {
 	var part provider.Part
 	switch item.Type {
 	case "function_call":
-		part.Call = &agent.ToolCall{ID: item.CallID, Name: item.Name, Arguments: item.Arguments.OfString}
+		part.Call = &agent.ToolCall{ID: item.CallID, Name: item.Name, Arguments: cmp.Or(item.Arguments.OfString, r.calls[item.ID].Arguments())}
 	case "message":
 		for _, c := range item.Content {
 			part.Text += c.Text + c.Refusal

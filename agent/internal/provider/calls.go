@@ -155,6 +155,9 @@ func (c *Calls) Parts() (parts []Part) {
 // resolve returns the arguments of the call, or of each if d turns out to be several.
 func (d *draft) resolve() []string {
 	text := string(d.arguments)
+	if text == "null" {
+		return []string{"{}"}
+	}
 	if json.Valid(d.arguments) {
 		if inner := Text(d.arguments); strings.HasPrefix(inner, "{") && json.Valid([]byte(inner)) {
 			return []string{inner} // encoded twice

@@ -85,6 +85,7 @@ func TestCallsAreAssembled(t *testing.T) {
 		"empty object last":           {[]string{f(0, "a", "f", n1), f(0, "", "", "{}")}, one},
 		"an index for each fragment":  {[]string{f(0, "a", "f", ""), f(1, "", "", `{"n"`), f(2, "", "", ":1}")}, one},
 		"a name in pieces":            {[]string{f(0, "a", "g", ""), f(0, "", "et_time", ""), f(0, "", "", n1)}, []string{"a get_time " + n1}},
+		"a name with notation":        {[]string{f(0, "a", "functions.f<|channel|>json", n1)}, one},
 		"a name that comes late":      {[]string{f(0, "a", "", n1), f(0, "", "f", "")}, one},
 		"an object, not its text":     {[]string{`{"tool_calls":[{"id":"a","function":{"name":"f","arguments":{"n":1}}}]}`}, one},
 		"the old function_call":       {[]string{`{"function_call":{"name":"f"}}`, `{"function_call":{"arguments":"{}"}}`}, []string{"call f {}"}},
@@ -106,6 +107,8 @@ func TestCallsAreAssembled(t *testing.T) {
 	}
 	calls, _ := assembled(t, chunks("", f(0, "a", "f", n1)))
 	equal(t, "no reason", one, calls)
+	calls, _ = assembled(t, chunks("stop", f(0, "a", "f", "null")))
+	equal(t, "null", []string{"a f {}"}, calls)
 	calls, _ = assembled(t, chunks("stop", f(0, "a", "f", n1+n2)))
 	equal(t, "two objects run together", two, calls)
 }

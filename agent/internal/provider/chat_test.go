@@ -167,6 +167,7 @@ func TestRefusalsAreWorkedRound(t *testing.T) {
 		{400, message("'messages.1' : property 'reasoning' is unsupported"), lacks("Hm"), true},
 		{400, `{"object":"error","message":"Tool call id was call_a but must be a-z, A-Z, 0-9, with a length of 9."}`, lacks("call_a"), true},
 		{400, message("Unexpected role 'user' after role 'tool'"), has("I have the results"), true},
+		{400, message(`Unknown name "type" at tools[0]: Proto field is not repeating, cannot start list.`), has(`{"properties":{"l":{"type":"array"}},"type":"object"}`), true},
 		{500, message("System role not supported"), lacks(`"system"`), true},
 		{422, `{"message":{"detail":[{"type":"extra_forbidden","loc":["body","stream_options"]}]}}`, lacks("stream_options"), true},
 		{400, message("'max_tokens' is not supported with this model. Use 'max_completion_tokens' instead."), has(`"max_completion_tokens":8192`), true},
@@ -180,6 +181,7 @@ func TestRefusalsAreWorkedRound(t *testing.T) {
 			t.Fatal(err)
 		}
 		req := ask(own, agent.UserMessage("Search"), foreign, answers(foreign), agent.UserMessage("And?"))
+		req.Tools[0].Schema = json.RawMessage(`{"type":"object","properties":{"l":{"type":["null", "array"]}},"additionalProperties":false}`)
 		req.ForceTool, req.MaxTokens, req.OutputSchema, req.AnswerNow = "web.search", 8192, json.RawMessage(`{"type":"object"}`), true
 		generate(t, model, req)
 		equal(t, c.refusal+": requests", 2, len(bodies))

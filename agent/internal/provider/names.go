@@ -1,6 +1,7 @@
 package provider
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"encoding/base32"
 	"fmt"
@@ -35,6 +36,16 @@ func (n toolNames) add(name string) (legal string) {
 		n[legal] = name
 	}
 	return legal
+}
+
+// stored returns the caller's name for the tool that a model called. Some models
+// leak their own notation into the name, as in "functions.find<|channel|>json".
+func (n toolNames) stored(called string) string {
+	bare, _, _ := strings.Cut(called, "<|")
+	for _, namespace := range []string{"functions.", "default_api.", "default_api:"} {
+		bare = strings.TrimPrefix(bare, namespace)
+	}
+	return cmp.Or(n[called], n[strings.TrimSpace(bare)], called)
 }
 
 // callIDs counts the uses of each ID. Some servers give calls no ID, or the same

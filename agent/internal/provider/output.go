@@ -111,6 +111,14 @@ func (c *ShownCall) Add(text string) {
 	}
 }
 
+// Arguments returns all that has been added.
+func (c *ShownCall) Arguments() string {
+	if c == nil {
+		return ""
+	}
+	return c.sent.String()
+}
+
 func (c *ShownCall) send(text string) {
 	if c.out.req.answerTool == "" {
 		c.piece.Text = text
@@ -121,7 +129,7 @@ func (c *ShownCall) send(text string) {
 // stored returns a call under the caller's name for its tool, and an ID of its own.
 func (o *Output) stored(c agent.ToolCall, ids callIDs) agent.ToolCall {
 	c.ID = ids.unique(cmp.Or(c.ID, "call"))
-	c.Name = cmp.Or(o.req.names[c.Name], c.Name)
+	c.Name = o.req.names.stored(c.Name)
 	return c
 }
 

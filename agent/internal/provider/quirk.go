@@ -29,6 +29,7 @@ const (
 	NoUsageOption                      // stream_options is left out
 	CompletionTokens                   // the limit is max_completion_tokens
 	BlankReasoning                     // a turn without reasoning is given a blank one
+	PlainSchemas                       // see [plainSchema]
 	UnsignedCalls                      // a call without a signature is marked as another model's
 )
 

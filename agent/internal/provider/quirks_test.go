@@ -77,3 +77,11 @@ func TestResponsesReadsItemsThatHadNoEvent(t *testing.T) {
 	model, _ := responses.start(t, always(scripted))
 	equal(t, "calls", busyCalls, generate(t, model, ask()).Message.Calls)
 }
+
+func TestResponsesKeepsWhatOnlyTheDeltasHeld(t *testing.T) {
+	scripted := modeltest.Reply{Text: "Looking it up", Calls: []modeltest.Call{{ID: "a", Name: "web__search", Arguments: `{"a":1234567}`}}}
+	scripted.Rewrite = replace("Looking it up", "", `{\"a\":1234567}`, "")
+	model, _ := responses.start(t, always(scripted))
+	want := agent.Message{Role: agent.RoleAssistant, Text: scripted.Text, Calls: []agent.ToolCall{{ID: "a", Name: "web.search", Arguments: `{"a":1234567}`}}}
+	equal(t, "message", want, generate(t, model, ask()).Message)
+}

@@ -72,6 +72,9 @@ func (r *Request) nameTools() error {
 			return fmt.Errorf("%w: tools %q and %q would both be sent as %q: rename one", agent.ErrInvalidRequest, other, t.Name, legal)
 		}
 		r.Tools[i].Name = legal
+		if r.Quirks.Has(PlainSchemas) {
+			r.Tools[i].Schema = plainSchema(t.Schema)
+		}
 	}
 	if r.ForceTool != "" {
 		r.ForceTool = legalName(r.ForceTool)

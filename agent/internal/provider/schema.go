@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"iter"
+	"regexp"
 	"strings"
 )
 
@@ -76,4 +77,17 @@ func RootSchema(schema json.RawMessage) map[string]any {
 	delete(k, "$schema")                                 // Gemini refuses it
 	k.Describe("oneOf", "anyOf", "allOf", "not", "enum") // refused at the root only
 	return k.Map()
+}
+
+// In compact JSON these match only keywords, as a quote inside a string is escaped.
+var (
+	nullableType = regexp.MustCompile(`"type":\[(?:"null",("\w+")|("\w+"),"null")\]`)
+	closedObject = regexp.MustCompile(`,"additionalProperties":false|"additionalProperties":false,?`)
+)
+
+// plainSchema returns a schema for a server that knows only OpenAPI's subset, which
+// has one type for each value and no closed objects. Go's slices and structs have both.
+func plainSchema(schema json.RawMessage) json.RawMessage {
+	plain := nullableType.ReplaceAllString(JSON(schema), `"type":$1$2`)
+	return json.RawMessage(closedObject.ReplaceAllString(plain, ""))
 }
