@@ -113,7 +113,8 @@ func (d *differ) patchWhole(s *shape, a, b reflect.Value) bool {
 
 // patchPart tries to edit a member or item, known to have changed, where it is.
 func (d *differ) patchPart(step string, s *shape, a, b reflect.Value) bool {
-	if len(d.path) == maxPath || !isLarge(a) {
+	// A zero field may be missing from what is stored, if its type has gained it since.
+	if len(d.path) == maxPath || !isLarge(a) || a.IsZero() {
 		return false
 	}
 	before := len(d.edits)

@@ -152,7 +152,7 @@ func (f *field) mayHideValue() bool {
 
 // of returns the field of v. It is not valid if an embedded pointer is nil.
 func (f *field) of(v reflect.Value) reflect.Value {
-	if f.shape != nil && f.shape.setting == private {
+	if f.shape != nil && f.shape.setting.isPrivate() {
 		return exposed(v, f.index[0])
 	}
 	part, _ := v.FieldByIndexErr(f.index)

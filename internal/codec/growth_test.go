@@ -86,6 +86,28 @@ func TestWhatGrowsInsideAValueIsStoredOnce(t *testing.T) {
 	}
 }
 
+func TestEditsFitAValueStoredBeforeItsTypeGainedAField(t *testing.T) {
+	type doc struct {
+		Text  string
+		Added struct{ Scores [64]int }
+	}
+	old := doc{Text: strings.Repeat("x", 200)}
+	next := old
+	next.Added.Scores[1] = 1
+	edits, err := codec.Analyze(reflect.TypeFor[doc]()).Diff(&old, &next)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var back doc
+	stored, err := codec.Apply(append([]codec.Edit{{Op: codec.Set, Data: []byte(`{"Text":"` + old.Text + `"}`)}}, edits...))
+	if err == nil {
+		err = codec.Decode(stored, &back)
+	}
+	if err != nil || back != next {
+		t.Errorf("it came back as %v, %v", back, err)
+	}
+}
+
 func TestApplyTakesASetAnywhere(t *testing.T) {
 	edit := func(op codec.Op, data string, path ...string) codec.Edit {
 		return codec.Edit{Op: op, Path: path, Data: []byte(data)}

@@ -37,6 +37,7 @@ const (
 	fixFloat  fix = "float"  // see formatFloat
 	fixDigits fix = "digits" // an integer that a float64 cannot hold
 	fixTime   fix = "time"   // see surveyTime
+	fixEmpty  fix = "empty"  // a slice or map is not nil, though it has nothing in it
 	fixNil    fix = "nil"    // the value is nil, behind this many pointers that are not
 )
 
@@ -164,5 +165,5 @@ func (in *mendReader) mend(depth int) *mend {
 }
 
 func (f fix) isKnown() bool {
-	return f == fixBytes || f == fixFloat || f == fixDigits || f == fixTime || f == fixNil
+	return f == fixBytes || f == fixFloat || f == fixDigits || f == fixTime || f == fixEmpty || f == fixNil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"math"
 	"math/big"
+	"net/url"
 	"reflect"
 	"strings"
 	"testing"
@@ -65,6 +66,13 @@ type (
 	day time.Time
 	// A bag keeps its data out of sight.
 	bag struct{ items map[string]any }
+	// A reply reads itself, as the types of many clients do.
+	reply struct {
+		Refunds []string       `json:",omitempty"`
+		Extra   map[string]any `json:",omitempty"`
+	}
+	// A tagList is never written as null.
+	tagList []string
 	// A secret is deliberately left out of its own JSON.
 	secret string
 	// An optional may say that it is zero when it is not.
@@ -78,6 +86,13 @@ func (d day) MarshalJSON() ([]byte, error)     { return time.Time(d).MarshalJSON
 func (d *day) UnmarshalJSON(data []byte) error { return (*time.Time)(d).UnmarshalJSON(data) }
 func (b bag) MarshalJSON() ([]byte, error)     { return json.Marshal(b.items) }
 func (b *bag) UnmarshalJSON(data []byte) error { return json.Unmarshal(data, &b.items) }
+
+func (r *reply) UnmarshalJSON(data []byte) error {
+	type plain reply
+	return json.Unmarshal(data, (*plain)(r))
+}
+
+func (l tagList) MarshalJSON() ([]byte, error) { return json.Marshal(append([]string{}, l...)) }
 func (secret) MarshalJSON() ([]byte, error)    { return []byte(`"***"`), nil }
 func (o optional) IsZero() bool                { return !o.Set }
 
@@ -94,6 +109,7 @@ func TestAwkwardTypesComeBackExactly(t *testing.T) {
 	)
 	for _, v := range []any{
 		day(noon), bag{map[string]any{"n": 1, "at": noon, "text": "\xff"}}, sql.NullTime{Time: noon, Valid: true},
+		reply{Refunds: []string{}}, reply{Extra: map[string]any{"n": 1}}, tagList(nil), []tagList{nil, {}}, &url.URL{Scheme: "https", Path: "/\xff"},
 		map[string]big.Int{"n": *big.NewInt(5)}, big.NewRat(1, 3), map[time.Time]int{noon.UTC(): 1, noon.Local().Add(1): 2},
 		map[string]int{"\xff": 1, "\xfe": 2, "\ufffd": 3, "\ufffdff": 4, "\ufffdff\ufffd": 5},
 		shadowed{Name: "\xff"}, quoted{2, new("\xff")}, struct{ *Base }{&Base{}}, struct{ hidden }{hidden{1}},
@@ -111,8 +127,10 @@ func TestAwkwardTypesComeBackExactly(t *testing.T) {
 }
 
 func TestMendsKeepNothingThatATypeHides(t *testing.T) {
-	if got, err := store(secret("key\xff")); !errors.Is(err, codec.ErrLossy) {
-		t.Errorf("it came back as %q, %v", got, err)
+	for _, v := range []any{secret("key\xff"), url.URL{User: url.UserPassword("ann", "key")}} {
+		if got, err := store(v); !errors.Is(err, codec.ErrLossy) {
+			t.Errorf("it came back as %q, %v", got, err)
+		}
 	}
 }
 

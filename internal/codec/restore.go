@@ -36,6 +36,9 @@ func (r *restorer) restoreAll(mends []byte, ptr any) error {
 
 // restore corrects the settable v.
 func (r *restorer) restore(s *shape, v reflect.Value, m *mend) error {
+	if s.form == formOwn {
+		s = s.elem
+	}
 	if m.omitted != "" {
 		v.SetZero()
 		if err := json.Unmarshal([]byte(m.omitted), v.Addr().Interface()); err != nil {
@@ -71,6 +74,8 @@ func (r *restorer) restoreTarget(s *shape, v reflect.Value, m *mend) error {
 		return r.restoreInterface(v, m)
 	case m.typeName != "", m.fix != "" && len(m.children) > 0:
 		return errMends
+	case m.fix == fixEmpty:
+		return restoreEmpty(v)
 	case m.fix != "":
 		return r.restoreScalar(s, v, m)
 	case s.form == formList:
@@ -82,6 +87,18 @@ func (r *restorer) restoreTarget(s *shape, v reflect.Value, m *mend) error {
 	default:
 		return errMends
 	}
+}
+
+func restoreEmpty(v reflect.Value) error {
+	switch {
+	case v.Kind() == reflect.Slice && v.Len() == 0:
+		v.Set(reflect.MakeSlice(v.Type(), 0, 0))
+	case v.Kind() == reflect.Map && v.Len() == 0:
+		v.Set(reflect.MakeMap(v.Type()))
+	default:
+		return errMends
+	}
+	return nil
 }
 
 func (r *restorer) restoreScalar(s *shape, v reflect.Value, m *mend) error {

@@ -39,7 +39,11 @@ const (
 	// private is inside a type that marshals itself. Its JSON need not mirror its
 	// fields, so mends follow the fields, by their Go names.
 	private
+	// thorough is private, where an empty slice or map has a mend that says if it is nil.
+	thorough
 )
+
+func (in setting) isPrivate() bool { return in >= private }
 
 // A shape is what the codec knows of a type in a setting. It never changes.
 type shape struct {
@@ -66,7 +70,7 @@ var (
 	anyType    = reflect.TypeFor[any]()
 )
 
-var shapes [private + 1]sync.Map // by setting: reflect.Type to *shape
+var shapes [thorough + 1]sync.Map // by setting: reflect.Type to *shape
 
 func shapeOf(t reflect.Type, in setting) *shape {
 	known, ok := shapes[in].Load(t)
@@ -96,7 +100,7 @@ func (made shaper) shape(t reflect.Type, in setting) *shape {
 	if in == dynamic {
 		s.name = dynamicName(t)
 	}
-	if s.form == formRefused && in == private { // trying the value will tell
+	if s.form == formRefused && in.isPrivate() { // trying the value will tell
 		s.form = formPlain
 	}
 	switch s.form {
@@ -119,18 +123,23 @@ func (made shaper) shape(t reflect.Type, in setting) *shape {
 	case formStruct:
 		made.fillStruct(s)
 	}
+	s.quiet = s.quiet && !s.tellsEmpty()
 	return s
+}
+
+func (s *shape) tellsEmpty() bool {
+	return s.setting == thorough && (s.t.Kind() == reflect.Slice || s.t.Kind() == reflect.Map)
 }
 
 func formOf(t reflect.Type, in setting) form {
 	switch {
-	case t == timeType || in == private && t.Kind() == reflect.Struct && t.ConvertibleTo(timeType):
+	case t == timeType || in.isPrivate() && t.Kind() == reflect.Struct && t.ConvertibleTo(timeType):
 		return formTime
 	case t == rawType:
 		return formRaw
 	case t == numberType:
 		return formNumber
-	case in != private && (marshals(t) || unmarshals(t)):
+	case !in.isPrivate() && (marshals(t) || unmarshals(t)):
 		return formOwn
 	}
 	switch t.Kind() {
@@ -177,7 +186,7 @@ func isNilable(t reflect.Type) bool {
 }
 
 func (made shaper) fillStruct(s *shape) {
-	if s.setting == private {
+	if s.setting.isPrivate() {
 		s.fields = goFields(s.t)
 	} else {
 		s.fields, s.lost = jsonFields(s.t)

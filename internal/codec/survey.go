@@ -1,7 +1,6 @@
 package codec
 
 import (
-	"encoding/json"
 	"fmt"
 	"reflect"
 	"slices"
@@ -51,6 +50,9 @@ func survey(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 	if s.quiet && depth < nearDepth {
 		return nil, nil
 	}
+	if s.tellsEmpty() && v.Len() == 0 {
+		return surveyEmpty(v), nil
+	}
 	switch s.form {
 	case formPlain, formBytes:
 		return nil, nil
@@ -98,6 +100,13 @@ func surveyContainer(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 	}
 }
 
+func surveyEmpty(v reflect.Value) *mend {
+	if v.IsNil() {
+		return &mend{fix: fixNil, arg: "0"}
+	}
+	return &mend{fix: fixEmpty}
+}
+
 func isNil(v reflect.Value) bool { return isNilable(v.Type()) && v.IsNil() }
 
 // orNeutral returns m, or if that is nil a mend that leaves v as JSON makes it.
@@ -136,7 +145,7 @@ func surveyAny(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 	v = v.Elem()
 	held := shapeOf(v.Type(), dynamic)
 	if held.name == "" {
-		if s.setting == private { // its owner may know how to restore it
+		if s.setting.isPrivate() { // its owner may know how to restore it
 			return nil, nil
 		}
 		return nil, lossOf("holds %s in an interface, where only built-in types can be restored; use a concrete type", v.Type())
@@ -231,7 +240,7 @@ func keyComesBack(s *shape, v, key reflect.Value) bool {
 
 // surveyFields surveys some or all of the fields of the struct v.
 func surveyFields(s *shape, fields []*field, v reflect.Value, depth int) (*mend, *loss) {
-	if s.setting == private {
+	if s.setting.isPrivate() {
 		v = addressable(v)
 	}
 	for _, f := range s.lost {
@@ -288,64 +297,4 @@ func surveyOmitted(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 	m = m.orEmpty()
 	m.omitted, m.byHand = string(text), false
 	return m, nil
-}
-
-// surveyOwnTarget surveys a value that marshals itself, and that a pointer leads to.
-func surveyOwnTarget(s *shape, v reflect.Value, depth int) (*mend, *loss) {
-	m, text, l := surveyOwn(s, v, depth)
-	if l != nil || string(text) != "null" {
-		return m, l
-	}
-	// For null, decoding leaves the pointer nil and calls no method.
-	if !equivalent(v, reflect.Zero(s.t)) {
-		return nil, lossOf("is written as null, and would come back as nil")
-	}
-	return &mend{}, nil
-}
-
-// surveyOwn tries a value that marshals itself. It returns the value's JSON too.
-func surveyOwn(s *shape, v reflect.Value, depth int) (*mend, []byte, *loss) {
-	m, text, l := tryOwn(s, v, depth)
-	if l == nil || v.CanAddr() {
-		return m, text, l
-	}
-	// Package encoding/json skips pointer methods on a map's values, such as a big.Int's.
-	m, text, l = tryOwn(s, addressable(v), depth)
-	if l != nil {
-		return nil, nil, l
-	}
-	return m.orEmpty().standingIn(text), text, nil
-}
-
-func tryOwn(s *shape, v reflect.Value, depth int) (*mend, []byte, *loss) {
-	text, err := marshalValue(v)
-	if err != nil {
-		return nil, nil, lossOf("cannot be marshalled: %v", err)
-	}
-	if depth+heightOf(text) > maxDepth {
-		return nil, nil, tooDeep()
-	}
-	// Mends may add what the type's own methods lose, such as the zone of a time.
-	m, _ := survey(s.elem, v, depth)
-	if m != nil && comesBack(s, v, text, m) == nil {
-		m.standIn, m.byHand = nil, false
-		return m, text, nil
-	}
-	return nil, text, comesBack(s, v, text, nil)
-}
-
-// comesBack returns why text and m, which may be nil, do not give v.
-func comesBack(s *shape, v reflect.Value, text []byte, m *mend) *loss {
-	back := reflect.New(s.t)
-	err := json.Unmarshal(text, back.Interface())
-	if err == nil && m != nil {
-		err = new(restorer).restore(s, back.Elem(), m)
-	}
-	if err != nil {
-		return lossOf("cannot be read back: %v", err)
-	}
-	if !equivalent(v, back.Elem()) {
-		return lossOf("would be changed by the methods that marshal a %s", s.t)
-	}
-	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"hash/fnv"
+	"net/url"
 	"reflect"
 	"slices"
 	"strings"
@@ -79,6 +80,9 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 	a.open = append(a.open, t)
 	defer func() { a.open = a.open[:len(a.open)-1] }()
 
+	if t == reflect.TypeFor[url.Userinfo]() { // only a URL that has one is refused
+		return &Schema{Type: "object"}
+	}
 	if marshals(t) || unmarshals(t) {
 		switch {
 		case t == reflect.TypeFor[time.Time]():
