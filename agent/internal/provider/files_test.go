@@ -38,6 +38,8 @@ func TestFilesReachTheModel(t *testing.T) {
 		model, server := a.start(t, always(modeltest.Reply{Text: "Seen."}))
 		generate(t, model, ask(shows(files...)))
 		equal(t, "a user's", want, sentFiles(lastRequest(server), "user"))
+		generate(t, model, ask(shows(document)))
+		equal(t, "a document alone", want[1:2], sentFiles(lastRequest(server), "user"))
 
 		generate(t, model, ask(calls, results[0], results[1]))
 		equal(t, "a tool's, after all results", want, sentFiles(lastRequest(server), "user"))
