@@ -268,7 +268,7 @@ func TestMiddlewareWrapsEveryModelAndToolCall(t *testing.T) {
 			return script.Generate(ctx, req)
 		})
 		inner := compile(t, lone(agent.Agent{Model: model, Tools: tools(new(desk).tool("search").Unattended())}.Node(chat)))
-		_, err := compile(t, graph.New(chat).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End), named("a"), named("b"),
+		_, err := compile(t, graph.New(chat).AddSubgraph("sub", inner.With(graph.WithCheckpointer(nil))).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End), named("a"), named("b"),
 			hitl.WithCallMiddleware(func(ctx context.Context, c hitl.Call, next func(context.Context) error) error {
 				log = append(log, "tool "+c.Name)
 				return next(ctx)

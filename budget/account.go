@@ -3,6 +3,8 @@ package budget
 import (
 	"crypto/sha256"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/superstep/superstep/graph"
 )
@@ -20,6 +22,11 @@ type account struct {
 	Account
 	Proposed Amounts `json:"proposed,omitzero"` // the part of Used whose work cannot have begun
 	Branch   int64   `json:"branch,omitzero"`   // on which that was proposed
+
+	// Format 1 stored a run's caps here and nowhere else. Those are Inherited, and hold for
+	// the units that have no other cap. Guarded is set in every later account.
+	Guarded   bool    `json:"guarded,omitzero"`
+	Inherited Amounts `json:"inherited,omitzero"`
 }
 
 const accountPrefix = "budget/account/"
@@ -29,6 +36,25 @@ func accountEntry(path []string) graph.Entry[account] {
 		return graph.RunEntry[account](accountPrefix)
 	}
 	return graph.RunEntry[account](fmt.Sprintf("%s%x", accountPrefix, sha256.Sum256(fmt.Appendf(nil, "%q", path))))
+}
+
+// under returns the run's account with the caps that now hold.
+func (a account) under(run scope) account {
+	if !a.Guarded {
+		a.Guarded, a.Inherited = true, a.Caps
+	}
+	a.Caps = run.caps
+	if len(a.Inherited) == 0 {
+		return a
+	}
+	a.Inherited = maps.Clone(a.Inherited)
+	maps.DeleteFunc(a.Inherited, func(unit string, _ int64) bool {
+		_, replaced := run.caps[unit]
+		return replaced || slices.Contains(run.cleared, unit)
+	})
+	a.Caps = maps.Clone(run.caps)
+	maps.Copy(a.Caps, a.Inherited)
+	return a
 }
 
 // on returns a as it stands on a branch. A fork drops the tasks that made the

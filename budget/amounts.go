@@ -1,7 +1,6 @@
 package budget
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -81,7 +80,7 @@ func invalid(format string, args ...any) error {
 }
 
 // ErrExhausted matches every [*ExhaustedError].
-var ErrExhausted = errors.New("budget exhausted")
+var ErrExhausted = graph.NewError("budget_exhausted", "budget exhausted")
 
 // An ExhaustedError says which cap an amount did not fit. Nothing was counted.
 type ExhaustedError struct {

@@ -111,7 +111,7 @@ func TestSubgraphIsBoundByEveryCapAroundIt(t *testing.T) {
 			}
 			return errors.Join(err, spend(1)(ctx))
 		}, budget.Caps(x(min(caps[0], caps[1]))))
-		sub := compile(t, inner, budget.WithCaps(x(caps[1])))
+		sub := compile(t, inner, budget.WithCaps(x(caps[1]))).With(graph.WithCheckpointer(nil))
 		thread := compile(t, around(sub, budget.Caps(x(caps[2]))), budget.WithCaps(x(caps[3]))).Thread("t")
 		_, err := thread.Invoke(t.Context(), nil)
 		is(t, err, budget.ErrExhausted)

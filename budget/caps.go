@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/graph"
 )
@@ -22,11 +23,35 @@ type setting struct {
 //
 //	thread.With(budget.WithCaps(higher)).Resume(ctx)
 //
-// On a graph that is used as a subgraph, it caps that subgraph's node.
+// Caps that are given through With are stored with the run, and hold at every Resume
+// until one replaces them or [WithoutCaps] clears them.
+//
+// On a graph that is used as a subgraph, it caps that subgraph's node. On one that a
+// node calls, it caps each call, within the caps around that node.
 func WithCaps(caps Amounts) graph.Option {
 	s := &setting{caps: maps.Clone(caps)}
-	return graph.WithOptions(graph.WithSetting(s), graph.WithCheck(s.checkGraph), graph.WithRunMiddleware(recordCaps))
+	options := []graph.Option{graph.WithSetting(s), graph.WithCheck(s.checkGraph), graph.WithRunMiddleware(recordCaps)}
+	for unit, limit := range caps {
+		options = append(options, graph.WithSafeguard(capPrefix+unit, limit))
+	}
+	return graph.WithOptions(options...)
 }
+
+// WithoutCaps clears the caps on those units that a run was given through With. The
+// graph's own caps then hold again.
+func WithoutCaps(units ...string) graph.Option {
+	options := []graph.Option{graph.WithSetting(cleared(slices.Clone(units))), graph.WithRunMiddleware(recordCaps)}
+	for _, unit := range units {
+		options = append(options, graph.WithSafeguard(capPrefix+unit, nil))
+	}
+	return graph.WithOptions(options...)
+}
+
+// capPrefix and a unit are the key of a run's cap, among its safeguards.
+const capPrefix = "budget/cap/"
+
+// cleared is one use of WithoutCaps.
+type cleared []string
 
 // Caps caps what one node may use in a run, over all its visits and Sends. On a
 // subgraph it covers every node inside. The run's caps apply as well, and a cap
@@ -45,7 +70,7 @@ func both[Option ~func(Config), Config any](first, second Option) Option {
 func recordCaps(ctx context.Context, next func(context.Context) error) error {
 	err := Transact(ctx, func(tx *graph.Tx, l *Ledger) error {
 		stored, _ := accountEntry(nil).Get(tx)
-		if !maps.Equal(stored.Caps, l.scopes[0].caps) || stored.Branch != l.branch {
+		if !maps.Equal(stored.Caps, l.accounts(nil)[0].Caps) || stored.Branch != l.branch {
 			l.put(l.accounts(nil)[0])
 		}
 		return nil
@@ -72,6 +97,9 @@ func (s *setting) checkGraph(t graph.Topology) error {
 	run, last := merged(t.Settings)
 	if s != last {
 		return nil // one report is enough
+	}
+	if t.Amended { // One run may well have less than a node is allowed.
+		return run.check()
 	}
 	return errors.Join(append(checkNodes(t, nil, run), run.check())...)
 }
@@ -107,19 +135,32 @@ func checkNodes(t graph.Topology, outer []string, run Amounts) (faults []error) 
 
 // A scope is the run, or a node with caps.
 type scope struct {
-	path []string
-	caps Amounts
+	path    []string
+	caps    Amounts
+	cleared []string // the units that this call has taken the run's caps from
 }
 
 // scopesOf returns the scopes around the running node, the run first.
 func scopesOf(ctx context.Context) ([]scope, error) {
 	scopes, ofNode := []scope{{caps: Amounts{}}}, []Amounts{{}}
+	for key, limit := range graph.Safeguards[int64](ctx, capPrefix) {
+		scopes[0].caps[strings.TrimPrefix(key, capPrefix)] = limit
+	}
+	for _, units := range graph.Settings[cleared](ctx) {
+		scopes[0].cleared = append(scopes[0].cleared, units...)
+	}
+	if err := scopes[0].caps.check(); err != nil {
+		return nil, fmt.Errorf("the caps of %s: %w", owner(nil), err)
+	}
 	for path, s := range graph.Settings[*setting](ctx) {
+		if len(path) == 0 { // The run's own caps are its safeguards.
+			continue
+		}
 		if err := s.caps.check(); err != nil {
 			return nil, fmt.Errorf("the caps of %s: %w", owner(path), err)
 		}
 		if len(path) > len(scopes[len(scopes)-1].path) {
-			scopes, ofNode = append(scopes, scope{path, Amounts{}}), append(ofNode, Amounts{})
+			scopes, ofNode = append(scopes, scope{path: path, caps: Amounts{}}), append(ofNode, Amounts{})
 		}
 		if last := len(scopes) - 1; s.onNode {
 			maps.Copy(ofNode[last], s.caps)

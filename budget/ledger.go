@@ -66,7 +66,10 @@ func (l *Ledger) load(path []string) int {
 	}
 	a, _ := accountEntry(path).Get(l.tx)
 	a.Path = path
-	for _, s := range l.scopes {
+	if len(path) == 0 {
+		a = a.under(l.scopes[0])
+	}
+	for _, s := range l.scopes[1:] {
 		if slices.Equal(s.path, path) {
 			a.Caps = s.caps
 		}

@@ -8,9 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/thread"
+	"github.com/superstep/superstep/internal/topo"
 )
 
 // A Question is what a node asks through [Ask]. Most nodes use the typed
@@ -34,15 +35,37 @@ type Question struct {
 	// Key, if set, shares the question: tasks of the run that ask with the same
 	// key, name and prompt wait on one interrupt, and all get its answer.
 	Key string
+	// Wait says what settles it. Package runner's timers and signals set this.
+	Wait Wait
 }
+
+// A Wait is what settles an interrupt, besides its deadline.
+type Wait string
+
+const (
+	ForAnswer Wait = ""       // an [Answer]
+	ForSignal Wait = "signal" // the next signal that has the question's name
+	ForTime   Wait = "time"   // nothing else
+)
+
+var waits = [...]Wait{record.ForAnswer: ForAnswer, record.ForSignal: ForSignal, record.ForTime: ForTime}
+
+func (w Wait) stored() record.Wait { return record.Wait(max(slices.Index(waits[:], w), 0)) }
 
 // questions are what an attempt has asked.
 type questions struct {
-	work    *record.Work // the task's, once it has asked
 	pending []record.Interrupt
 	claimed map[string]int64 // by ID; the first of identical questions has their count
 	counted []counted
 }
+
+// A counted is one asking of a question that has no key.
+type counted struct {
+	scope *scope
+	first string // the ID of the first identical asking
+}
+
+func (s *questions) asked(id string) bool { return s.claimed[id] > 0 }
 
 // Ask returns the reply to q if there is one. Otherwise it returns [ErrWaiting],
 // and the task pauses when the node returns, whatever the node returns. Once an
@@ -51,100 +74,95 @@ type questions struct {
 // A node may ask several questions before it returns, from any goroutine, and
 // they are then all pending at once.
 func Ask(ctx context.Context, q Question) (Reply, error) {
-	a, err := attemptIn(ctx, "asking a question")
+	a, err := attemptFor(ctx, "asking a question")
 	if err != nil {
 		return Reply{}, err
 	}
-	r := a.frame.run
-	var reply *record.Reply
-	stored := false // whether the store may hold a reply
-	scope := a.scopeIn(ctx)
-	in := record.Interrupt{Question: q.Name, Scope: scope.name, Prompt: codec.Join(q.Prompt, q.Mends), Details: q.Details, Schema: q.Schema}
+	s := a.scopeIn(ctx)
+	in := record.Interrupt{Question: q.Name, Scope: s.name, Prompt: codec.Join(slices.Clone(q.Prompt), q.Mends),
+		Details: slices.Clone(q.Details), Schema: slices.Clone(q.Schema), Wait: q.Wait.stored()}
 	if q.Key != "" {
 		in.Scope = "key " + q.Key
 	}
-	err = a.with(func(s *attemptState) error {
-		if err := a.checkQuestion(&q); err != nil {
-			s.fault = fault{err}
+	mayBeAnswered := q.Key != ""
+	err = a.with(func(u *usage) error {
+		if err := checkQuestion(a, &q); err != nil {
+			u.fault = fault{err}
 			return err
 		}
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		if s.work == nil {
-			s.work = a.work()
-		}
-		in.ID = s.claim(r.thread, &q, scope, in.Scope, s.work.Key)
-		reply, stored = r.thread.replies[in.ID], s.work.Note != nil || q.Key != ""
+		task := a.records()
+		in.ID = u.claim(&a.frame.run.identity, &q, s, in.Scope, task.Work().Key)
+		mayBeAnswered = mayBeAnswered || task.HasPaused()
 		return nil
 	})
-	if err == nil && reply == nil && stored {
-		reply, err = r.thread.readReply(in.ID)
+	if err != nil {
+		return Reply{}, err
 	}
+	reply, err := a.frame.run.thread.Inbox.Reply(ctx, in.ID, mayBeAnswered)
 	if err != nil {
 		return Reply{}, err
 	}
 	if reply != nil {
-		given := replyOf(reply)
-		if !given.Expired && q.Accept != nil {
-			err = q.Accept(given)
-		}
-		if r.noteTaking(reply, err == nil, q.Key != ""); err == nil {
+		given, refusal := take(&a.frame.run.thread.Inbox, reply, &q)
+		if refusal == nil {
 			return given, nil
 		}
-		in.Refusal = "refused: " + err.Error()
+		in.Refusal = "refused: " + refusal.Error()
 	}
 	now := time.Now()
-	if in.Asked = now.UnixMicro(); q.Timeout > 0 {
-		in.Deadline = now.Add(q.Timeout).UnixMicro()
+	in.Asked = now.UnixMicro()
+	if q.Timeout > 0 || q.Wait == ForTime {
+		in.Deadline = now.Add(max(q.Timeout, 0)).UnixMicro()
 	}
-	return Reply{}, a.with(func(s *attemptState) error {
-		if s.paused = true; q.Key == "" || s.claimed[in.ID] == 1 || !slices.ContainsFunc(s.pending, func(other record.Interrupt) bool { return other.ID == in.ID }) {
-			s.pending = append(s.pending, in)
+	return Reply{}, a.with(func(u *usage) error {
+		repeat := q.Key != "" && u.claimed[in.ID] > 1 && slices.ContainsFunc(u.pending, func(other record.Interrupt) bool { return other.ID == in.ID })
+		if !repeat {
+			u.pending = append(u.pending, in)
 		}
-		for ; scope != nil; scope = scope.outer {
-			scope.waiting = true
-		}
+		u.pause(s)
 		return ErrWaiting
 	})
 }
 
-// noteTaking keeps track of which answers to drop when the call ends: those that
-// were refused, unless another task that shares the question has acted on them.
-func (r *run) noteTaking(reply *record.Reply, took, shared bool) {
-	if took && !shared {
-		return
+// take returns the reply as the node gets it, or why the question does not accept it.
+func take(inbox *thread.Inbox, reply *record.Reply, q *Question) (Reply, error) {
+	given := replyOf(reply)
+	if !given.Expired && q.Accept != nil {
+		if err := q.Accept(given); err != nil {
+			inbox.Refuse(reply)
+			return Reply{}, err
+		}
 	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	known := reply.Taken || r.thread.taken[reply.ID]
-	if put(&r.thread.taken, reply.ID, known || took); took && !known {
-		marked := *reply
-		marked.Taken = true
-		r.queue(marked.Put())
+	if q.Key != "" {
+		inbox.Share(reply)
 	}
+	return given, nil
 }
 
-func (a *attempt) checkQuestion(q *Question) error {
+func checkQuestion(a *attempt, q *Question) error {
+	validOrAbsent := func(text []byte) bool { return text == nil || json.Valid(text) }
 	switch {
-	case a.frame.run.thread == nil:
-		return fmt.Errorf("%w to hold question %q; %s", ErrNoThread, q.Name, threadCure)
-	case a.node.index == startIndex:
+	case !a.frame.stored():
+		return noThread(a.frame, fmt.Sprintf("question %q", q.Name))
+	case a.node.index == topo.Start:
 		return fmt.Errorf("%w: only a node can ask question %q, not a run middleware", ErrInvalid, q.Name)
-	case !validName(q.Name) || !json.Valid(q.Prompt) || q.Details != nil && !json.Valid(q.Details):
+	case !validName(q.Name) || !json.Valid(q.Prompt) || !validOrAbsent(q.Details) || !validOrAbsent(q.Mends):
 		return fmt.Errorf("%w: question %q needs a name, and its prompt and details must be JSON", ErrInvalid, q.Name)
+	case !slices.Contains(waits[:], q.Wait):
+		return fmt.Errorf("%w: question %q cannot wait for %q", ErrInvalid, q.Name, q.Wait)
 	}
-	if _, err := a.frame.run.thread.cache.schema(q.Schema); err != nil {
+	if _, err := thread.ParseSchema(q.Schema); err != nil {
 		return fmt.Errorf("%w: question %q: %w", ErrInvalid, q.Name, err)
 	}
 	return nil
 }
 
-// claim returns the ID of the next asking of q, by the task whose work is at place.
-func (s *questions) claim(t *openThread, q *Question, in *scope, scopeName, place string) string {
+// claim returns the ID of the next asking of q, by the task whose work has that key.
+func (s *questions) claim(run *identity, q *Question, in *scope, scopeName, key string) string {
 	if q.Key != "" {
-		place = record.Numbered(record.Numbered("", t.run), t.branch)
+		key = record.Numbered(record.Numbered("", run.run), run.branch)
 	}
-	sum := record.Sum(0, t.id, place, scopeName, q.Name, string(q.Prompt))
+	sum := record.Sum(0, run.thread, key, scopeName, q.Name, string(q.Prompt))
 	first := hex.EncodeToString(sum[:10])
 	if q.Key == "" {
 		return s.count(in, first)
@@ -157,72 +175,12 @@ func (s *questions) claim(t *openThread, q *Question, in *scope, scopeName, plac
 func (s *questions) count(in *scope, first string) string {
 	s.counted = append(s.counted, counted{in, first})
 	n := s.claimed[first] + 1
-	if put(&s.claimed, first, n); n == 1 {
+	put(&s.claimed, first, n)
+	if n == 1 {
 		return first
 	}
 	sum := record.Sum(n, first)
 	id := hex.EncodeToString(sum[:10])
 	s.claimed[id] = 1
 	return id
-}
-
-// pause records that a task waits.
-func (f *frame) pause(t *task, a *attempt, s *attemptState) (err error) {
-	note := &record.Note{Attempts: int(a.number), Waiting: len(s.pending) > 0, Interrupts: s.pending}
-	ticket := f.run.record(a, func(w *record.Work) (ops []checkpoint.Op) {
-		if w.Note == nil && len(s.pending) == 0 {
-			return nil // a subgraph's own tasks have said why
-		}
-		if err = carryQuestions(w, s); err != nil {
-			note.Error = err.Error()
-		}
-		if w.Answered != nil {
-			ops = append(ops, w.ClearAnswered())
-		}
-		return append(ops, w.SetNote(note))
-	})
-	if f.listening || len(f.tasks) > 1 { // otherwise the next write is at hand
-		if err := f.run.wait(ticket); err != nil {
-			return err
-		}
-	}
-	if t.waiting = err == nil; !f.listening {
-		return err
-	}
-	e := Event{Kind: TaskPause}
-	for i := range s.pending {
-		e.Interrupts = append(e.Interrupts, interruptOf(&s.pending[i], f.path, t.node.name))
-	}
-	if err != nil {
-		e = Event{Kind: TaskEnd, Err: err}
-	}
-	a.emit(e)
-	return err
-}
-
-// carryQuestions keeps the times of questions that were pending already. It fails
-// if a new question stands where an answer was left unclaimed.
-func carryQuestions(w *record.Work, s *attemptState) error {
-	if w.Note == nil {
-		return nil
-	}
-	before := make(map[string]*record.Interrupt, len(w.Note.Interrupts))
-	var unclaimed []*record.Interrupt
-	for i := range w.Note.Interrupts {
-		old := &w.Note.Interrupts[i]
-		if before[old.ID] = old; w.Answered[old.ID] && s.claimed[old.ID] == 0 {
-			unclaimed = append(unclaimed, old)
-		}
-	}
-	var err error
-	for i := range s.pending {
-		in := &s.pending[i]
-		if old := before[in.ID]; old != nil {
-			in.Asked, in.Deadline = old.Asked, old.Deadline
-		} else if at := slices.IndexFunc(unclaimed, func(old *record.Interrupt) bool { return old.Question == in.Question && old.Scope == in.Scope }); at >= 0 {
-			err = fault{fmt.Errorf("%w: question %q was answered for %.200s, but is now asked for %.200s; compute the prompt inside graph.Once, so that it stays the same",
-				ErrPromptChanged, in.Question, unclaimed[at].Prompt, in.Prompt)}
-		}
-	}
-	return err
 }

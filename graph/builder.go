@@ -60,9 +60,9 @@ func (b *Builder) AddNode(name string, body NodeFunc, options ...NodeOption) *Bu
 // both graphs have are shared: the subgraph starts with their values, and its
 // writes to them become the node's update. Its other channels start at zero.
 //
-// The subgraph runs on its parent's thread. Its own options apply inside it, but
-// for those that concern a whole run: checkpointer, name, lease, busy wait, stop,
-// abandon and run middleware.
+// The subgraph runs on its parent's thread, and its own options apply inside it. A
+// checkpointer, lease, busy wait, abandon or limit on Sends concerns a whole run, so
+// one that differs from the parent's is a fault.
 func (b *Builder) AddSubgraph(name string, sub *Graph, options ...NodeOption) *Builder {
 	b.nodes = append(b.nodes, nodeSpec{name: name, sub: sub, options: slices.Clone(options)})
 	return b

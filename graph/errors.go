@@ -1,12 +1,15 @@
 package graph
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"runtime/debug"
 	"strings"
 
 	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/thread"
 	"github.com/superstep/superstep/state"
 )
 
@@ -34,14 +37,14 @@ var (
 var (
 	ErrNoThread     = errors.New("no thread")
 	ErrUnfinished   = errors.New("the last run is unfinished")
-	ErrGraphChanged = errors.New("graph no longer fits the thread")
+	ErrGraphChanged = persist.ErrGraphChanged
 
-	ErrUnknownInterrupt = errors.New("no such question is pending")
-	ErrBadAnswer        = errors.New("answer is not valid")
-	ErrExpired          = errors.New("question has passed its deadline")
-	ErrAnswered         = errors.New("question is already answered")
+	ErrUnknownInterrupt = thread.ErrUnknownInterrupt
+	ErrBadAnswer        = thread.ErrBadAnswer
+	ErrExpired          = thread.ErrExpired
+	ErrAnswered         = thread.ErrAnswered
 	// ErrAnswerConflict is an [ErrAnswered] in which the two answers differ.
-	ErrAnswerConflict = fmt.Errorf("%w, and differently", ErrAnswered)
+	ErrAnswerConflict = thread.ErrAnswerConflict
 )
 
 // Errors that a node gets from [Ask].
@@ -49,8 +52,8 @@ var (
 	// ErrWaiting means that the node's task will pause. Return it.
 	ErrWaiting = errors.New("waiting for an answer")
 	// ErrPromptChanged means that a node ran again to take its answer, but asked
-	// with another prompt.
-	ErrPromptChanged = errors.New("prompt has changed since it was answered")
+	// with another prompt, or called a paused graph with other input.
+	ErrPromptChanged = thread.ErrPromptChanged
 )
 
 // A CompileError lists every fault in a graph. It works with [errors.Is].
@@ -157,10 +160,19 @@ func catch(err *error) {
 	}
 }
 
-// wasStopped tells a graceful stop from a node's failure that has one inside it.
-func wasStopped(err error) bool {
-	_, failed := errors.AsType[*NodeError](err)
-	return !failed && errors.Is(err, ErrStopped)
+func isPanic(err error) bool {
+	_, ok := errors.AsType[*PanicError](err)
+	return ok
+}
+
+// withCause makes err, which came once ctx was done, tell both how and why.
+func withCause(ctx context.Context, err error) error {
+	for _, reason := range []error{ctx.Err(), context.Cause(ctx)} {
+		if !errors.Is(err, reason) {
+			err = fmt.Errorf("%w: %w", err, reason)
+		}
+	}
+	return err
 }
 
 // quoted lists names for a message, cutting a long list short.

@@ -2,11 +2,11 @@ package graph
 
 import (
 	"context"
-	"errors"
-	"runtime"
-	"sync"
-	"sync/atomic"
+	"encoding/json"
+	"fmt"
+	"time"
 
+	"github.com/superstep/superstep/internal/clone"
 	"github.com/superstep/superstep/state"
 )
 
@@ -14,7 +14,7 @@ import (
 type EventKind string
 
 const (
-	StepStart EventKind = "step_start" // with Nodes
+	StepStart EventKind = "step_start" // with Nodes and Values
 	TaskStart EventKind = "task_start" // once per attempt
 	Custom    EventKind = "custom"     // with Data, from [Emit]
 	TaskEnd   EventKind = "task_end"   // with Finished and Update, or with Err
@@ -23,16 +23,22 @@ const (
 	RunEnd    EventKind = "run_end"    // with Values, and with Err unless the run is done
 )
 
-// An Event is one thing that happened in a run. Treat what it holds as read-only.
+// An Event is one thing that happened in a run. Each listener gets its own.
 type Event struct {
 	Kind   EventKind
 	Thread string   // "" if the run has none
-	Path   []string // the subgraph nodes around it, outermost first
+	Path   []string // the subgraph nodes and callers around it, outermost first
 	Step   int      // of the graph at Path, from 1
+	Time   time.Time
+
+	// On a thread, Inner names the history of the graph at Path for [Thread.In], and is
+	// "" for the thread's own. Checkpoint is the latest in that history.
+	Inner      string
+	Checkpoint int64
 
 	Node    string
 	Task    int // tells a call's tasks apart, such as several Sends to one node
-	Parent  int // the Task of the subgraph around it, or 0
+	Parent  int // the Task of the subgraph or caller around it, or 0
 	Attempt int // from 1
 
 	Nodes  []string       // a name for each task of the step
@@ -46,128 +52,72 @@ type Event struct {
 
 	Interrupts []Interrupt
 
+	// Note says why a task that might have run ahead had to wait: see [WithRunAhead].
+	Note string
+
 	Data any
 	// Provisional marks what is not stored. If this attempt does not finish, the
 	// next one may emit it again, or something else.
 	Provisional bool
 }
 
-// Emit sends data, such as a token or a note of progress, to whoever streams or
-// observes the run. With no listener, or outside a node, it does nothing.
+// MarshalJSON returns an object with the fields that are set. The error is a
+// [Failure], and "data_type" names the Go type of the data.
+func (e Event) MarshalJSON() ([]byte, error) {
+	shown := struct {
+		Kind        EventKind       `json:"kind"`
+		Thread      string          `json:"thread,omitzero"`
+		Path        []string        `json:"path,omitempty"`
+		Step        int             `json:"step"`
+		Time        time.Time       `json:"time,omitzero"`
+		Inner       string          `json:"inner,omitzero"`
+		Checkpoint  int64           `json:"checkpoint,omitzero"`
+		Node        string          `json:"node,omitzero"`
+		Task        int             `json:"task,omitzero"`
+		Parent      int             `json:"parent,omitzero"`
+		Attempt     int             `json:"attempt,omitzero"`
+		Nodes       []string        `json:"nodes,omitzero"`
+		Values      state.Snapshot  `json:"values,omitzero"`
+		Finished    bool            `json:"finished,omitzero"`
+		Update      state.Update    `json:"update,omitempty"`
+		Error       *Failure        `json:"error,omitzero"`
+		Interrupts  []Interrupt     `json:"interrupts,omitzero"`
+		Note        string          `json:"note,omitzero"`
+		Data        json.RawMessage `json:"data,omitzero"`
+		DataType    string          `json:"data_type,omitzero"`
+		Provisional bool            `json:"provisional,omitzero"`
+	}{e.Kind, e.Thread, e.Path, e.Step, e.Time, e.Inner, e.Checkpoint, e.Node, e.Task, e.Parent, e.Attempt, e.Nodes,
+		e.Values, e.Finished, e.Update, FailureOf(e.Err), e.Interrupts, e.Note, nil, "", e.Provisional}
+	if e.Data != nil {
+		data := e.Data
+		if err, ok := data.(error); ok {
+			data = FailureOf(err)
+		}
+		var err error
+		shown.Data, err = json.Marshal(data)
+		if err != nil {
+			return nil, err
+		}
+		shown.DataType = fmt.Sprintf("%T", e.Data)
+	}
+	return json.Marshal(shown)
+}
+
+// Emit sends a copy of data, such as a token or a note of progress, to whoever streams
+// or observes the run. With no listener, or outside a node, it does nothing.
 func Emit(ctx context.Context, data any) {
-	if a, ok := ctx.Value(attemptKey{}).(*attempt); ok && a.frame.listening {
-		// The lock keeps the event ahead of its task's end, after which it is dropped.
-		_ = a.with(func(*attemptState) error {
-			a.emit(Event{Kind: Custom, Data: data, Provisional: true})
-			return nil
-		})
-	}
-}
-
-// An emitter hands events to listeners one at a time, on the goroutine that made
-// them. So nothing is buffered, and the run is never ahead of what was shown.
-type emitter struct {
-	mu     sync.Mutex
-	thread string
-	yield  func(Event, error) bool
-	left   bool // the loop wants no more
-	broke  bool // a listener did not return
-	value  any  // what it panicked with; nil for runtime.Goexit
-	serial atomic.Int32
-}
-
-var errListener = errors.New("the run's listener has gone")
-
-func (f *frame) emit(ctx context.Context, e Event) {
-	em := &f.run.events
-	if e.Thread, e.Path = em.thread, f.path; f.owner != nil {
-		e.Parent = int(f.owner.serial)
-	}
-	em.mu.Lock()
-	defer em.mu.Unlock()
-	if em.broke {
+	a := attemptOf(ctx)
+	if a == nil || !a.frame.listening {
 		return
 	}
-	em.broke = true
-	defer func() {
-		if em.broke {
-			em.value = recover()
-			f.run.abort(errListener)
-		}
-	}()
-	for _, observe := range f.observers {
-		observe(ctx, e)
+	u := a.usage()
+	if u == endedUsage {
+		return
 	}
-	if em.yield != nil && !em.left {
-		var err error
-		if e.Kind == RunEnd {
-			err = e.Err
-		}
-		if em.left = !em.yield(e, err); em.left {
-			f.run.abort(errListener)
-		}
+	// The lock keeps the event ahead of its task's end, after which it is dropped.
+	u.emitting.RLock()
+	defer u.emitting.RUnlock()
+	if !u.ended {
+		a.emit(Event{Kind: Custom, Data: clone.Any(data), Provisional: true})
 	}
-	em.broke = false
-}
-
-// raise repeats a listener's panic on the caller's goroutine, now that the run
-// has wound down.
-func (em *emitter) raise() {
-	if em.value != nil {
-		panic(em.value)
-	}
-	if em.broke {
-		runtime.Goexit()
-	}
-}
-
-func (r *run) abort(cause error) {
-	if r.cancel != nil {
-		r.cancel(cause)
-	}
-}
-
-func (a *attempt) event(e Event) Event {
-	e.Step, e.Task, e.Attempt = int(a.step), int(a.serial), int(a.number)
-	if a.node.index != startIndex {
-		e.Node = a.node.name
-	}
-	return e
-}
-
-func (a *attempt) emit(e Event) { a.frame.emit(a.Context, a.event(e)) }
-
-func nodeNames(tasks []task) []string {
-	names := make([]string, len(tasks))
-	for i := range tasks {
-		names[i] = tasks[i].node.name
-	}
-	return names
-}
-
-func (f *frame) announce(ctx context.Context) {
-	count := int32(len(f.tasks))
-	f.announced, f.serial = nodeNames(f.tasks), f.run.events.serial.Add(count)-count+1
-	f.emit(ctx, Event{Kind: StepStart, Step: f.step + 1, Nodes: f.announced})
-}
-
-// conclude reports how the commit of a superstep went.
-func (f *frame) conclude(ctx context.Context, err error) {
-	if e := f.loneEnd; e != nil {
-		if f.loneEnd = nil; err != nil {
-			e.Finished, e.Update, e.Err = false, nil, err
-		}
-		f.emit(ctx, *e)
-	}
-	if err == nil {
-		f.emit(ctx, Event{Kind: StepEnd, Step: f.step, Nodes: f.announced, Values: state.Snapshot(f.state)})
-	}
-}
-
-func (r *run) end(ctx context.Context, values state.Snapshot, err error) {
-	e := Event{Kind: RunEnd, Step: r.root.step, Values: values, Err: err}
-	if paused, ok := errors.AsType[*Paused](err); ok {
-		e.Interrupts = paused.Interrupts
-	}
-	r.root.emit(ctx, e)
 }

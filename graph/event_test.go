@@ -223,7 +223,7 @@ func TestMiddlewareOrder(t *testing.T) {
 	sub := compile(t, sketch("^ x $", nil), wrap("own"), around)
 	g := compile(t, sketch("^ sub $", parts{"sub": nests(sub)}), wrap("1"), around)
 	ran(g.With(wrap("2")).Invoke(t.Context(), nil)).done(t, "x")
-	equal(t, strings.Join(log, " "), "run[ 1(sub 2(sub 1(x 2(x own(x ) ) ) ) ) ]")
+	equal(t, strings.Join(log, " "), "run[ 1(sub 2(sub run[ 1(x 2(x own(x ) ) ) ] ) ) ]")
 }
 
 func TestMiddlewareCannotHideAPause(t *testing.T) {

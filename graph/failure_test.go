@@ -36,7 +36,7 @@ func TestFailureCancelsSiblingsAndOutranksAPause(t *testing.T) {
 		wantPath(t, o.values, "fine")
 		s := stateOf(t, th)
 		equal(t, s.Status, checkpoint.Failed)
-		equal(t, s.Tasks, []graph.TaskSummary{
+		equal(t, standing(s.Tasks), []graph.TaskSummary{
 			{Node: "ask", Status: graph.TaskWaiting, Attempts: 1},
 			{Node: "bad", Status: graph.TaskFailed, Attempts: 1, Error: "boom"},
 			{Node: "fine", Status: graph.TaskFinished},
@@ -352,4 +352,12 @@ func TestMistakeInARunThatANodeStartedCanBeCaught(t *testing.T) {
 	faulty := compile(t, sketch("^ x $", parts{"x": does(returns(stray.Write(1)))}))
 	starts := does(acts(func(ctx context.Context) error { return errorOf(faulty.Invoke(ctx, nil)) }), graph.OnError("fix", nil))
 	ran(compile(t, sketch("^ a $, fix $", parts{"a": starts})).Invoke(t.Context(), nil)).done(t, "fix")
+}
+
+// standing leaves out of each task its IDs and times, which differ from run to run.
+func standing(tasks []graph.TaskSummary) (kept []graph.TaskSummary) {
+	for _, t := range tasks {
+		kept = append(kept, graph.TaskSummary{Path: t.Path, Node: t.Node, Status: t.Status, Attempts: t.Attempts, Error: t.Error, Ran: t.Ran})
+	}
+	return kept
 }

@@ -10,6 +10,7 @@ import (
 	"slices"
 
 	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/internal/thread"
 	"github.com/superstep/superstep/state"
 )
 
@@ -17,17 +18,22 @@ import (
 // concurrent runs.
 type Graph struct {
 	prog  *program
-	cache *cache
+	cache *thread.Cache
 	err   error // from options given to With
 	config
 }
 
 // With returns a cheap copy of g with more options. If one of them is faulty,
-// every run of the copy returns a [*CompileError].
+// every run of the copy returns a [*CompileError], until a further With replaces it.
 func (g *Graph) With(options ...Option) *Graph {
 	c := *g
 	WithOptions(options...)(&c.config)
-	if faults := c.checkOptions(); len(faults) > 0 {
+	faults := checkOptions(&c)
+	if len(c.checks) > len(g.checks) || g.err != nil {
+		faults = append(faults, runChecks(&c, c.checks)...)
+	}
+	c.err = nil
+	if len(faults) > 0 {
 		c.err = &CompileError{faults}
 	}
 	return &c
@@ -38,6 +44,11 @@ func (g *Graph) With(options ...Option) *Graph {
 //
 // There is no thread, so nothing is stored and the run cannot pause. For that,
 // see [Graph.Thread].
+//
+// If ctx is a node's, the graph runs as part of that node's run instead. It has the
+// run's caps, middleware, events and keys. On a thread its steps are stored, and it
+// may pause, which is [ErrWaiting] to the node. When the node runs again and makes
+// the same call, the graph goes on from where it had got. See [Detach].
 func (g *Graph) Invoke(ctx context.Context, input state.Update) (state.Snapshot, error) {
 	return g.execute(ctx, &request{input: input})
 }
@@ -84,12 +95,13 @@ func (g *Graph) ParseUpdate(data []byte) (state.Update, error) {
 	}
 	update := make(state.Update, len(writes))
 	for i, w := range writes {
-		d := g.prog.channels[w.Channel]
+		d := g.prog.Channels[w.Channel]
 		if d == nil {
-			return nil, fmt.Errorf("%w: %q; the graph has %s", state.ErrUnknownChannel, w.Channel, quoted(slices.Sorted(maps.Keys(g.prog.channels))))
+			return nil, fmt.Errorf("%w: %q; the graph has %s", state.ErrUnknownChannel, w.Channel, quoted(slices.Sorted(maps.Keys(g.prog.Channels))))
 		}
 		var err error
-		if update[i], err = d.Parse(codec.Join(w.Value, w.Mends), w.Replace); err != nil {
+		update[i], err = d.Parse(codec.Join(w.Value, w.Mends), w.Replace)
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}

@@ -2,27 +2,13 @@ package graph
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"iter"
 	"reflect"
-	"sync"
 
-	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/codec"
-	"github.com/superstep/superstep/internal/record"
-	"github.com/superstep/superstep/internal/session"
+	"github.com/superstep/superstep/internal/thread"
+	"github.com/superstep/superstep/internal/topo"
 )
-
-// maxJournalKey leaves room in a store's key for the path to a task.
-const maxJournalKey = 1000
-
-// journal holds those of the run's entries that this call has seen.
-type journal struct {
-	mu       sync.Mutex        // held throughout a transaction
-	entries  map[string][]byte // nil for one that does not exist
-	complete bool              // the run began in this call, so the store has no others
-}
 
 // An Entry is a typed key in the journal. Keys are at most 1,000 bytes long. By
 // custom they start with their package's name, as in "budget/calls".
@@ -34,17 +20,6 @@ type entryKey struct {
 	kind  entryKind
 }
 
-// stored is the key of a task's entry.
-func (k entryKey) stored() string { return string(k.kind) + k.scope + k.name }
-
-// keyOf puts a task entry in the transaction's scope.
-func (tx *Tx) keyOf(k entryKey) entryKey {
-	if k.kind == taskEntry {
-		k.scope = tx.scope
-	}
-	return k
-}
-
 // An entryKind is part of a task entry's stored key.
 type entryKind string
 
@@ -53,6 +28,7 @@ const (
 	taskEntry   entryKind = "u"
 	onceEntry   entryKind = "o"
 	countsEntry entryKind = "c"
+	lostEntry   entryKind = "l"
 )
 
 // RunEntry names an entry that every task and subgraph of the run shares. It is
@@ -66,10 +42,11 @@ func TaskEntry[T any](key string) Entry[T] { return Entry[T]{entryKey{name: key,
 // A Tx is a transaction on the journal. Its first error is kept, and makes
 // [Journal] discard it and return that error.
 type Tx struct {
+	ctx     context.Context
 	attempt *attempt
-	journal *journal
-	scope   string
-	changes map[entryKey][]byte
+	journal *thread.Journal
+	scope   *scope
+	change  thread.Change
 	err     error
 }
 
@@ -81,102 +58,118 @@ type Tx struct {
 // ctx has been cancelled. If f fails, nothing changes. A run with no thread keeps
 // its journal in memory.
 func Journal(ctx context.Context, f func(*Tx) error) error {
-	a, err := attemptIn(ctx, "the journal")
+	a, err := attemptFor(ctx, "the journal")
 	if err != nil {
 		return err
 	}
-	if err := a.with(func(*attemptState) error { return nil }); err != nil {
+	if err := a.with(func(*usage) error { return nil }); err != nil {
 		return err
 	}
-	r := a.frame.run
-	tx := &Tx{attempt: a, scope: a.scopeIn(ctx).entries, journal: &r.lock().journal}
-	r.mu.Unlock()
+	records := a.frame.run.records()
+	tx := &Tx{ctx: ctx, attempt: a, journal: &records.Journal, scope: a.scopeIn(ctx)}
 	ticket, err := tx.run(f)
 	if err != nil {
 		return err
 	}
-	return r.wait(ticket)
+	return records.Wait(ticket)
 }
 
-func (tx *Tx) run(f func(*Tx) error) (ticket session.Ticket, _ error) {
-	tx.journal.mu.Lock()
-	defer tx.journal.mu.Unlock()
+func (tx *Tx) run(f func(*Tx) error) (ticket thread.Ticket, _ error) {
+	tx.journal.Lock()
+	defer tx.journal.Unlock()
 	err := f(tx)
 	if tx.err != nil {
 		err = tx.err
 	}
-	if tx.err = fmt.Errorf("%w: the transaction has ended", ErrInvalid); err != nil {
+	tx.err = errTxEnded
+	if err != nil {
 		return 0, err
 	}
 	// The attempt cannot end meanwhile, so no entry lands after its step has committed.
-	err = tx.attempt.with(func(*attemptState) error { ticket = tx.apply(); return nil })
+	err = tx.attempt.with(func(*usage) error {
+		if len(tx.change.TaskEntries)+len(tx.change.Drafts) > 0 {
+			tx.change.Task = tx.attempt.records()
+		}
+		ticket = tx.journal.Apply(&tx.change)
+		return nil
+	})
 	return ticket, err
 }
 
-func (tx *Tx) apply() session.Ticket {
-	r := tx.attempt.frame.run
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var ops []checkpoint.Op
-	for key, value := range tx.changes {
-		if key.kind != runEntry {
-			ops = append(ops, tx.attempt.work().SetEntry(key.stored(), value))
-		} else if put(&tx.journal.entries, key.name, value); r.thread != nil {
-			ops = append(ops, record.PutBlob(journalKey(r.thread.run, key.name), value))
-		}
-	}
-	return r.queue(ops...)
-}
+var errTxEnded = fmt.Errorf("%w: the transaction has ended", ErrInvalid)
 
-func journalKey(run int64, key string) string { return record.Numbered(record.Journals, run) + key }
-
+// check reports whether the transaction may go on to use key.
 func (tx *Tx) check(key entryKey) bool {
 	switch {
 	case tx.err != nil:
-	case len(key.name) > maxJournalKey:
-		tx.err = fmt.Errorf("%w: the key %.40q... is longer than %d bytes; use a hash of it", ErrInvalid, key.name, maxJournalKey)
-	case key.kind != runEntry && tx.attempt.node.index == startIndex:
+	case len(key.name) > thread.MaxName:
+		tx.err = fmt.Errorf("%w: the key %.40q... is longer than %d bytes; use a hash of it", ErrInvalid, key.name, thread.MaxName)
+	case key.kind != runEntry && tx.attempt.node.index == topo.Start:
 		tx.err = fmt.Errorf("%w: %q belongs to a task, and a run middleware has none", ErrInvalid, key.name)
 	}
 	return tx.err == nil
 }
 
-func (tx *Tx) get(key entryKey) []byte {
-	if value, ok := tx.changes[key]; ok || !tx.check(key) {
-		return value
+// locate returns the changes that an entry belongs among, and its name there.
+func (tx *Tx) locate(key entryKey) (changes *map[string][]byte, name string) {
+	switch key.kind {
+	case runEntry:
+		return &tx.change.RunEntries, key.name
+	case taskEntry:
+		key.scope = tx.scope.entries
 	}
-	r := tx.attempt.frame.run
-	if key.kind != runEntry {
-		r.mu.Lock()
-		defer r.mu.Unlock()
-		return tx.attempt.work().Entries[key.stored()]
-	}
-	value, ok := tx.journal.entries[key.name]
-	if ok || tx.journal.complete || r.thread == nil {
-		return value
-	}
-	found, err := r.thread.Read(record.Only(journalKey(r.thread.run, key.name)))
-	if err == nil && len(found) > 0 {
-		err = record.Decode(found[0], (*record.Blob)(&value))
-	}
-	if tx.err = err; err != nil {
-		r.thread.Fail(err)
+	return &tx.change.TaskEntries, string(key.kind) + key.scope + key.name
+}
+
+func (tx *Tx) get(key entryKey) (value []byte) {
+	if !tx.check(key) {
 		return nil
 	}
-	put(&tx.journal.entries, key.name, value)
+	changes, name := tx.locate(key)
+	value, changed := (*changes)[name]
+	switch {
+	case changed:
+	case key.kind == runEntry:
+		value, tx.err = tx.journal.RunEntry(tx.ctx, name)
+	default:
+		tx.err = tx.attempt.with(func(*usage) error {
+			value = tx.journal.TaskEntry(tx.attempt.records(), name)
+			return nil
+		})
+	}
 	return value
+}
+
+func (tx *Tx) set(key entryKey, value []byte) {
+	if tx.check(key) {
+		changes, name := tx.locate(key)
+		put(changes, name, value)
+	}
 }
 
 // Get returns the entry's value, and whether it has one.
 func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
-	data := tx.get(tx.keyOf(e.key))
+	data := tx.get(e.key)
 	if data == nil {
 		return value, false
 	}
-	if err := codec.DecodeStrict(data, &value); err != nil && tx.err == nil {
-		tx.err = fault{fmt.Errorf("%w: %q was recorded as another type: %w", ErrGraphChanged, e.key.name, err)}
-	}
+	value, tx.err = decodeEntry[T](e.key.name, data)
 	return value, tx.err == nil
+}
+
+func decodeEntry[T any](name string, data []byte) (value T, _ error) {
+	if err := codec.DecodeStrict(data, &value); err != nil {
+		return value, fault{fmt.Errorf("%w: %q was recorded as another type: %w", ErrGraphChanged, name, err)}
+	}
+	return value, nil
+}
+
+func encodeEntry[T any](name string, value T) ([]byte, error) {
+	data, err := codec.Analyze(reflect.TypeFor[T]()).Encode(&value)
+	if err != nil {
+		return nil, Permanent(fmt.Errorf("%q: %w", name, err))
+	}
+	return data, nil
 }
 
 // Put sets the entry. A value that would not come back as it is fails the
@@ -185,54 +178,10 @@ func (e Entry[T]) Put(tx *Tx, value T) {
 	if !tx.check(e.key) {
 		return
 	}
-	data, err := codec.Analyze(reflect.TypeFor[T]()).Encode(&value)
-	if err != nil {
-		tx.err = fault{fmt.Errorf("%q: %w", e.key.name, err)}
-		return
-	}
-	put(&tx.changes, tx.keyOf(e.key), data)
+	var data []byte
+	data, tx.err = encodeEntry(e.key.name, value)
+	tx.set(e.key, data)
 }
 
 // Delete removes the entry.
-func (e Entry[T]) Delete(tx *Tx) {
-	if tx.check(e.key) {
-		put(&tx.changes, tx.keyOf(e.key), nil)
-	}
-}
-
-// A JournalEntry is a [RunEntry] as it is stored.
-type JournalEntry struct {
-	Key   string          `json:"key"`
-	Value json.RawMessage `json:"value"`
-}
-
-// Journal visits a run's entries whose keys start with prefix, in order of key.
-// A run is named by the checkpoint of its input, or by 0 for the latest.
-func (s *StoredThread) Journal(ctx context.Context, run int64, prefix string) iter.Seq2[JournalEntry, error] {
-	return func(yield func(JournalEntry, error) bool) {
-		run, err := run, s.check()
-		if err != nil {
-			yield(JournalEntry{}, err)
-			return
-		}
-		if run == 0 {
-			var last *record.Checkpoint
-			if last, err = s.checkpoint(ctx, 0); err == nil {
-				run = last.Run
-			}
-		}
-		if err == nil {
-			err = session.Scan(ctx, s.store, s.id, record.Under(journalKey(run, prefix)), func(rec checkpoint.Record) (bool, error) {
-				var value record.Blob
-				if err := record.Decode(rec, &value); err != nil {
-					return false, err
-				}
-				text, _ := codec.Split(value)
-				return yield(JournalEntry{rec.Key[len(journalKey(run, "")):], text}, nil), nil
-			})
-		}
-		if err != nil {
-			yield(JournalEntry{}, s.fail(err))
-		}
-	}
-}
+func (e Entry[T]) Delete(tx *Tx) { tx.set(e.key, nil) }

@@ -2,9 +2,9 @@ package graph
 
 import (
 	"errors"
-	"math/rand/v2"
 	"time"
 
+	"github.com/superstep/superstep/internal/backoff"
 	"github.com/superstep/superstep/state"
 )
 
@@ -121,13 +121,8 @@ func (p *RetryPolicy) allows(err error, tries int) bool {
 	return p.If == nil || p.If(err)
 }
 
-// wait has jitter: it lies between half of the back-off and all of it.
 func (p *RetryPolicy) wait(tries int) time.Duration {
-	d := p.MaxDelay
-	if p.Delay <= d>>(tries-1) {
-		d = p.Delay << (tries - 1)
-	}
-	return d - rand.N(d/2+1)
+	return backoff.Policy{First: p.Delay, Most: p.MaxDelay}.After(tries)
 }
 
 type retryable interface {

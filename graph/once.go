@@ -1,30 +1,57 @@
 package graph
 
 import (
+	"bytes"
 	"context"
-	"encoding/hex"
 	"fmt"
 	"reflect"
+	"runtime"
+	"slices"
 
 	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
 )
 
-// A scope is a part of a node that a later attempt may skip: a call of Once, or
-// whatever runs under [Scope]. Keys and questions inside it are kept apart from
-// those outside, so that skipping it moves nothing else.
-type scope struct {
-	attempt *attempt
-	outer   *scope
-	name    string // prefixes Once keys, and tells questions apart; "" outside any scope
-	entries string // prefixes the keys of task entries
-	waiting bool   // a question asked inside it is pending; guarded by the attempt's state
+// Once runs f and records its result, so that later attempts of the same task
+// get the result without running f: after a pause, a retry, a failure or a crash.
+// An error is not recorded, and nor is anything if f met a question with no answer.
+//
+// If the result cannot be stored, Once records that f has run, and from then on
+// returns [ErrUnstorable]. If the process dies after f has acted but before the record
+// is stored, f runs again; give outside services the task's Key from [Current] to make
+// that safe.
+//
+// Each Once in a node needs its own key, unless it is inside another Once or a
+// [Scope]. After a question has returned [ErrWaiting], Once returns that too, and does
+// not run f.
+func Once[T any](ctx context.Context, key string, f func(context.Context) (T, error)) (T, error) {
+	var zero T
+	a, err := attemptFor(ctx, "graph.Once")
+	if err != nil {
+		return zero, err
+	}
+	if err := codec.Analyze(reflect.TypeFor[T]()).Err; err != nil {
+		return zero, fault{fmt.Errorf("the result of Once %q: %w", key, err)}
+	}
+	o := &once{attempt: a, around: a.scopeIn(ctx), key: key}
+	data, err := o.do(ctx, func(ctx context.Context) ([]byte, error) {
+		result, err := f(ctx)
+		if err != nil {
+			return nil, err
+		}
+		return o.encode(func() ([]byte, error) { return encodeEntry(key, result) }), nil
+	})
+	if err != nil {
+		return zero, err
+	}
+	return decodeEntry[T](key, data) // This attempt sees just what a later one would.
 }
 
-// A counted is one asking of a question that has no key.
-type counted struct {
-	scope *scope
-	first string // the ID of the first identical asking
+// onces are an attempt's calls of Once.
+type onces struct {
+	used    map[onceUse]bool
+	running []*once
+	effects map[onceUse]int // how often each name of an effect has been used
 }
 
 // A onceUse may happen once in an attempt. A scope that is entered again is a new
@@ -34,123 +61,184 @@ type onceUse struct {
 	key   string
 }
 
-type scopeKey struct{}
-
-func (a *attempt) scopeIn(ctx context.Context) *scope {
-	if s, ok := ctx.Value(scopeKey{}).(*scope); ok && s.attempt == a {
-		return s
+func useOf(s *scope, key string) onceUse {
+	if s.outer == nil {
+		return onceUse{key: key}
 	}
-	return &scope{attempt: a}
+	return onceUse{s, key}
 }
 
-func (s *scope) inner(kind, name string) *scope {
-	sum := record.Sum(0, s.name, kind, name)
-	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries}
+// A once is one call of Once, with its result's type erased.
+type once struct {
+	attempt *attempt
+	around  *scope
+	key     string
+
+	inside    *scope
+	goroutine string
+	lost      string // why the result cannot be stored
 }
 
-// within reports whether s is other, or lies inside it.
-func (s *scope) within(other *scope) bool {
-	return s != nil && (s.name == other.name || s.outer.within(other))
-}
+func (o *once) entry(kind entryKind) entryKey { return entryKey{o.around.name, o.key, kind} }
 
-// Scope returns a context with [Once] keys, [TaskEntry] keys and questions of its
-// own. Use it for code that a node runs several times, such as a tool, with a name
-// for each run of it that is the same in every attempt.
-func Scope(ctx context.Context, name string) context.Context {
-	a, ok := ctx.Value(attemptKey{}).(*attempt)
-	if !ok {
-		return ctx
-	}
-	s := a.scopeIn(ctx).inner("scope", name)
-	s.entries = s.name
-	return context.WithValue(ctx, scopeKey{}, s)
-}
-
-// Once runs f and records its result, so that later attempts of the same task
-// get the result without running f: after a pause, a retry, a failure or a crash.
-// An error is not recorded. The result must survive JSON, with or without a thread.
-//
-// If the process dies after f has acted but before its result is stored, f runs
-// again; give outside services the task's Key from [Current] to make that safe.
-//
-// Each Once in a node needs its own key, unless it is inside another Once or a
-// [Scope]. Inside f, use the context that f is given. After a question has returned
-// [ErrWaiting], Once returns that too, and does not run f.
-func Once[T any](ctx context.Context, key string, f func(context.Context) (T, error)) (result T, err error) {
-	var zero T
-	a, err := attemptIn(ctx, "graph.Once")
+// encode returns what f does, or notes why it failed.
+func (o *once) encode(f func() ([]byte, error)) (data []byte) {
+	err := func() (err error) {
+		defer catch(&err)
+		data, err = f()
+		return err
+	}()
 	if err != nil {
-		return zero, err
+		o.lost = err.Error()
 	}
-	if err := codec.Analyze(reflect.TypeFor[T]()).Err; err != nil {
-		return zero, fault{fmt.Errorf("the result of Once %q: %w", key, err)}
-	}
-	around, paused := a.scopeIn(ctx), false
-	entry, found := Entry[T]{entryKey{around.name, key, onceEntry}}, false
-	use := onceUse{key: key}
-	if around.outer != nil {
-		use.scope = around
-	}
-	// If f asks through the node's context instead of its own, those questions are
-	// counted outside. An attempt that skips f must count them too, or a later
-	// question would get their answers.
-	strayEntry, earlier := Entry[[]string]{entryKey{around.name, key, countsEntry}}, 0
-	var strays []string
-	err = a.with(func(s *attemptState) error {
-		if s.once[use] {
-			s.fault = fault{fmt.Errorf("%w: the Once key %q is used twice; give each call its own", ErrInvalid, key)}
-			return s.fault
+	return data
+}
+
+// do returns the recorded result, and runs f if there is none.
+func (o *once) do(ctx context.Context, f func(context.Context) ([]byte, error)) ([]byte, error) {
+	paused, asked := false, 0
+	err := o.attempt.with(func(u *usage) error {
+		use := useOf(o.around, o.key)
+		if u.used[use] {
+			u.fault = fault{fmt.Errorf("%w: the Once key %q is used twice; give each call its own", ErrInvalid, o.key)}
+			return u.fault
 		}
-		paused, earlier = s.paused, len(s.counted)
-		put(&s.once, use, true)
+		put(&u.used, use, true)
+		paused, asked = u.paused, len(u.counted)
 		return nil
 	})
 	if err != nil {
-		return zero, err
+		return nil, err
 	}
-	err = Journal(ctx, func(tx *Tx) error {
-		result, found = entry.Get(tx)
-		strays, _ = strayEntry.Get(tx)
+	data, found, err := o.recall(ctx)
+	if err == nil && !found {
+		data, err = o.run(ctx, f, paused, asked)
+	}
+	if err == nil && o.lost != "" {
+		err = Permanent(fmt.Errorf("%w: Once %q has run, and will not run again, but its result was not kept: %s", ErrUnstorable, o.key, o.lost))
+	}
+	return data, err
+}
+
+// recall looks for an earlier attempt's record.
+//
+// If f asked through the node's context instead of its own, those strays were counted
+// outside it. An attempt that skips f must count them too, or a later question would
+// get their answers.
+func (o *once) recall(ctx context.Context) (data []byte, found bool, _ error) {
+	var strays []string
+	err := Journal(ctx, func(tx *Tx) error {
+		data = tx.get(o.entry(onceEntry))
+		o.lost, _ = Entry[string]{o.entry(lostEntry)}.Get(tx)
+		strays, _ = Entry[[]string]{o.entry(countsEntry)}.Get(tx)
 		return nil
 	})
 	if err == nil && strays != nil {
-		err = a.with(func(s *attemptState) error {
+		err = o.attempt.with(func(u *usage) error {
 			for _, first := range strays {
-				s.count(around, first)
+				u.count(o.around, first)
 			}
 			return nil
 		})
 	}
-	if err != nil || found {
-		return result, err
+	return data, data != nil || o.lost != "", err
+}
+
+// run calls f and records its result. asked is how many questions came before it.
+func (o *once) run(ctx context.Context, f func(context.Context) ([]byte, error), paused bool, asked int) ([]byte, error) {
+	o.inside = o.around.inner("once", o.key)
+	var data []byte
+	failure := ErrWaiting
+	if !paused {
+		data, failure = o.call(ctx, f)
 	}
-	inside, failure := around.inner("once", key), error(nil)
-	if inside.waiting = paused; !paused {
-		result, failure = f(context.WithValue(ctx, scopeKey{}, inside))
-	}
-	err = a.with(func(s *attemptState) error {
-		if failure == nil && inside.waiting {
+	var strays []string
+	err := o.attempt.with(func(u *usage) error {
+		if failure == nil && o.inside.waiting {
 			failure = ErrWaiting
 		}
-		for _, c := range s.counted[earlier:] {
-			if around.within(c.scope) {
+		for _, c := range u.counted[asked:] {
+			if o.around.within(c.scope) {
 				strays = append(strays, c.first)
 			}
 		}
-		s.once[use] = failure == nil // what failed may be tried again
+		u.used[useOf(o.around, o.key)] = failure == nil // What failed may be tried again.
 		return failure
 	})
-	if err == nil {
-		err = Journal(ctx, func(tx *Tx) error {
-			if entry.Put(tx, result); strays != nil {
-				strayEntry.Put(tx, strays)
-			}
-			result, _ = entry.Get(tx) // so that this attempt sees just what a later one would
+	if err != nil {
+		o.lost = ""
+		return nil, err
+	}
+	return data, Journal(ctx, func(tx *Tx) error {
+		if o.lost != "" {
+			Entry[string]{o.entry(lostEntry)}.Put(tx, o.lost)
+		} else {
+			tx.set(o.entry(onceEntry), data)
+		}
+		if strays != nil {
+			Entry[[]string]{o.entry(countsEntry)}.Put(tx, strays)
+		}
+		return nil
+	})
+}
+
+func (o *once) call(ctx context.Context, f func(context.Context) ([]byte, error)) ([]byte, error) {
+	if a := o.attempt; a.frame.stored() { // Otherwise nothing can pause.
+		o.goroutine = currentGoroutine()
+		_ = a.with(func(u *usage) error { u.running = append(u.running, o); return nil }) // run reports an ended attempt.
+		defer a.with(func(u *usage) error {                                               //nolint:errcheck // So it does here.
+			u.running = slices.DeleteFunc(u.running, func(other *once) bool { return other == o })
 			return nil
 		})
 	}
-	if err != nil {
-		return zero, err
+	return f(context.WithValue(ctx, scopeKey{}, o.inside))
+}
+
+// markAskingOnces is called when something starts to wait. A Once's func may have
+// asked through the node's context, and then only the goroutine shows that the Once
+// is involved. One on another goroutine is not, and must still record its effect.
+func (o *onces) markAskingOnces() {
+	if !slices.ContainsFunc(o.running, func(running *once) bool { return !running.inside.waiting }) {
+		return
 	}
-	return result, nil
+	here := currentGoroutine()
+	for _, running := range o.running {
+		if running.goroutine == here {
+			running.inside.waiting = true
+		}
+	}
+}
+
+// currentGoroutine returns the start of a stack trace, as in "goroutine 7".
+func currentGoroutine() string {
+	var trace [32]byte
+	name, _, _ := bytes.Cut(trace[:runtime.Stack(trace[:], false)], []byte(" ["))
+	return string(name)
+}
+
+// effects lets packages below this one record what they do in a node.
+type effects struct{}
+
+// Once implements effect.Recorder. The uses of one name are told apart by their order.
+func (effects) Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error) {
+	a := attemptOf(ctx)
+	o := &once{attempt: a, around: a.scopeIn(ctx)}
+	err := a.with(func(u *usage) error {
+		use := useOf(o.around, name)
+		put(&u.effects, use, u.effects[use]+1)
+		// The salt is inside the thread's records, so the key gives away nothing of the name.
+		o.key = fmt.Sprintf("effect/%x/%d", record.Sum(a.frame.run.identity.salt, name), u.effects[use])
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	data, err := o.do(ctx, func(ctx context.Context) ([]byte, error) {
+		result, err := do(ctx)
+		return append([]byte{'='}, result...), err // An entry cannot be empty.
+	})
+	if err != nil {
+		return nil, err
+	}
+	return slices.Clone(data[1:]), nil
 }

@@ -7,35 +7,41 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/state"
 )
 
 // An Option configures a graph. Give it to [Builder.Compile], or later to
 // [Graph.With] or [Thread.With].
+//
+// Limits and breakpoints that are given through With are stored with a thread's run,
+// and hold at a later Resume: see [WithSafeguard].
 type Option func(*config)
 
 type config struct {
-	store       checkpoint.Store
-	name        string
-	lease       time.Duration
-	stepLimit   int // 0 for the default
-	concurrency int
-	stops       []<-chan struct{}
-	busyWait    time.Duration
-	abandon     bool
+	// These concern a whole run on a thread.
+	store    checkpoint.Store
+	name     string
+	lease    time.Duration
+	busyWait time.Duration
+	abandon  bool
 
-	pauseBefore, pauseAfter []string
+	limits
+	ownGuards   record.SafeguardList // given to Compile
+	givenGuards []record.Safeguard   // given through With, in order
+	amended     bool                 // Compile is over, so any further option comes through With
 
+	runAhead      bool
+	stops         []<-chan struct{}
 	middleware    []Middleware
 	runMiddleware []RunMiddleware
 	observers     []func(context.Context, Event)
 	settings      []any
 	checks        []func(Topology) error
-	migrations    []migration
-	faults        []error
+	migrations    []persist.Migration
+	faults        []error // of options that no later one can replace
 }
-
-const defaultLease = 6 * time.Second
 
 // added never shares its result with list, which another copy of the graph holds.
 func added[T any](list []T, items ...T) []T { return append(slices.Clip(list), items...) }
@@ -59,28 +65,37 @@ func WithName(name string) Option { return func(c *config) { c.name = name } }
 // limit, it gets the higher of its default and n.
 func WithStepLimit(n int) Option {
 	return func(c *config) {
-		c.require(n > 0, "the step limit is %d; it must be at least 1", n)
-		c.stepLimit = n
+		c.stepLimit, c.hasStepLimit = n, true
+		c.guard(StepLimitKey, n)
 	}
 }
 
-// WithConcurrency runs at most n nodes at once within a run, those in subgraphs
-// included. A subgraph's own task takes no place. The default, 0, is no limit.
+// WithConcurrency runs at most n nodes at once within a run, those in subgraphs and
+// called graphs included. A subgraph's own task takes no place, and a node gives its
+// place to a graph that it calls. The default, 0, is no limit.
 func WithConcurrency(n int) Option {
 	return func(c *config) {
-		c.require(n >= 0, "the concurrency limit is %d; it must not be negative", n)
 		c.concurrency = n
+		c.guard(ConcurrencyKey, n)
+	}
+}
+
+// DefaultSendLimit keeps a large batch within a process's files and processors.
+const DefaultSendLimit = 256
+
+// WithSendLimit lets at most n Sends of a run work at once, at all depths together.
+// The nodes of a subgraph or called graph that a Send started count in its place.
+// The default is [DefaultSendLimit], and 0 is no limit.
+func WithSendLimit(n int) Option {
+	return func(c *config) {
+		c.sendLimit, c.hasSendLimit = n, true
+		c.guard(SendLimitKey, n)
 	}
 }
 
 // WithLease sets how long a dead runner keeps its thread busy. A live one renews
 // its lease three times in that span. The default is 6 seconds.
-func WithLease(d time.Duration) Option {
-	return func(c *config) {
-		c.require(d >= 10*time.Millisecond, "the lease is %v; it must be at least 10ms", d)
-		c.lease = d
-	}
-}
+func WithLease(d time.Duration) Option { return func(c *config) { c.lease = d } }
 
 // WithStop stops a run gracefully once stop is closed. Running tasks finish and
 // are stored, no more start, and the call returns [ErrStopped]. If it is given
@@ -93,19 +108,34 @@ func WithStop(stop <-chan struct{}) Option { return func(c *config) { c.stops = 
 func WithBusyWait(d time.Duration) Option { return func(c *config) { c.busyWait = d } }
 
 // WithAbandon lets new input replace a thread's unfinished run. The writes of
-// its finished tasks are kept. Its other tasks and its questions are dropped.
+// its finished tasks are kept, and so is each [Draft]. Its other tasks and its
+// questions are dropped.
 func WithAbandon() Option { return func(c *config) { c.abandon = true } }
 
 // WithPauseBefore pauses before any superstep in which one of nodes would run.
 // It replaces any earlier WithPauseBefore.
 func WithPauseBefore(nodes ...string) Option {
-	return func(c *config) { c.pauseBefore = slices.Clone(nodes) }
+	return func(c *config) {
+		c.pauseBefore = slices.Clone(nodes)
+		c.guard(PauseBeforeKey, orNil(nodes))
+	}
 }
 
 // WithPauseAfter pauses after any superstep in which one of nodes ran, unless it
 // was the last. It replaces any earlier WithPauseAfter.
 func WithPauseAfter(nodes ...string) Option {
-	return func(c *config) { c.pauseAfter = slices.Clone(nodes) }
+	return func(c *config) {
+		c.pauseAfter = slices.Clone(nodes)
+		c.guard(PauseAfterKey, orNil(nodes))
+	}
+}
+
+// orNil has an empty list of breakpoints clear the stored one.
+func orNil(nodes []string) any {
+	if len(nodes) == 0 {
+		return nil
+	}
+	return nodes
 }
 
 // A Middleware wraps each attempt of each node, subgraphs and their nodes
@@ -121,7 +151,8 @@ func WithMiddleware(m Middleware) Option {
 }
 
 // A RunMiddleware wraps the supersteps of one call. It must call next once. Its
-// context can use [Current], [Settings] and the run's entries in the [Journal].
+// context can use [Current], [Settings], [Values] and the run's entries in the
+// [Journal]. That of a subgraph or called graph wraps each stretch of its supersteps.
 type RunMiddleware func(ctx context.Context, next func(context.Context) error) error
 
 // WithRunMiddleware adds a run middleware. The first one added is the outermost.
@@ -133,10 +164,12 @@ func WithRunMiddleware(m RunMiddleware) Option {
 }
 
 // WithObserver has observe called with each event, under Invoke as under Stream.
-// A run makes one such call at a time, and waits for it.
+// A run makes one such call at a time, and waits for it. The context is not a node's,
+// so [Emit] does nothing with it.
 func WithObserver(observe func(context.Context, Event)) Option {
 	return func(c *config) {
-		if c.require(observe != nil, "an observer is nil"); observe != nil {
+		c.require(observe != nil, "an observer is nil")
+		if observe != nil {
 			c.observers = added(c.observers, observe)
 		}
 	}
@@ -147,11 +180,12 @@ func WithSetting(value any) Option {
 	return func(c *config) { c.settings = added(c.settings, value) }
 }
 
-// WithCheck adds a check of the graph's shape and settings to Compile, which
-// reports its error among the faults. Given to With, it does nothing.
+// WithCheck adds a check of the graph's shape and settings to Compile or With,
+// which reports its error among the faults.
 func WithCheck(check func(Topology) error) Option {
 	return func(c *config) {
-		if c.require(check != nil, "a check is nil"); check != nil {
+		c.require(check != nil, "a check is nil")
+		if check != nil {
 			c.checks = added(c.checks, check)
 		}
 	}

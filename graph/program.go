@@ -1,73 +1,52 @@
 package graph
 
 import (
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/codec"
+	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/suggest"
+	"github.com/superstep/superstep/internal/topo"
 	"github.com/superstep/superstep/state"
 )
 
 // A program is a compiled graph without its options. Names are resolved to
-// indexes, so that a superstep touches only the nodes that take part in it.
+// indexes, so that a superstep touches only the nodes that take part in it. It never
+// changes once it is compiled.
 type program struct {
-	nodes    []node // Start, then the rest in merge order
-	index    map[string]int32
-	joins    []join
-	endJoins []int32 // those of them that lead to End
-	layout   *channel.Layout
-	channels map[string]*channel.Def
-	nested   map[string][]*channel.Def // the channels of subgraphs, at any depth
+	persist.Program
+	nodes  []node                    // by the index that Topo gives them
+	nested map[string][]*channel.Def // the channels of subgraphs, at any depth
 
-	shape   func() *shape
-	types   func() []*codec.Type // the distinct schemas of channels and nested
+	leaves   bool // some node may end the run, or route in the parent
+	observed bool // a subgraph, at any depth, has an observer
+
+	types   func() []*codec.Type // the distinct schemas of all its channels
+	outline func() *outline
 	scratch sync.Pool
 }
 
-// Two indexes that are not ordinary nodes.
-const (
-	startIndex int32 = 0
-	endIndex   int32 = -1
-)
-
+// A node is what the loop needs to run one node. Topo has its edges.
 type node struct {
-	name   string
-	origin string // in a restored task's copy: the name that it was scheduled under
-	index  int32
-	body   NodeFunc
-	sub    *Graph
+	name  string
+	index int32
+	body  NodeFunc
+	sub   *Graph
 	*nodeConfig
 
-	edges   []int32 // plain
 	routers []router
-	gotos   targets
+	gotos   targets // of the routes in its update
+	outward []int32 // the targets of its plain edges that are not nodes
 	onError int32
-	arrives []arrival // the joins that it is a source of
-	joined  []int32   // the joins that it is the target of
-
-	next     []int32  // every node that it may trigger or send to
-	sources  []source // every node that may trigger it, in order
-	ends     bool     // it has a way straight to End
-	plainEnd bool     // one of them is a plain edge
-	wrapped  bool     // a call of it is more than a call of body
-	waits    bool     // it is a fan-in that waits
+	plain   bool // calling it is no more than calling body
 
 	readable, writable *channel.Layout
 }
-
-type source struct {
-	from  int32
-	plain bool // the edge fires whenever from finishes
-}
-
-type join struct {
-	from []int32
-	to   int32
-}
-
-type arrival struct{ join, slot int32 }
 
 type router struct {
 	targets
@@ -93,42 +72,42 @@ func (t *targets) find(name string) (int32, bool) {
 	return 0, false
 }
 
-func (p *program) name(index int32) string {
-	if index == endIndex {
-		return End
+// node returns the node of that name, or nil. Start is not one.
+func (p *program) node(name string) *node {
+	index, ok := p.Topo.Index(name)
+	if !ok || index == topo.Start {
+		return nil
 	}
-	return p.nodes[index].name
+	return &p.nodes[index]
 }
 
-func (p *program) names(indexes []int32) []string {
-	var names []string
-	for _, i := range indexes {
-		names = append(names, p.name(i))
-	}
-	return names
+// nearest returns the node whose name is most like an unknown one.
+func (p *program) nearest(name string) (string, bool) {
+	return suggest.Nearest(name, func(yield func(string) bool) {
+		for i := range p.nodes {
+			if !yield(p.nodes[i].name) {
+				return
+			}
+		}
+	})
 }
 
-// channel returns the channel of that name, or nil. For a Send, target is its
-// node, and a subgraph's own channels count too.
-func (p *program) channel(name string, target *node) *channel.Def {
-	if d := p.channels[name]; d != nil || target == nil || target.sub == nil {
-		return d
+// cure says what to do about an unknown node name.
+func (p *program) cure(name string) string {
+	if word := strings.ToLower(name); word == "start" || word == "end" {
+		return "did you mean graph." + strings.ToUpper(word[:1]) + word[1:] + "?"
 	}
-	return target.sub.prog.channels[name]
-}
-
-func (p *program) joinsTo(index int32) []int32 {
-	if index == endIndex {
-		return p.endJoins
+	if nearest, ok := p.nearest(name); ok {
+		return fmt.Sprintf("did you mean %q?", nearest)
 	}
-	return p.nodes[index].joined
+	return "the graph has no such node"
 }
 
 // allChannels returns p's channels, and then those that only subgraphs have.
 func (p *program) allChannels() []*channel.Def {
-	all := slices.Clone(p.layout.Defs)
+	all := slices.Clone(p.Layout.Defs)
 	for _, name := range slices.Sorted(maps.Keys(p.nested)) {
-		if p.channels[name] == nil {
+		if p.Channels[name] == nil {
 			all = append(all, p.nested[name]...)
 		}
 	}

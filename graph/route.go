@@ -4,8 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/topo"
 	"github.com/superstep/superstep/state"
 )
 
@@ -14,6 +17,18 @@ const (
 	Start = "__start__"
 	End   = "__end__"
 )
+
+// Exit is a target that ends the whole run, from any depth of subgraph. The tasks of
+// its superstep finish first and their writes are merged, but those that wait for an
+// answer are dropped. In a called graph it ends that call.
+const Exit = "__exit__"
+
+// InParent returns the name by which a subgraph's nodes can route to a node of the
+// graph around it. The subgraph ends with that superstep, and the route adds to the
+// edges of its own node. Declare it like any other target.
+func InParent(node string) string { return topo.ParentPrefix + node }
+
+func isOutward(name string) bool { return name == Exit || strings.HasPrefix(name, topo.ParentPrefix) }
 
 // A Route schedules a node for the next superstep. A fan-out returns routes, and
 // a node that has declared its [Targets] may put them in its update. They add
@@ -34,7 +49,7 @@ func Goto(node string) Route { return Route{to: node} }
 // of the channels' values, and they are never written back. A Send to a subgraph
 // starts a private instance, and may set the subgraph's own channels.
 func Send(node string, writes ...state.Write) Route {
-	return Route{to: node, send: true, args: writes}
+	return Route{to: node, send: true, args: slices.Clone(writes)}
 }
 
 // Node returns the route's target.

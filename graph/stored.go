@@ -1,219 +1,220 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
-	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
-	"github.com/superstep/superstep/internal/session"
+	"github.com/superstep/superstep/internal/thread"
 )
 
 // A StoredThread is a thread seen without its graph. Its methods are also those
-// of a [Thread]. Reading needs no lease, and works while the thread runs. A method
-// that changes the thread fails with [checkpoint.ErrBusy] while it runs. All fail
-// with [checkpoint.ErrNotFound] if it has never had input.
+// of a [Thread]. Reading and answering need no lease, and work while the thread runs.
+// Any other change then fails with [checkpoint.ErrBusy]. All fail with
+// [checkpoint.ErrNotFound] if it has never had input.
 type StoredThread struct {
 	store           checkpoint.Store
 	id              string
 	lease, busyWait time.Duration
+	inside          []string // see [StoredThread.In]
 }
 
 // Stored returns the thread of that ID, for tools that lack the graph's code. To
 // find threads, use the store's List.
 func Stored(store checkpoint.Store, id string) *StoredThread {
-	return &StoredThread{store: store, id: id, lease: defaultLease}
+	return &StoredThread{store: store, id: id, lease: thread.DefaultLease}
 }
 
 // ID returns the thread's ID.
 func (s *StoredThread) ID() string { return s.id }
 
-// Summary says where the thread stands, and what it waits for.
-func (s *StoredThread) Summary(ctx context.Context) (Summary, error) {
-	h, info, err := s.head(ctx)
-	if err != nil {
-		return Summary{}, err
+// check refuses a thread that no store could hold.
+func (s *StoredThread) check() error {
+	if s.store == nil {
+		return fmt.Errorf("%w: it has no store; compile the graph with graph.WithCheckpointer", ErrNoThread)
 	}
-	return h.summary(info), nil
+	if !validName(s.id) || len(s.id) > checkpoint.MaxThreadID {
+		return fmt.Errorf("%w: a thread's ID must be text of 1 to %d bytes with no NUL", ErrInvalid, checkpoint.MaxThreadID)
+	}
+	return nil
 }
 
-func (s *StoredThread) head(ctx context.Context) (*head, checkpoint.Thread, error) {
-	if err := s.check(); err != nil {
-		return nil, checkpoint.Thread{}, err
+// checkWhole also refuses a handle that was made by In.
+func (s *StoredThread) checkWhole() error {
+	if len(s.inside) > 0 {
+		return fmt.Errorf("%w: that concerns the whole thread, so call it without In", ErrInvalid)
 	}
-	h, info, err := loadHead(ctx, s.store, s.id)
-	if err == nil && h.last == nil {
-		err = checkpoint.ErrNotFound
-	}
-	return h, info, s.fail(err)
+	return s.check()
 }
 
-// checkpoint reads one checkpoint, or the latest if id is 0.
-func (s *StoredThread) checkpoint(ctx context.Context, id int64) (*record.Checkpoint, error) {
-	return session.LoadCheckpoint(ctx, s.store, s.id, id)
+func (s *StoredThread) fail(err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("thread %.512q: %w", s.id, err)
 }
 
-// Values returns the JSON of each channel that had been written at a checkpoint,
-// or at the latest if id is 0.
-func (s *StoredThread) Values(ctx context.Context, id int64) (map[string]json.RawMessage, error) {
+func (s *StoredThread) reader() thread.Reader { return thread.Reader{Source: s.store, ID: s.id} }
+
+func (s *StoredThread) open(ctx context.Context, create bool, cache *thread.Cache) (*thread.Thread, error) {
 	if err := s.check(); err != nil {
 		return nil, err
 	}
-	c, err := s.checkpoint(ctx, id)
+	return thread.Open(ctx, s.store, s.id, thread.Options{Lease: s.lease, BusyWait: s.busyWait, Create: create, Cache: cache})
+}
+
+// change runs f with the thread open. It commits all that f did, or if f fails, nothing.
+func (s *StoredThread) change(ctx context.Context, cache *thread.Cache, f func(*thread.Thread) error) error {
+	t, err := s.open(ctx, false, cache)
 	if err != nil {
-		return nil, s.fail(err)
+		return s.fail(err)
 	}
-	values, err := session.LoadValues(ctx, s.store, s.id, c)
-	if id == 0 && s.overtaken(ctx, c, err) {
-		return s.Values(ctx, 0)
-	}
-	if err != nil {
-		return nil, s.fail(err)
-	}
-	byName := make(map[string]json.RawMessage, len(values))
-	for _, v := range values {
-		byName[v.Channel], _ = codec.Split(v.Data)
-	}
-	return byName, nil
-}
-
-// overtaken reports whether err came of the thread moving on from its latest
-// checkpoint, and being pruned, while that was being read.
-func (s *StoredThread) overtaken(ctx context.Context, latest *record.Checkpoint, err error) bool {
-	if !errors.Is(err, checkpoint.ErrNotFound) {
-		return false
-	}
-	now, err := s.checkpoint(ctx, 0)
-	return err == nil && now.ID != latest.ID
-}
-
-// A Checkpoint is one entry of a thread's history.
-type Checkpoint struct {
-	ID     int64     `json:"id"`     // counts up from 1
-	Parent int64     `json:"parent"` // the one before, or where a fork was taken; 0 for the first
-	Run    int64     `json:"run"`    // the checkpoint of its run's input
-	Kind   string    `json:"kind"`   // "input", "step", "update", "edit" or "fork"
-	Step   int       `json:"step"`   // supersteps that the run had finished
-	Time   time.Time `json:"time"`
-
-	Ran     []string `json:"ran,omitzero"`  // the nodes of the step that led here, each once
-	Next    []string `json:"next,omitzero"` // a name for each task that it scheduled
-	Changes []Change `json:"changes,omitzero"`
-}
-
-// A Change is what a checkpoint did to one channel, after reducing.
-type Change struct {
-	Channel string `json:"channel"`
-	// Op says what was done with Value:
-	//
-	//	"set"     it is the new value
-	//	"append"  the string or array goes on the end
-	//	"splice"  the array takes the place of Drop items at index At
-	//	"put"     the object's members are added or replaced
-	//	"delete"  the object's keys are removed
-	Op    string          `json:"op"`
-	At    int             `json:"at,omitzero"`
-	Drop  int             `json:"drop,omitzero"`
-	Value json.RawMessage `json:"value"`
-}
-
-// History visits the thread's checkpoints, newest first, on every branch. It
-// begins below the ID before, or at the latest if that is 0. It reads in pages,
-// so stopping early is cheap.
-func (s *StoredThread) History(ctx context.Context, before int64) iter.Seq2[Checkpoint, error] {
-	return func(yield func(Checkpoint, error) bool) {
-		if err := s.check(); err != nil {
-			yield(Checkpoint{}, err)
-			return
-		}
-		r, newer := record.Under(record.Checkpoints), int64(0)
-		if r.Reverse = true; before > 0 {
-			r.To = record.Numbered(record.Checkpoints, before)
-		}
-		err := session.Scan(ctx, s.store, s.id, r, func(rec checkpoint.Record) (bool, error) {
-			c, err := record.DecodeCheckpoint(rec)
-			if err == nil && newer > 0 && c.ID != newer-1 {
-				err = fmt.Errorf("%w: checkpoint %d is missing", checkpoint.ErrFormat, newer-1)
-			}
-			newer = c.ID
-			return err == nil && yield(checkpointOf(c), nil), err
-		})
-		if err == nil && newer == 0 && before <= 0 {
-			_, err = s.checkpoint(ctx, 0) // says whether it never had one, or has lost them
-		}
-		if err != nil {
-			yield(Checkpoint{}, s.fail(err))
-		}
-	}
-}
-
-func checkpointOf(c *record.Checkpoint) Checkpoint {
-	kinds := [...]string{record.Input: "input", record.Step: "step", record.Update: "update", record.Edit: "edit", record.Fork: "fork"}
-	ops := [...]string{codec.Set: "set", codec.Append: "append", codec.Splice: "splice", codec.Put: "put", codec.Delete: "delete"}
-	out := Checkpoint{ID: c.ID, Parent: c.Parent, Run: c.Run, Kind: kinds[c.Kind], Step: c.Step, Time: timeOf(c.Time)}
-	if c.Kind == record.Step || c.Kind == record.Update {
-		out.Ran = c.Ran
-	}
-	for _, t := range c.Tasks {
-		out.Next = append(out.Next, t.Node)
-	}
-	for _, change := range c.Changes {
-		for _, e := range change.Edits {
-			data, _ := codec.Split(e.Data)
-			out.Changes = append(out.Changes, Change{change.Channel, ops[e.Op], e.At, e.Drop, data})
-		}
-	}
-	return out
-}
-
-// change runs f with the thread open, and commits what f queued.
-func (s *StoredThread) change(ctx context.Context, f func(*openThread) error) error {
-	t, err := s.open(ctx, false, &cache{}, func(error) {})
-	if err != nil {
-		return err
-	}
-	defer t.Close()
+	defer t.Abandon() //nolint:errcheck // After a refusal, the lease runs out by itself.
 	if err := f(t); err != nil {
 		return s.fail(err)
 	}
 	return s.fail(t.Close())
 }
 
+// Summary says where the thread stands, and what it waits for.
+func (s *StoredThread) Summary(ctx context.Context) (Summary, error) {
+	h, at, err := s.locate(ctx)
+	if err != nil {
+		return Summary{}, s.fail(err)
+	}
+	return summaryOf(h, at), nil
+}
+
+// Answer records answers without running the thread; a later Resume acts on them.
+// If any of them is refused, none is recorded. If the thread is running they go to its
+// inbox, and that call acts on them before it would pause.
+func (s *StoredThread) Answer(ctx context.Context, answers ...Answer) error {
+	eager := *s
+	eager.busyWait = 0
+	err := eager.change(ctx, nil, func(t *thread.Thread) error {
+		woken, err := t.Inbox.Settle(ctx, storedAnswers(answers), true)
+		if woken {
+			t.Settle()
+		}
+		return err
+	})
+	if !errors.Is(err, checkpoint.ErrBusy) && !errors.Is(err, checkpoint.ErrExists) {
+		return err
+	}
+	_, err = thread.PostAnswers(ctx, s.store, s.id, storedAnswers(answers))
+	return s.fail(err)
+}
+
+// Replies returns how each of the thread's interrupts was settled, oldest first.
+// It covers every run and every branch that has not been pruned.
+func (s *StoredThread) Replies(ctx context.Context) (replies []Reply, _ error) {
+	if err := s.check(); err != nil {
+		return nil, s.fail(err)
+	}
+	stored, err := s.reader().Replies(ctx)
+	for _, r := range stored {
+		replies = append(replies, replyOf(r))
+	}
+	slices.SortStableFunc(replies, func(a, b Reply) int { return cmp.Or(a.At.Compare(b.At), a.Asked.Compare(b.Asked)) })
+	return replies, s.fail(err)
+}
+
+// A JournalEntry is a [RunEntry] as it is stored.
+type JournalEntry struct {
+	Key   string          `json:"key"`
+	Value json.RawMessage `json:"value"`
+}
+
+// Journal visits a run's entries whose keys start with prefix, in order of key.
+// A run is named by the checkpoint of its input, or by 0 for the latest.
+func (s *StoredThread) Journal(ctx context.Context, run int64, prefix string) iter.Seq2[JournalEntry, error] {
+	return func(yield func(JournalEntry, error) bool) {
+		if err := s.scanJournal(ctx, run, prefix, yield); err != nil {
+			yield(JournalEntry{}, s.fail(err))
+		}
+	}
+}
+
+func (s *StoredThread) scanJournal(ctx context.Context, run int64, prefix string, yield func(JournalEntry, error) bool) error {
+	if err := s.check(); err != nil {
+		return err
+	}
+	if run == 0 {
+		h, err := thread.Load(ctx, s.reader())
+		if err != nil {
+			return err
+		}
+		run = h.Root.Last.Run
+	}
+	return s.reader().Scan(ctx, record.Under(thread.JournalKey(run, prefix)), func(rec checkpoint.Record) (bool, error) {
+		value, err := record.DecodeBlob(rec)
+		if err != nil {
+			return false, err
+		}
+		text, _ := split(value)
+		return yield(JournalEntry{rec.Key[len(thread.JournalKey(run, "")):], text}, nil), nil
+	})
+}
+
+// Origin stands for the empty state from which every thread begins. Fork from it to
+// replace a thread's first input.
+const Origin int64 = thread.Origin
+
 // Fork takes the thread back to a checkpoint, as a new entry of its history. The
 // old branch's checkpoints stay, and its unfinished superstep is dropped. Resume
 // then runs the checkpoint's tasks afresh, with new keys, [Once] records and
 // questions. The run's journal is kept, so what was spent stays spent.
-func (s *StoredThread) Fork(ctx context.Context, id int64) error {
-	return s.change(ctx, func(t *openThread) error {
-		from, err := s.checkpoint(ctx, id)
+//
+// Under [StoredThread.In], the thread goes back to the superstep in which that graph
+// began, and the graph goes on from its own checkpoint.
+func (s *StoredThread) Fork(ctx context.Context, id int64, options ...ChangeOption) error {
+	return s.change(ctx, nil, func(t *thread.Thread) error {
+		terms, at, err := s.prepareChange(ctx, t, options)
 		if err != nil {
 			return err
 		}
-		values, err := session.LoadValues(ctx, s.store, s.id, from)
-		if err != nil {
-			return err
-		}
-		next := t.last.ID + 1
-		t.append(&record.Checkpoint{ID: next, Kind: record.Fork, Parent: from.ID, Run: from.Run, Branch: next, Visit: next,
-			Salt: from.Salt, Step: from.Step, Frontier: from.Frontier, Whole: true, Values: values}, checkpoint.Stopped, t.leaveBoundary(nil))
-		return nil
+		return thread.Fork(ctx, t, at.history.Name, id, terms.by)
 	})
+}
+
+// A Retention says how much history to keep. A checkpoint goes if it is past
+// either limit. At least one must be set.
+type Retention struct {
+	Count int           // keep this many of the newest checkpoints
+	Age   time.Duration // keep the checkpoints younger than this
+}
+
+// Prune removes old checkpoints, with the steps inside them, and returns how many. The
+// latest always stays, with all that a resume needs. A run's journal and replies go
+// with the last of its checkpoints.
+func (s *StoredThread) Prune(ctx context.Context, keep Retention) (removed int, _ error) {
+	if keep.Count < 0 || keep.Age < 0 || keep == (Retention{}) {
+		return 0, fmt.Errorf("%w: pruning needs a positive count or age to keep", ErrInvalid)
+	}
+	if err := s.checkWhole(); err != nil {
+		return 0, s.fail(err)
+	}
+	err := s.change(ctx, nil, func(t *thread.Thread) (err error) {
+		removed, err = thread.Prune(ctx, t, keep.Count, keep.Age)
+		return err
+	})
+	if err != nil {
+		return 0, err
+	}
+	return removed, nil
 }
 
 // Delete removes the thread and all that it has stored, even if that is damaged.
 func (s *StoredThread) Delete(ctx context.Context) error {
-	held, err := s.acquire(ctx, false, func(error) {})
-	if err != nil {
-		return err
+	if err := s.checkWhole(); err != nil {
+		return s.fail(err)
 	}
-	defer held.Close()
-	if err := held.Delete(ctx); err != nil {
-		return s.fail(fmt.Errorf("deleting it: %w", err))
-	}
-	return nil
+	return s.fail(thread.Delete(ctx, s.store, s.id, thread.Options{Lease: s.lease, BusyWait: s.busyWait}))
 }

@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -8,8 +9,8 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
-	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/thread"
 )
 
 // Paused is the error of a run that waits at questions or breakpoints. The pause
@@ -24,6 +25,9 @@ func (p *Paused) Error() string {
 	var reasons []string
 	for _, in := range p.Interrupts[:min(len(p.Interrupts), 3)] {
 		reason := fmt.Sprintf("node %q asks %q", in.Node, in.Question)
+		if in.Wait != ForAnswer {
+			reason = fmt.Sprintf("node %q waits for the %s %q", in.Node, in.Wait, in.Question)
+		}
 		if in.Refusal != "" {
 			reason += fmt.Sprintf(" again (the answer was %s)", in.Refusal)
 		}
@@ -53,12 +57,13 @@ func (p *Paused) Unwrap() error {
 	return nil
 }
 
-// An Interrupt is a question that waits for its [Answer].
+// An Interrupt is a question that waits for its [Answer], or a wait for a signal or a time.
 type Interrupt struct {
 	ID       string          `json:"id"`
 	Path     []string        `json:"path,omitzero"` // the subgraph nodes around Node, outermost first
 	Node     string          `json:"node"`
 	Question string          `json:"question"`
+	Wait     Wait            `json:"wait,omitzero"`
 	Prompt   json.RawMessage `json:"prompt"`
 	Mends    json.RawMessage `json:"mends,omitzero"` // what JSON alone would lose of the prompt
 	Details  json.RawMessage `json:"details,omitzero"`
@@ -82,6 +87,9 @@ type Summary struct {
 	Run        int64  `json:"run"`            // the checkpoint of the latest run's input
 	Step       int    `json:"step"`           // supersteps that the run has finished
 	Error      string `json:"error,omitzero"` // why it failed, if it has
+	// Code is that of the last call's [Outcome], if the run failed or was stopped in it.
+	Code    string   `json:"code,omitzero"`
+	Failure *Failure `json:"failure,omitzero"` // Error, with its codes and its node
 
 	Next        []string      `json:"next,omitzero"`  // a name for each unfinished task of the graph itself
 	Tasks       []TaskSummary `json:"tasks,omitzero"` // each followed by those inside it
@@ -97,6 +105,16 @@ type TaskSummary struct {
 	Attempts int        `json:"attempts,omitzero"` // that ended in a pause or failure
 	Error    string     `json:"error,omitzero"`
 	Ran      []string   `json:"ran,omitzero"` // of a subgraph under way: its nodes that have run, each once
+
+	ID      string    `json:"id,omitzero"`      // for [Thread.Update], [Thread.Resend] and [Thread.Skip]
+	In      string    `json:"in,omitzero"`      // the history of the graph that it is in, for [Thread.In]; "" for the thread's own
+	Started time.Time `json:"started,omitzero"` // its first attempt, if one has ended
+	Inner   []Inner   `json:"inner,omitzero"`
+	Result  *TaskLog  `json:"result,omitzero"` // if it has finished
+
+	// If a Send started it: its place among the superstep's Sends, from 1, and what it set.
+	Send int                        `json:"send,omitzero"`
+	Args map[string]json.RawMessage `json:"args,omitzero"`
 }
 
 // A TaskStatus says how a task stands.
@@ -110,111 +128,106 @@ const (
 	TaskHeld     TaskStatus = "held" // a fan-in or deferred node that is not yet scheduled
 )
 
-// A survey reads a head's unfinished superstep, at every depth, with no graph.
-type survey struct {
-	tasks       []TaskSummary
-	interrupts  []Interrupt
-	breakpoints []Breakpoint
-	askers      map[string]askers
+func pausedAt(id string, s *thread.Survey) *Paused {
+	p := &Paused{Thread: id}
+	for _, in := range s.Interrupts {
+		p.Interrupts = append(p.Interrupts, interruptOf(in.Interrupt, in.Path, in.Node))
+	}
+	for _, b := range s.Breakpoints {
+		p.Breakpoints = append(p.Breakpoints, Breakpoint{slices.Clone(b.Path), b.Node, b.After})
+	}
+	return p
 }
-
-type askers struct {
-	index int // in interrupts
-	works []*record.Work
-}
-
-func (h *head) survey() *survey {
-	s := &survey{}
-	s.frontier(&h.last.Frontier, h.last.Visit, h.work, nil)
-	return s
-}
-
-// frontier reports whether anything in it waits for a person.
-func (s *survey) frontier(f *record.Frontier, visit int64, w *record.Work, path []string) (waiting bool) {
-	if b := w.Breaks; b != nil && !b.Passed {
-		for _, name := range b.After {
-			s.breakpoints = append(s.breakpoints, Breakpoint{path, name, true})
-		}
-		for _, name := range b.Before {
-			s.breakpoints = append(s.breakpoints, Breakpoint{path, name, false})
-		}
-		waiting = true
-	}
-	for i, t := range f.Tasks {
-		at := len(s.tasks)
-		s.tasks = append(s.tasks, TaskSummary{Path: path, Node: t.Node, Status: TaskReady})
-		if own := w.At(f, visit, i); own != nil && s.task(at, own) {
-			waiting = true
-		}
-	}
-	for _, t := range f.Held {
-		s.tasks = append(s.tasks, TaskSummary{Path: path, Node: t.Node, Status: TaskHeld})
-	}
-	return waiting
-}
-
-func (s *survey) task(at int, w *record.Work) (waiting bool) {
-	t := s.tasks[at]
-	defer func() { s.tasks[at] = t }()
-	if w.Result != nil {
-		t.Status = TaskFinished
-		return false
-	}
-	if w.Note != nil {
-		t.Attempts, t.Error = w.Note.Attempts, w.Note.Error
-		for i := range w.Note.Interrupts {
-			if in := &w.Note.Interrupts[i]; !w.Answered[in.ID] {
-				a, seen := s.askers[in.ID]
-				if waiting = true; !seen {
-					a.index, s.interrupts = len(s.interrupts), append(s.interrupts, interruptOf(in, t.Path, t.Node))
-				}
-				a.works = append(a.works, w)
-				put(&s.askers, in.ID, a)
-			}
-		}
-	}
-	for i := 1; i < len(w.Steps); i++ { // the first is only Start's
-		t.Ran = append(t.Ran, w.Steps[i].Ran...)
-	}
-	slices.Sort(t.Ran)
-	t.Ran = slices.Compact(t.Ran)
-	if n := len(w.Steps); n > 0 && s.frontier(&w.Steps[n-1].Frontier, int64(n), w, added(t.Path, t.Node)) {
-		waiting = true
-	}
-	if t.Error != "" {
-		t.Status = TaskFailed
-	} else if waiting {
-		t.Status = TaskWaiting
-	}
-	return waiting
-}
-
-func (s *survey) paused(thread string) *Paused { return &Paused{thread, s.interrupts, s.breakpoints} }
 
 func interruptOf(in *record.Interrupt, path []string, node string) Interrupt {
-	prompt, mends := codec.Split(in.Prompt)
-	return Interrupt{ID: in.ID, Path: path, Node: node, Question: in.Question, Prompt: prompt, Mends: mends, Details: in.Details,
-		Schema: in.Schema, Asked: timeOf(in.Asked), Deadline: timeOf(in.Deadline), Refusal: in.Refusal}
+	shown := Interrupt{ID: in.ID, Path: slices.Clone(path), Node: node, Question: in.Question, Wait: waits[in.Wait],
+		Details: slices.Clone(in.Details), Schema: slices.Clone(in.Schema),
+		Asked: thread.TimeOf(in.Asked), Deadline: thread.TimeOf(in.Deadline), Refusal: in.Refusal}
+	shown.Prompt, shown.Mends = split(in.Prompt)
+	return shown
 }
 
-func timeOf(micros int64) time.Time {
-	if micros == 0 {
-		return time.Time{}
+// noteOf returns how a run's end is stored.
+func noteOf(f *Failure) *record.Note {
+	note := &record.Note{Error: f.Message, Codes: append([]string{f.Code}, f.Codes...)}
+	if f.Node != "" {
+		note.Where = added(f.Path, f.Node)
 	}
-	return time.UnixMicro(micros).UTC()
+	return note
 }
 
-func (h *head) summary(info checkpoint.Thread) Summary {
-	found := h.survey()
-	s := Summary{Thread: info, Checkpoint: h.last.ID, Run: h.last.Run, Step: h.last.Step,
-		Tasks: found.tasks, Interrupts: found.interrupts, Breakpoints: found.breakpoints}
-	if s.Status == checkpoint.Failed && h.work.Note != nil {
-		s.Error = h.work.Note.Error
+// failureIn undoes noteOf. Format 1 stored no codes.
+func failureIn(note *record.Note, status checkpoint.Status) *Failure {
+	f := &Failure{Outcome: Outcome{status, "error"}, Message: note.Error}
+	if len(note.Codes) > 0 {
+		f.Code, f.Codes = note.Codes[0], note.Codes[1:]
 	}
-	for _, t := range s.Tasks {
-		if len(t.Path) == 0 && t.Status != TaskFinished && t.Status != TaskHeld {
+	if last := len(note.Where) - 1; last >= 0 {
+		f.Path, f.Node = note.Where[:last], note.Where[last]
+	}
+	return f
+}
+
+func summaryOf(h *thread.Head, at *location) Summary {
+	s := Summary{Thread: h.Info, Checkpoint: at.last.ID, Run: h.Root.Last.Run, Step: at.last.Step}
+	if note := h.Root.Note; note != nil {
+		f := failureIn(note, s.Status)
+		if s.Status == checkpoint.Failed {
+			s.Error, s.Failure = f.Message, f
+		}
+		if s.Failure != nil || s.Status == checkpoint.Stopped && slices.Contains(stopCodes, f.Code) {
+			s.Code = f.Code
+		}
+	}
+	if at.work == nil {
+		return s
+	}
+	found := at.work.Survey(at.path())
+	pending := pausedAt(s.ID, found)
+	s.Interrupts, s.Breakpoints = pending.Interrupts, pending.Breakpoints
+	for _, t := range found.Tasks {
+		shown := taskSummaryOf(t)
+		s.Tasks = append(s.Tasks, shown)
+		if t.Graph == at.work && shown.Status != TaskFinished && shown.Status != TaskHeld {
 			s.Next = append(s.Next, t.Node)
 		}
 	}
 	return s
+}
+
+func taskSummaryOf(t thread.Surveyed) TaskSummary {
+	s := TaskSummary{Path: t.Path, Node: t.Node, Status: TaskReady, In: innerID(t.Graph.History()), Send: t.Send, Args: jsonByChannel(t.Args)}
+	if t.Held {
+		s.Status = TaskHeld
+		return s
+	}
+	s.ID = hex.EncodeToString(t.ID[:])
+	w := t.Work
+	if w == nil {
+		return s
+	}
+	s.Inner = innersOf(w.InnerLogs())
+	if w.Result != nil {
+		s.Status, s.Result = TaskFinished, new(resultLogOf(t, w.Result))
+		return s
+	}
+	s.Ran = w.Ran()
+	if w.Note != nil {
+		s.Attempts, s.Error, s.Started = w.Note.Attempts, w.Note.Error, thread.TimeOf(w.Note.Started)
+	}
+	if s.Error != "" {
+		s.Status = TaskFailed
+	} else if t.Waiting {
+		s.Status = TaskWaiting
+	}
+	return s
+}
+
+// jsonByChannel returns nil for no values.
+func jsonByChannel(values []record.Value) (byName map[string]json.RawMessage) {
+	for _, v := range values {
+		text, _ := split(v.Data)
+		put(&byName, v.Channel, text)
+	}
+	return byName
 }

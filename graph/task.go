@@ -7,103 +7,174 @@ import (
 	"slices"
 	"time"
 
+	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/state"
 )
 
-// A task is one node's turn in one superstep.
+// A task is one node's turn in one superstep. While it is being performed it belongs
+// to one worker.
 type task struct {
+	persist.Task
+	frame  *frame
 	node   *node
-	args   state.Update // of a Send
-	writes state.Update // once done
-	hops   []hop        // once done
-	extra  *taskExtra
-	send   int32 // its place among the Sends, from 1; 0 for an ordinary task
-	tries  int32 // attempts begun, in earlier calls too
-
-	done    bool
-	caught  bool // it failed, and takes its error route
-	waiting bool // for an answer, or at a breakpoint
+	status taskStatus
+	tries  int32          // attempts begun, in earlier calls too
+	serial int32          // tells it apart in events
+	result persist.Result // once it has finished
+	*taskExtra
 }
 
+// taskExtra is the part of a task that a plain one never needs.
 type taskExtra struct {
-	fired []int32 // if it was held: see [hold.firedFrom]
-	child *frame  // of a subgraph that is under way
+	timing   record.Timing
+	ending   record.Ending
+	recorded bool           // its result is stored apart from its superstep's
+	inner    *progress      // of a subgraph that stores nothing, for the next attempt
+	lender   *persist.Inner // the history of its finished subgraph
+	exported state.Update   // that subgraph's writes, which have been accepted once already
+	early    *early         // set if it starts before its superstep is planned
 }
 
-func (t *task) more() *taskExtra {
-	if t.extra == nil {
-		t.extra = &taskExtra{}
-	}
-	return t.extra
+type taskStatus int8
+
+const (
+	ready   taskStatus = iota
+	waiting            // for an answer, or for a graph inside it that is paused
+	finished
+)
+
+// reset makes t a new task, which keeps only the old one's buffers.
+func (t *task) reset(f *frame, n *node) {
+	t.Task = persist.Task{Node: n.index}
+	t.frame, t.node, t.status, t.tries, t.serial, t.taskExtra = f, n, ready, 0, 0, nil
 }
 
-// perform runs task i until it finishes, waits, is halted or fails for good.
-// Only the last of these is an error.
-func (f *frame) perform(at *site, i int, a *attempt) error {
-	t := &f.tasks[i]
-	if t.done || t.waiting {
-		return nil
+// empty lets go of every value, before t's memory is pooled.
+func (t *task) empty() {
+	r := &t.result
+	clear(r.Writes[:cap(r.Writes)])
+	clear(r.Sent[:cap(r.Sent)])
+	*t = task{result: persist.Result{Writes: r.Writes[:0], Routes: r.Routes[:0], Sent: r.Sent[:0]}}
+}
+
+func (t *task) extra() *taskExtra {
+	if t.taskExtra == nil {
+		t.taskExtra = &taskExtra{}
 	}
-	for tries := 1; ; tries++ {
-		a.site, a.node, a.step, a.send = at, t.node, int32(f.step+1), t.send
-		if t.tries > 0 || f.listening {
-			a.site = new(*at)
-			a.number, a.serial = t.tries+1, f.serial+int32(i)
+	return t.taskExtra
+}
+
+func (t *task) isEarly() bool { return t.taskExtra != nil && t.early != nil }
+
+// step returns the number of the task's superstep, from 1.
+func (t *task) step() int {
+	if t.isEarly() {
+		return t.early.step
+	}
+	return t.frame.step + 1
+}
+
+// lone reports whether the task is all that its superstep has.
+func (t *task) lone() bool { return !t.isEarly() && len(t.frame.tasks) == 1 }
+
+// seen returns the state that the task sees.
+func (t *task) seen() channel.Snapshot {
+	if t.isEarly() {
+		return t.early.state.Overlay(t.Args)
+	}
+	if t.Args == nil {
+		return t.frame.state
+	}
+	return t.frame.state.Overlay(t.Args)
+}
+
+func (t *task) view() state.Snapshot { return state.Snapshot(t.seen().As(t.node.readable)) }
+
+// perform runs the task until it finishes, waits, is halted or fails for good. Only
+// the last of these is an error. a is unused memory for its first attempt.
+func (t *task) perform(at *site, a *attempt) error {
+	for tries := 1; t.status == ready; tries++ {
+		a.prepare(at, t)
+		var again bool
+		var err error
+		if t.frame.plain && t.node.plain && t.Send == 0 {
+			again, err = t.attempt(at.Context, a, tries)
+		} else {
+			again, err = t.attemptAdmitted(at.Context, a, tries)
 		}
-		update, err := a.try(t)
-		s := a.end()
-		if err == nil && s == nil {
-			if err = f.finish(t, a, update, nil); err == nil {
-				return nil
-			}
+		if !again {
+			return t.blame(err)
 		}
-		if again, err := f.settle(at.Context, t, a, s, update, err, tries); !again {
-			return err
+		t.frame.await(at.Context, receive(time.After(t.node.retry.wait(tries))))
+		if t.frame.halted(at.Context) != nil {
+			return nil
 		}
 		a = &attempt{}
 	}
+	return nil
 }
 
-// viewOf returns the state as t's node may read it.
-func (f *frame) viewOf(t *task) state.Snapshot {
-	seen := f.state
-	if t.args != nil {
-		seen = seen.Overlay(t.args)
+// attemptAdmitted makes an attempt inside the task's limits. It keeps its places
+// until its result is stored, so that results cannot pile up ahead of the store.
+func (t *task) attemptAdmitted(ctx context.Context, a *attempt, tries int) (again bool, _ error) {
+	var room [4]chan struct{}
+	places, ok := admit(ctx, t, room[:0])
+	defer leave(places)
+	if !ok {
+		return false, nil
 	}
-	return state.Snapshot(seen.As(t.node.readable))
+	f := t.frame
+	if f.session != nil && t.node.sub == nil {
+		f.session.TaskStarted()
+		defer f.session.TaskEnded()
+	}
+	f.recorder.started(t)
+	if f.listening {
+		a.emit(Event{Kind: TaskStart})
+	}
+	return t.attempt(ctx, a, tries)
 }
 
-// try makes one attempt.
-func (a *attempt) try(t *task) (_ state.Update, err error) {
-	f, n := a.frame, a.node
+// attempt calls the node once, and reports whether to try again.
+func (t *task) attempt(ctx context.Context, a *attempt, tries int) (again bool, _ error) {
+	t.tries++
+	update, err := t.call(a)
+	if used := a.end(); used != nil {
+		var settled bool
+		settled, err = t.honour(a, used, err)
+		if settled {
+			return false, err
+		}
+	}
+	if err == nil {
+		err = t.finish(a, update, nil)
+	}
+	if err == nil {
+		return false, nil
+	}
+	return t.fail(ctx, a, err, tries)
+}
+
+func (t *task) call(a *attempt) (_ state.Update, err error) {
 	defer func() {
 		if v := recover(); v != nil {
-			if err = panicked(v); errors.Is(err, state.ErrUnknownChannel) {
+			err = panicked(v)
+			if errors.Is(err, state.ErrUnknownChannel) {
 				err = fault{err}
 			}
 		}
 	}()
-	view := f.viewOf(t)
-	if n.wrapped || f.wrapped {
-		return a.tryWithin(t, view)
+	if t.node.plain && len(t.frame.middleware) == 0 {
+		return t.node.body(a, t.view())
 	}
-	t.tries++
-	return n.body(a, view)
+	return t.callWrapped(a)
 }
 
-// tryWithin calls the node inside its limits, timeout and middleware.
-func (a *attempt) tryWithin(t *task, view state.Snapshot) (_ state.Update, err error) {
-	f, n, outer := a.frame, a.node, a.Context
-	if n.concurrency > 0 || len(f.gates) > 0 {
-		leave, ok := f.admit(outer, n)
-		if !ok {
-			return nil, ErrStopped
-		}
-		defer leave()
-	}
-	if t.tries++; f.listening {
-		a.emit(Event{Kind: TaskStart})
-	}
+// callWrapped calls the node inside its timeout and middleware.
+func (t *task) callWrapped(a *attempt) (_ state.Update, err error) {
+	n, outer := t.node, a.Context
 	if n.timeout > 0 {
 		var cancel context.CancelFunc
 		a.site = new(*a.site)
@@ -117,117 +188,140 @@ func (a *attempt) tryWithin(t *task, view state.Snapshot) (_ state.Update, err e
 	}
 	body := n.body
 	if n.sub != nil {
-		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return a.descend(ctx, t, s) }
+		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return runSubgraph(ctx, t, a, s) }
 	}
-	for _, m := range slices.Backward(f.middleware) {
+	for _, m := range slices.Backward(t.frame.middleware) {
 		next := body
 		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return m(ctx, s, next) }
 	}
-	return body(a, view)
+	return body(a, t.view())
 }
 
-// settle decides what follows an attempt that failed, or that used its context.
-func (f *frame) settle(ctx context.Context, t *task, a *attempt, s *attemptState, update state.Update, err error, tries int) (again bool, _ error) {
+// honour applies what the node did through its context, which outranks what it
+// returned. It reports whether that settles the task, and returns the error to go on with.
+func (t *task) honour(a *attempt, used *usage, err error) (settled bool, _ error) {
+	if used.fault == nil && used.calls != nil {
+		used.fault = used.calls.checkClaimed(a)
+	}
 	switch {
-	case t.tries < a.number || s != nil && s.halted:
-		if t.tries == a.number && f.listening {
+	case used.fault != nil && errors.Is(err, errors.Unwrap(used.fault)):
+		return false, fault{err} // The node has said more about it.
+	case used.fault != nil && isPanic(err):
+		return false, fault{errors.Join(used.fault, err)}
+	case used.fault != nil:
+		return false, used.fault
+	case used.paused && unhandledPanic(err) && !errors.Is(err, ErrWaiting):
+		return false, fault{err} // It is reported, and no error route takes the run past the question.
+	case isPanic(err) && !used.paused:
+		return false, err
+	case used.halted || used.toldToHalt && errors.Is(err, ErrStopped):
+		if t.frame.listening {
 			a.emit(Event{Kind: TaskEnd, Err: ErrStopped})
 		}
-		return false, nil
-	case s != nil && s.fault != nil:
-		if !errors.Is(err, errors.Unwrap(s.fault)) {
-			err = s.fault
-		} else if !isFault(err) {
-			err = fault{err} // the node has said more about it
-		}
-	case s != nil && s.paused:
-		return false, f.blame(t, f.pause(t, a, s))
-	case err == nil:
-		if err = f.finish(t, a, update, nil); err == nil {
-			return false, nil
-		}
+		return true, nil
+	case used.paused:
+		return true, t.pause(a, used)
 	}
+	return false, err
+}
+
+// unhandledPanic tells a panic of the node, or of a node inside it, from one that the
+// node has recovered and dealt with.
+func unhandledPanic(err error) bool {
+	_, own := err.(*PanicError) //nolint:errorlint // The engine's own is not wrapped.
+	_, inner := errors.AsType[*NodeError](err)
+	return own || inner && isPanic(err)
+}
+
+// pause records that the task waits.
+func (t *task) pause(a *attempt, used *usage) error {
+	err := t.frame.recorder.paused(t, used)
+	if err == nil {
+		t.status = waiting
+	}
+	if t.frame.listening {
+		reportPause(t, a, used.pending, err)
+	}
+	return err
+}
+
+// finish makes update the task's result, and stores it. A lone task leaves that to
+// its superstep, which commits at once.
+func (t *task) finish(a *attempt, update state.Update, caught error) error {
+	if err := t.accept(update, caught != nil, 0); err != nil {
+		return err
+	}
+	f := t.frame
+	if f.plain {
+		return nil
+	}
+	if err := f.recorder.finished(t, caught); err != nil {
+		t.status = ready
+		return fault{err}
+	}
+	if f.listening {
+		reportResult(t, a, caught)
+	}
+	return nil
+}
+
+// fail deals with a failed attempt, by the node's retry policy and then its error route.
+func (t *task) fail(ctx context.Context, a *attempt, err error, tries int) (again bool, _ error) {
 	if p, ok := errors.AsType[*Paused](err); ok {
 		err = Permanent(fmt.Errorf("it returned the pause of thread %q as its own error: %s", p.Thread, err.Error()))
 	}
-	if ctx.Err() != nil {
+	cutOff := ctx.Err() != nil
+	if cutOff {
 		err = withCause(ctx, err)
-	} else if again, err = f.rescue(t, a, err, tries); t.done {
+	} else {
+		again, err = t.rescue(a, err, tries)
+	}
+	if t.status == finished {
 		return false, nil
 	}
-	f.noteFailure(ctx, a, err)
-	if !again {
-		return false, f.blame(t, err)
+	if cutOff && !isPanic(err) {
+		t.frame.recorder.failed(t, nil)
+	} else {
+		t.frame.recorder.failed(t, err)
 	}
-	f.run.await(ctx, receive(time.After(t.node.retry.wait(tries))))
-	return f.run.halted(ctx) == nil, nil
+	if t.frame.listening {
+		a.emit(Event{Kind: TaskEnd, Err: err})
+	}
+	return again, err
 }
 
-// rescue applies the node's retry policy, and then its error route.
-func (f *frame) rescue(t *task, a *attempt, cause error, tries int) (again bool, err error) {
+func (t *task) rescue(a *attempt, cause error, tries int) (again bool, err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			again, err = false, fault{fmt.Errorf("while handling %q: %w", cause.Error(), panicked(v))}
 		}
 	}()
 	n := t.node
-	if again = n.retry.allows(cause, tries); again || n.errorTarget == nil || isFault(cause) {
-		return again, cause
+	if n.retry.allows(cause, tries) {
+		return true, cause
+	}
+	if n.errorTarget == nil || isFault(cause) {
+		return false, cause
 	}
 	var update state.Update
 	if n.errorWrites != nil {
-		update = n.errorWrites(f.viewOf(t), cause)
+		update = n.errorWrites(t.view(), cause)
 	}
-	t.caught = true
-	if err = f.finish(t, a, update, cause); err != nil {
-		t.caught = false
-	}
-	return false, err
+	return false, t.finish(a, update, cause)
 }
 
-// blame names t in err, unless a node inside it is named already.
-func (f *frame) blame(t *task, err error) error {
+// blame names the task in err, unless a node of its subgraph is named already.
+func (t *task) blame(err error) error {
 	if err == nil {
 		return nil
 	}
 	named, ok := errors.AsType[*NodeError](err)
-	if !ok || t.node.sub == nil || len(named.Path) <= len(f.path) {
-		named = &NodeError{Path: f.path, Node: t.node.name, Attempt: int(t.tries), Err: err}
+	if !ok || t.node.sub == nil || len(named.Path) <= len(t.frame.path) {
+		named = &NodeError{Path: slices.Clone(t.frame.path), Node: t.node.name, Attempt: int(t.tries), Err: err}
 		err = named
 	}
-	if named.Send == 0 {
-		named.Send, named.Sent = int(t.send), t.args
+	if named.Send == 0 && t.Send > 0 {
+		named.Send, named.Sent = int(t.Send), slices.Clone(t.Args)
 	}
 	return err
-}
-
-// finish makes update the task's result.
-func (f *frame) finish(t *task, a *attempt, update state.Update, caught error) error {
-	if err := f.accept(t, update); err != nil {
-		return err
-	}
-	if f.run.thread == nil && !f.listening {
-		return nil
-	}
-	return f.report(t, a, caught)
-}
-
-// report stores a result and tells listeners. A lone task leaves both to its
-// superstep, which commits at once.
-func (f *frame) report(t *task, a *attempt, caught error) error {
-	lone := len(f.tasks) == 1
-	if f.run.thread != nil && !lone {
-		if err := f.storeResult(t, a); err != nil {
-			t.done = false
-			return fault{err}
-		}
-	}
-	if f.listening {
-		if e := a.event(Event{Kind: TaskEnd, Update: t.writes, Err: caught, Finished: true}); lone {
-			f.loneEnd = new(e)
-		} else {
-			f.emit(a.Context, e)
-		}
-	}
-	return nil
 }

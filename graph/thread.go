@@ -4,9 +4,11 @@ import (
 	"context"
 	"fmt"
 	"iter"
+	"slices"
 
-	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/persist"
 	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/thread"
 	"github.com/superstep/superstep/state"
 )
 
@@ -17,16 +19,33 @@ import (
 // A Thread is only a handle: it is cheap, and safe for concurrent use.
 type Thread struct {
 	StoredThread
-	g *Graph
+	g      *Graph
+	called *Graph // see [Thread.InCall]
 }
 
 // Thread returns the thread of that ID, which need not exist yet.
 func (g *Graph) Thread(id string) *Thread {
-	return &Thread{StoredThread{g.store, id, g.lease, g.busyWait}, g}
+	return &Thread{StoredThread: StoredThread{store: g.store, id: id, lease: g.lease, busyWait: g.busyWait}, g: g}
 }
 
 // With returns a cheap copy of t with more options. See [Graph.With].
-func (t *Thread) With(options ...Option) *Thread { return t.g.With(options...).Thread(t.id) }
+func (t *Thread) With(options ...Option) *Thread {
+	c := t.g.With(options...).Thread(t.id)
+	c.inside, c.called = t.inside, t.called
+	return c
+}
+
+// In is [StoredThread.In] for a subgraph, whose state can then also be read as Go
+// values and, while it is under way, changed.
+func (t *Thread) In(path ...string) *Thread {
+	return &Thread{*t.StoredThread.In(path...), t.g, t.called}
+}
+
+// InCall is [Thread.In] for a graph that a node has called, which is g. It also serves
+// for a subgraph inside that graph.
+func (t *Thread) InCall(g *Graph, path ...string) *Thread {
+	return &Thread{*t.StoredThread.In(path...), t.g, g}
+}
 
 // Invoke merges the input into the thread's state, and runs from Start. If the
 // run pauses, the error is a [*Paused]. With any error it returns the state so far.
@@ -34,6 +53,13 @@ func (t *Thread) With(options ...Option) *Thread { return t.g.With(options...).T
 // If the last run has not finished it fails with [ErrUnfinished]; see [WithAbandon].
 func (t *Thread) Invoke(ctx context.Context, input state.Update) (state.Snapshot, error) {
 	return t.g.execute(ctx, &request{thread: &t.StoredThread, input: input})
+}
+
+// Accept stores the input as [Thread.Invoke] does, and runs no node. The thread is then
+// stopped, and a Resume in any process runs it.
+func (t *Thread) Accept(ctx context.Context, input state.Update) error {
+	_, err := t.g.execute(ctx, &request{thread: &t.StoredThread, input: input, idle: true})
+	return err
 }
 
 // Resume records any answers and goes on with the thread's run: after a pause, a
@@ -56,7 +82,8 @@ func (t *Thread) StreamResume(ctx context.Context, answers ...Answer) iter.Seq2[
 // A State is a thread's [Summary] with its values.
 type State struct {
 	Summary
-	// Values are Committed plus the writes of tasks that have finished since.
+	// Values are Committed plus the writes of tasks that have finished since, and the
+	// drafts of those that have not.
 	Values state.Snapshot `json:"values"`
 	// Committed is the latest checkpoint, which is what unfinished tasks will see.
 	Committed state.Snapshot `json:"committed"`
@@ -64,113 +91,126 @@ type State struct {
 
 // State returns the thread as it now stands.
 func (t *Thread) State(ctx context.Context) (State, error) {
-	h, info, err := t.head(ctx)
+	for {
+		h, at, err := t.locate(ctx)
+		if err != nil {
+			return State{}, t.fail(err)
+		}
+		s, err := t.stateOf(ctx, h, at)
+		if !t.overtaken(ctx, h, err) {
+			return s, t.fail(err)
+		}
+	}
+}
+
+func (t *Thread) stateOf(ctx context.Context, h *thread.Head, at *location) (State, error) {
+	s := State{Summary: summaryOf(h, at)}
+	if at.work == nil || at.work.Last.Finished() && at.history.Name != "" {
+		var err error
+		s.Committed, err = t.decodeAt(ctx, h, at, at.last)
+		s.Values = s.Committed
+		return s, err
+	}
+	f, err := t.reach(ctx, thread.View(t.store, h), at)
 	if err != nil {
 		return State{}, err
 	}
-	f := &t.g.newRun(nil).root
-	defer f.release()
-	if err := f.restore(ctx, t.store, h); t.overtaken(ctx, h.last, err) {
-		return t.State(ctx)
-	} else if err != nil {
-		return State{}, t.fail(err)
-	}
-	finished, err := f.finishedWrites(h)
+	since, err := writtenSoFar(ctx, f, reading)
 	if err != nil {
-		return State{}, t.fail(err)
+		return State{}, err
 	}
-	start := f.schedule(&f.prog.nodes[startIndex])
-	start.writes, start.done = finished, true
-	return State{h.summary(info), state.Snapshot(f.partial()), state.Snapshot(f.state)}, nil
+	all := f.schedule(&f.g.prog.nodes[0])
+	all.status, all.result = finished, persist.Result{Writes: since}
+	s.Committed, s.Values = state.Snapshot(f.state), state.Snapshot(f.merger.partial(f.state, f.tasks))
+	return s, nil
 }
 
-// StateAt returns the values at one of the checkpoints in [StoredThread.History].
+// StateAt returns the values at one of the checkpoints in [StoredThread.History], at
+// the latest if id is 0, or at [Origin].
 func (t *Thread) StateAt(ctx context.Context, id int64) (state.Snapshot, error) {
-	h, _, err := t.head(ctx)
+	h, at, err := t.locate(ctx)
+	if err != nil {
+		return state.Snapshot{}, t.fail(err)
+	}
+	c, err := at.checkpoint(ctx, id)
+	if err != nil {
+		return state.Snapshot{}, t.fail(err)
+	}
+	s, err := t.decodeAt(ctx, h, at, c)
+	return s, t.fail(err)
+}
+
+func (t *Thread) decodeAt(ctx context.Context, h *thread.Head, at *location, c *record.Checkpoint) (state.Snapshot, error) {
+	g, nodes, err := t.nearestGraph(at)
 	if err != nil {
 		return state.Snapshot{}, err
 	}
-	if h.last, err = t.checkpoint(ctx, id); err != nil {
-		return state.Snapshot{}, t.fail(err)
+	d := persist.NewDecoder(&g.prog.Program, g.migrations, nil, h.Schema)
+	for _, header := range nodes {
+		n := g.prog.node(d.Renamed(header.Node))
+		if n == nil || n.sub == nil {
+			return state.Snapshot{}, fmt.Errorf("%w: it has no subgraph %q", ErrGraphChanged, header.Node)
+		}
+		g, d = n.sub, d.Inside(n.index)
 	}
-	f := &t.g.newRun(nil).root
-	defer f.release()
-	err = f.restore(ctx, t.store, h)
-	return state.Snapshot(f.state), t.fail(err)
+	logs, err := at.history.Logs(ctx, c)
+	if err != nil {
+		return state.Snapshot{}, err
+	}
+	s := d.Snapshot(logs)
+	return state.Snapshot(s), d.Err()
 }
 
-// finishedWrites returns, in merge order, what has finished since the checkpoint.
-func (f *frame) finishedWrites(h *head) (writes state.Update, _ error) {
-	d := f.decoder(h)
-	for i := range h.last.Tasks {
-		if w := h.work.At(&h.last.Frontier, h.last.Visit, i); w != nil && w.Result != nil {
-			writes = append(writes, d.writes(w.Result.Writes, nil)...)
+// nearestGraph returns the thread's own graph, or the innermost called one, with the
+// subgraphs that lead from it to the location.
+func (t *Thread) nearestGraph(at *location) (*Graph, []*record.Header, error) {
+	for i, header := range slices.Backward(at.headers) {
+		if header.Call == nil {
+			continue
 		}
+		if t.called == nil {
+			return nil, nil, fmt.Errorf("%w: node %q called that graph, so only the node knows it; give it to InCall", ErrInvalid, header.Node)
+		}
+		return t.called, at.headers[i+1:], t.called.err
 	}
-	return writes, d.err()
+	return t.g, at.headers, nil
 }
 
-// amend changes the thread without running it.
-func (t *Thread) amend(ctx context.Context, change func(*frame) error) error {
-	if t.g.err != nil {
-		return t.g.err
+// reach returns a frame that has the state, but not the tasks, of the graph at a
+// location that is under way.
+func (t *Thread) reach(ctx context.Context, open *thread.Thread, at *location) (*frame, error) {
+	g, subgraphs, err := t.nearestGraph(at)
+	if err != nil {
+		return nil, err
 	}
-	r := t.g.newRun(nil)
-	defer r.root.release()
-	return r.hold(ctx, &t.StoredThread, false, func() (refusal, outcome error) { return change(&r.root), nil })
-}
-
-// Edit writes to the thread's state, through the reducers, as a new checkpoint.
-// What is scheduled, finished or asked stays so, and no router runs. On the next
-// Resume, waiting tasks run again and see the new state.
-//
-// It refuses, with [ErrConflict], a channel that the unfinished superstep has
-// written, since that older write would be merged over the edit. A reducer that
-// only adds (Append, Concat, Sum or Union) loses nothing, and is allowed.
-func (t *Thread) Edit(ctx context.Context, update state.Update) error {
-	return t.amend(ctx, func(f *frame) error {
-		editor := &node{name: Start, nodeConfig: &nodeConfig{}, writable: f.prog.layout}
-		if err := f.inject(f.schedule(editor), update); err != nil {
-			return err
+	r := newRun(t.g, &request{})
+	if err := r.attach(ctx, open); err != nil {
+		return nil, err
+	}
+	f := &r.root
+	if around := len(at.headers) - len(subgraphs); around > 0 {
+		w := at.work
+		for range subgraphs {
+			w = w.Parent
 		}
-		if err := checkEdit(f.run.thread.work, f.tasks[0].writes); err != nil {
-			return err
-		}
-		if err := f.advance(record.Edit); err != nil {
-			return err
-		}
-		eachWork(f.run.thread.work, func(w *record.Work) {
-			if w.Note != nil && w.Note.Waiting {
-				note := *w.Note
-				note.Waiting = false
-				f.run.queue(w.SetNote(&note))
-			}
-		})
-		return nil
-	})
-}
-
-func checkEdit(work *record.Work, edit state.Update) error {
-	replaced := map[string]bool{} // by the name of each channel that has been written
-	note := func(values []record.Value) {
-		for _, v := range values {
-			replaced[v.Channel] = replaced[v.Channel] || v.Replace
+		f = &frame{run: r, g: g, kind: calledFrame, path: at.path()[:around], progress: newProgress(g.prog, g.prog.Layout.Empty())}
+		f.configure(&g.limits)
+		if _, err := openInner(ctx, f, w, persist.Entry{State: f.state}); err != nil {
+			return nil, err
 		}
 	}
-	eachWork(work, func(w *record.Work) {
-		if w.Result != nil {
-			note(w.Result.Writes)
+	for _, header := range subgraphs {
+		if err := restoreTasks(ctx, f, false); err != nil {
+			return nil, err
 		}
-		for _, step := range w.Steps {
-			note(step.Writes)
+		i := slices.IndexFunc(f.tasks, func(t task) bool { return t.ID == header.Task && t.node.sub != nil })
+		if i < 0 {
+			return nil, fmt.Errorf("%w: subgraph %q is not among its tasks", ErrGraphChanged, header.Node)
 		}
-	})
-	for _, w := range edit {
-		d, _ := channel.Target(w)
-		if replace, written := replaced[d.Name]; replace || written && !d.Adds {
-			return fmt.Errorf("%w: the unfinished superstep has written channel %q, and would merge that over the edit; edit it once the step has finished, or Fork first to run the step again",
-				ErrConflict, d.Name)
+		f, err = enterSubgraph(ctx, &f.tasks[i], nil, f.tasks[i].seen())
+		if err != nil {
+			return nil, err
 		}
 	}
-	return nil
+	return f, nil
 }

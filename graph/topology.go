@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/topo"
 	"github.com/superstep/superstep/state"
 )
 
@@ -14,6 +15,8 @@ type Topology struct {
 	Nodes    []TopologyNode `json:"nodes"` // in merge order, without Start and End
 	Edges    []Edge         `json:"edges"`
 	Settings []any          `json:"-"` // from [WithSetting]
+	// Amended tells a check that With is making it, and not Compile.
+	Amended bool `json:"-"`
 }
 
 // A TopologyNode is one node of a [Topology].
@@ -33,6 +36,8 @@ type Edge struct {
 	To   string   `json:"to"`
 	Kind EdgeKind `json:"kind"`
 	Join int      `json:"join,omitzero"` // from 1; the edges of one strict join share it
+	// Beyond is [Exit], or a name made by [InParent], if the edge leads there. To is then End.
+	Beyond string `json:"beyond,omitzero"`
 }
 
 // An EdgeKind says when an edge fires.
@@ -49,12 +54,13 @@ const (
 func (g *Graph) Topology() Topology {
 	p := g.prog
 	t := Topology{Name: g.name, Settings: slices.Clone(g.settings), Nodes: make([]TopologyNode, 0, len(p.nodes))}
-	for _, d := range p.layout.Defs {
+	for _, d := range p.Layout.Defs {
 		t.Channels = append(t.Channels, d.Name)
 	}
 	for i := range p.nodes {
 		n := &p.nodes[i]
-		if t.Edges = n.describeEdges(p, t.Edges); n.index == startIndex {
+		t.Edges = appendEdges(t.Edges, p.Topo, n)
+		if n.index == topo.Start {
 			continue
 		}
 		described := TopologyNode{Name: n.name, Deferred: n.deferred, EachArrival: n.eachArrival,
@@ -64,30 +70,32 @@ func (g *Graph) Topology() Topology {
 		}
 		t.Nodes = append(t.Nodes, described)
 	}
-	for i, j := range p.joins {
-		for _, from := range j.from {
-			t.Edges = append(t.Edges, Edge{p.name(from), p.name(j.to), JoinEdge, i + 1})
+	for i, j := range p.Topo.Joins {
+		for _, from := range j.From {
+			t.Edges = append(t.Edges, Edge{From: p.Topo.Name(from), To: p.Topo.Name(j.To), Kind: JoinEdge, Join: i + 1})
 		}
 	}
 	return t
 }
 
-func (n *node) describeEdges(p *program, edges []Edge) []Edge {
+func appendEdges(edges []Edge, shape *topo.Graph, n *node) []Edge {
 	add := func(kind EdgeKind, targets ...int32) {
-		for _, to := range targets {
-			edges = append(edges, Edge{From: n.name, To: p.name(to), Kind: kind})
+		for _, to := range slices.Compact(slices.Sorted(slices.Values(targets))) {
+			e := Edge{From: n.name, To: shape.Name(to), Kind: kind}
+			if to < topo.End {
+				e.To, e.Beyond = End, e.To
+			}
+			edges = append(edges, e)
 		}
 	}
-	if add(PlainEdge, n.edges...); n.plainEnd {
-		add(PlainEdge, endIndex)
-	}
+	add(PlainEdge, shape.Nodes[n.index].Edges...)
+	add(PlainEdge, n.outward...)
 	chosen := slices.Clone(n.gotos.indexes)
 	for _, r := range n.routers {
 		chosen = append(chosen, r.indexes...)
 	}
-	slices.Sort(chosen)
-	add(ConditionalEdge, slices.Compact(chosen)...)
-	if n.errorTarget != nil {
+	add(ConditionalEdge, chosen...)
+	if shape.Nodes[n.index].Catches {
 		add(ErrorEdge, n.onError)
 	}
 	return edges

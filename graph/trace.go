@@ -2,9 +2,10 @@ package graph
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"strings"
+
+	"github.com/superstep/superstep/checkpoint"
 )
 
 // WithTrace logs each step's tasks and each task's writes at level Debug, pauses
@@ -39,7 +40,6 @@ func WithTrace(log *slog.Logger) Option {
 }
 
 func traceLevel(e Event) (slog.Level, string) {
-	_, paused := errors.AsType[*Paused](e.Err)
 	switch {
 	case e.Kind == StepStart:
 		return slog.LevelDebug, "step"
@@ -51,12 +51,10 @@ func traceLevel(e Event) (slog.Level, string) {
 		return slog.LevelInfo, "task paused"
 	case e.Kind != RunEnd:
 		return 0, ""
-	case e.Err == nil:
-		return slog.LevelInfo, "run done"
-	case paused:
-		return slog.LevelInfo, "run paused"
-	case wasStopped(e.Err) || errors.Is(e.Err, context.Canceled):
-		return slog.LevelInfo, "run stopped"
 	}
-	return slog.LevelError, "run failed"
+	status := OutcomeOf(e.Err).Status
+	if status == checkpoint.Failed {
+		return slog.LevelError, "run failed"
+	}
+	return slog.LevelInfo, "run " + string(status)
 }

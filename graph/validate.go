@@ -2,118 +2,68 @@ package graph
 
 import (
 	"fmt"
+	"reflect"
 	"slices"
+	"time"
 
 	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/thread"
+	"github.com/superstep/superstep/internal/topo"
 )
+
+func (c *compiler) checkNode(n *node) {
+	if !validName(n.name) {
+		c.fail(ErrInvalid, "node name %q is empty or is not text", n.name)
+	}
+	if n.timeout < 0 || n.concurrency < 0 || n.retry.Attempts < 0 || n.retry.Delay < 0 || n.retry.MaxDelay < 0 {
+		c.fail(ErrInvalid, "node %q has a negative timeout, concurrency or retry setting", n.name)
+	}
+	if n.sub == nil && n.body == nil {
+		c.fail(ErrInvalid, "node %q has no func or compiled graph to run", n.name)
+	}
+}
 
 // checkPaths finds nodes that a run cannot reach, or cannot end after.
 func (c *compiler) checkPaths() {
-	reached := c.spread(append(c.misspelt, startIndex), func(n *node, visit func(int32)) {
-		for _, to := range n.next {
-			visit(to)
-		}
-	})
-	exits := c.dangling
-	for i := range c.nodes {
-		n := &c.nodes[i]
-		dead := len(n.next) == 0 && !n.ends && !slices.Contains(c.dangling, n.index)
+	reached := c.Topo.Reached(append(c.misspelt, topo.Start))
+	exits := slices.Clone(c.dangling)
+	for i := range int32(len(c.nodes)) {
+		n := &c.Topo.Nodes[i]
+		dead := len(n.Next) == 0 && !n.Ends && !slices.Contains(c.dangling, i)
 		switch {
-		case dead && n.index == startIndex:
+		case dead && i == topo.Start:
 			c.fail(ErrNoExit, "nothing leaves Start; add an edge from graph.Start to the first node")
 		case dead:
-			c.fail(ErrNoExit, "nothing leaves node %q; add an edge from it, perhaps to graph.End", n.name)
+			c.fail(ErrNoExit, "nothing leaves node %q; add an edge from it, perhaps to graph.End", n.Name)
 		}
 		if !reached[i] {
-			c.fail(ErrUnreachable, "nothing leads from Start to %q; add an edge to it, or if a node goes there by Goto or Send, name it in that node's graph.Targets", n.name)
+			c.fail(ErrUnreachable, "nothing leads from Start to %q; add an edge to it, or if a node goes there by Goto or Send, name it in that node's graph.Targets", n.Name)
 		}
-		if dead || n.ends {
-			exits = append(exits, n.index)
+		if dead || n.Ends {
+			exits = append(exits, i)
 		}
 	}
-	ends := c.spread(exits, func(n *node, visit func(int32)) {
-		for _, s := range n.sources {
-			visit(s.from)
-		}
-	})
-	// Plain edges fire whatever else a node does, so a cycle of them never ends.
-	endless := func(i int32) []int32 {
-		switch n := &c.nodes[i]; {
-		case !ends[i]:
-			return n.next
-		case n.errorTarget == nil:
-			return n.edges
-		}
-		return nil
+	for _, cycle := range c.Topo.EndlessCycles(exits) {
+		c.fail(ErrNoExit, "the cycle of %s never ends; make one of its edges conditional, with a way out", quoted(c.Topo.Names(cycle)))
 	}
-	components(len(c.nodes), endless, func(members []int32) {
-		if len(members) > 1 || slices.Contains(endless(members[0]), members[0]) {
-			c.fail(ErrNoExit, "the cycle of %s never ends; make one of its edges conditional, with a way out",
-				quoted(c.names(slices.Sorted(slices.Values(members)))))
-		}
-	})
 }
 
-// spread marks the nodes in from, and all that neighbours leads to.
-func (p *program) spread(from []int32, neighbours func(*node, func(int32))) []bool {
-	seen := make([]bool, len(p.nodes))
-	var stack []int32
-	visit := func(i int32) {
-		if !seen[i] {
-			seen[i], stack = true, append(stack, i)
-		}
-	}
-	for _, i := range from {
-		visit(i)
-	}
-	for len(stack) > 0 {
-		last := stack[len(stack)-1]
-		stack = stack[:len(stack)-1]
-		neighbours(&p.nodes[last], visit)
-	}
-	return seen
-}
-
-// checkWriters finds declared writes that are sure to conflict. A node whose one
-// way in is a plain edge runs just after its source, so two nodes that lie at the
-// same distance from one root along such edges always run together.
+// checkWriters finds declared writes that are sure to conflict.
 func (c *compiler) checkWriters() {
 	if !slices.ContainsFunc(c.nodes, func(n node) bool { return len(n.writes) > 0 }) {
 		return
 	}
-	follows := func(n *node) bool {
-		return len(n.sources) == 1 && n.sources[0].plain && !n.deferred && len(n.joined) == 0
-	}
-	for i := range c.nodes {
-		if follows(&c.nodes[i]) {
-			continue
-		}
-		for level := []int32{int32(i)}; len(level) > 0; {
-			var next []int32
-			for _, from := range level {
-				for _, to := range c.nodes[from].edges {
-					if follows(&c.nodes[to]) {
-						next = append(next, to)
-					}
+	for together := range c.Topo.Together() {
+		writers := map[*channel.Def]*node{}
+		for _, i := range together {
+			n := &c.nodes[i]
+			for _, h := range n.writes {
+				d := channel.DefOf(h)
+				if first := writers[d]; first == nil {
+					writers[d] = n
+				} else if d != nil && !d.Reduces && first != n {
+					c.faults = append(c.faults, conflict(d, []string{first.name, n.name}))
 				}
-			}
-			if level = next; len(level) > 1 {
-				c.checkTogether(level)
-			}
-		}
-	}
-}
-
-func (c *compiler) checkTogether(nodes []int32) {
-	writers := map[*channel.Def]*node{}
-	for _, i := range nodes {
-		n := &c.nodes[i]
-		for _, h := range n.writes {
-			d := channel.DefOf(h)
-			if first := writers[d]; first == nil {
-				writers[d] = n
-			} else if d != nil && !d.Reduces && first != n {
-				c.faults = append(c.faults, conflict(d, []string{first.name, n.name}))
 			}
 		}
 	}
@@ -128,24 +78,68 @@ func conflict(d *channel.Def, nodes []string) error {
 		ErrConflict, writers, d.Name)
 }
 
-// checkOptions finds options that do not fit the graph.
-func (g *Graph) checkOptions() []error {
-	faults := g.faults
+// checkOptions finds options that do not fit the graph. It looks at what holds now,
+// so a faulty option that has been replaced is no fault.
+func checkOptions(g *Graph) []error {
+	faults := slices.Clip(g.faults)
+	require := func(ok bool, format string, value any) {
+		if !ok {
+			faults = append(faults, fmt.Errorf("%w: "+format, ErrInvalid, value))
+		}
+	}
+	require(!g.hasStepLimit || g.stepLimit > 0, "the step limit is %d; it must be at least 1", g.stepLimit)
+	require(g.concurrency >= 0, "the concurrency limit is %d; it must not be negative", g.concurrency)
+	require(g.sendLimit >= 0, "the limit on Sends is %d; it must not be negative", g.sendLimit)
+	require(g.lease >= 10*time.Millisecond, "the lease is %v; it must be at least 10ms", g.lease)
 	for _, name := range slices.Concat(g.pauseBefore, g.pauseAfter) {
-		if g.prog.index[name] == startIndex {
-			faults = added(faults, fmt.Errorf("%w: a breakpoint names %q; %s", ErrUnknownNode, name, g.prog.cure(name)))
+		if g.prog.node(name) == nil {
+			faults = append(faults, fmt.Errorf("%w: a breakpoint names %q; %s", ErrUnknownNode, name, g.prog.cure(name)))
 		}
 	}
 	for _, m := range g.migrations {
-		if err := m.check(g.prog); err != nil {
-			faults = added(faults, err)
+		if err := checkMigration(m, g.prog); err != nil {
+			faults = append(faults, err)
 		}
 	}
 	if g.store != nil {
-		for _, d := range g.prog.allChannels() {
-			if d.Type.Err != nil {
-				faults = added(faults, fmt.Errorf("channel %q: %w", d.Name, d.Type.Err))
+		faults = append(faults, g.prog.outline().unstorable...)
+	}
+	return faults
+}
+
+// checkSubgraphOptions finds options that only the thread's own graph can have, and
+// that a subgraph was given otherwise.
+func checkSubgraphOptions(g *Graph) (faults []error) {
+	for i := 0; i < len(g.prog.nodes) && len(g.prog.Subgraphs) > 0; i++ {
+		n := &g.prog.nodes[i]
+		if n.sub == nil {
+			continue
+		}
+		require := func(ok bool, option string) {
+			if !ok {
+				faults = append(faults, fmt.Errorf("%w: subgraph %q runs on its parent's thread, so its own %s would do nothing; give that option to the parent instead",
+					ErrInvalid, n.name, option))
 			}
+		}
+		sub := n.sub
+		require(sub.store == nil || reflect.ValueOf(sub.store).Comparable() && sub.store == g.store, "WithCheckpointer")
+		require(sub.lease == thread.DefaultLease || sub.lease == g.lease, "WithLease")
+		require(sub.busyWait == 0 || sub.busyWait == g.busyWait, "WithBusyWait")
+		require(!sub.abandon || g.abandon, "WithAbandon")
+		require(!sub.hasSendLimit || g.hasSendLimit && sub.sendLimit == g.sendLimit, "WithSendLimit")
+	}
+	return faults
+}
+
+func runChecks(g *Graph, checks []func(Topology) error) (faults []error) {
+	if len(checks) == 0 {
+		return nil
+	}
+	topology := g.Topology()
+	topology.Amended = g.amended
+	for _, check := range checks {
+		if err := check(topology); err != nil {
+			faults = append(faults, err)
 		}
 	}
 	return faults

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"reflect"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,65 +14,98 @@ var (
 	errGoexit        = errors.New("it called runtime.Goexit")
 )
 
-// performAll runs the superstep's unfinished tasks, and returns nil if all of
-// them finish. A failure outranks a stop, and a stop outranks a pause.
-func (f *frame) performAll(at *site) error {
-	if len(f.attempts) < len(f.tasks) {
-		f.attempts = make([]attempt, max(len(f.tasks), min(len(f.prog.nodes)-1+f.step, 31)))
+// performAll runs the superstep's unfinished tasks, and returns nil if all of them
+// finish. A failure outranks a stop, and a stop outranks a pause.
+func performAll(at *site, ahead *scout, steps int) error {
+	f := at.frame
+	var err error
+	switch {
+	case ahead != nil:
+		err = ahead.performStep(steps)
+	case len(f.tasks) == 1:
+		err = f.tasks[0].perform(at, &f.newAttempts()[0])
+	default:
+		err = performTogether(at, f.newAttempts())
 	}
-	attempts := f.attempts[:len(f.tasks)]
-	f.attempts = f.attempts[len(f.tasks):]
-	if len(f.tasks) == 1 {
-		if err := f.perform(at, 0, &attempts[0]); err != nil || f.tasks[0].done {
-			return err
-		}
-	} else if err := f.performTogether(at, attempts); err != nil {
+	if err != nil {
 		return err
 	}
-	var outcome error
 	for i := range f.tasks {
-		if t := &f.tasks[i]; t.waiting {
-			outcome = errPaused
-		} else if !t.done {
-			return cmp.Or(f.run.halted(at.Context), ErrStopped)
+		switch f.tasks[i].status {
+		case ready:
+			return cmp.Or(f.halted(at.Context), ErrStopped)
+		case waiting:
+			err = errPaused
 		}
 	}
-	return outcome
+	return err
+}
+
+// newAttempts returns memory for an attempt at each task. It is taken from a slab,
+// as one allocation for each would be much of the cost of a superstep.
+func (p *progress) newAttempts() []attempt {
+	count := len(p.tasks)
+	if len(p.attempts) < count {
+		nodes := len(p.tasks[0].frame.g.prog.nodes) - 1
+		p.attempts = make([]attempt, max(count, min(nodes+p.step, 31)))
+	}
+	taken := p.attempts[:count]
+	p.attempts = p.attempts[count:]
+	return taken
+}
+
+// failures gathers the errors of tasks that run together. The first cancels the rest,
+// whose errors then say nothing new, unless they are panics.
+type failures struct {
+	cancel context.CancelCauseFunc
+
+	mu  sync.Mutex
+	err error
+}
+
+func (f *failures) add(err error) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case f.err == nil:
+		f.err = err
+		f.cancel(errSiblingFailed)
+	case isPanic(err):
+		f.err = errors.Join(f.err, err)
+	}
 }
 
 // A crew runs tasks in parallel. A goroutine costs more than a small task, so
 // each worker starts another only if tasks are left unclaimed, and then takes
 // tasks until none are. Tasks that block still end up all running at once.
 type crew struct {
-	*frame
 	at       site
-	cancel   context.CancelCauseFunc
+	tasks    []task
 	attempts []attempt
 	claimed  atomic.Int64
-	group    sync.WaitGroup
-	failed   sync.Once
-	failure  error
+	workers  sync.WaitGroup
+	failures failures
 }
 
-func (f *frame) performTogether(at *site, attempts []attempt) (err error) {
-	c := &crew{frame: f, at: *at, attempts: attempts}
-	c.at.Context, c.cancel = context.WithCancelCause(at.Context)
+func performTogether(at *site, attempts []attempt) (err error) {
+	c := &crew{at: *at, tasks: at.frame.tasks, attempts: attempts}
+	c.at.Context, c.failures.cancel = context.WithCancelCause(at.Context)
 	// The second worker starts from a timer that is already due. Unlike a go
 	// statement, that can be taken back if the first finishes all the tasks sooner.
 	var second *time.Timer
-	if spare := f.crewSize() - 1; spare > 0 {
-		c.group.Add(1)
+	if spare := crewSize(at.frame) - 1; spare > 0 {
+		c.workers.Add(1)
 		second = time.AfterFunc(0, func() {
-			defer c.group.Done()
+			defer c.workers.Done()
 			c.work(spare - 1)
 		})
 	}
 	defer func() {
 		if second != nil && !second.Stop() {
-			c.group.Wait()
+			c.workers.Wait()
 		}
-		c.cancel(nil)
-		err = c.failure
+		c.failures.cancel(nil)
+		err = c.failures.err
 	}()
 	c.work(0)
 	return nil
@@ -81,46 +113,45 @@ func (f *frame) performTogether(at *site, attempts []attempt) (err error) {
 
 // work is one worker. It may start spare others, one after another.
 func (c *crew) work(spare int) {
-	i := -1
+	var current *task
 	defer func() {
-		if v := recover(); v != nil { // from the store, since tasks catch their own
-			c.fail(panicked(v))
-		} else if i < len(c.attempts) {
-			c.fail(c.blame(&c.tasks[i], errGoexit))
+		if v := recover(); v != nil { // It is the store's, since tasks catch their own.
+			c.failures.add(panicked(v))
+		} else if current != nil {
+			c.failures.add(current.blame(errGoexit))
 		}
 	}()
 	for {
-		if i = int(c.claimed.Add(1)) - 1; i >= len(c.attempts) {
+		i := int(c.claimed.Add(1)) - 1
+		if i >= len(c.tasks) || c.at.frame.halted(c.at.Context) != nil {
 			return
 		}
-		if c.run.halted(c.at.Context) != nil {
-			i = len(c.attempts)
-			return
-		}
-		if spare > 0 && i+1 < len(c.attempts) {
+		if spare > 0 && i+1 < len(c.tasks) {
 			left := spare - 1
-			c.group.Go(func() { c.work(left) })
+			c.workers.Go(func() { c.work(left) })
 			spare = 0
 		}
-		if err := c.perform(&c.at, i, &c.attempts[i]); err != nil {
-			c.fail(err)
+		current = &c.tasks[i]
+		if err := current.perform(&c.at, &c.attempts[i]); err != nil {
+			c.failures.add(err)
 		}
+		current = nil
 	}
-}
-
-func (c *crew) fail(err error) {
-	c.failed.Do(func() {
-		c.failure = err
-		c.cancel(errSiblingFailed)
-	})
 }
 
 // crewSize is the most workers that could be busy at once. There is no bound if
 // a worker might wait while it holds no place, since it would hold up others: in
 // a back-off, inside a subgraph, or in the queue of one node among several.
-func (f *frame) crewSize() int {
+func crewSize(f *frame) int {
 	size, first := len(f.tasks), f.tasks[0].node
-	shared, own := cmp.Or(f.workers, size), cmp.Or(first.concurrency, size)
+	shared, own := size, cmp.Or(first.concurrency, size)
+	for _, g := range f.gates {
+		shared = min(shared, cap(g.pool))
+	}
+	if limit := f.run.sends.size; limit > 0 && size > limit {
+		ordinary := size - int(f.tasks[size-1].Send)
+		shared = min(shared, ordinary+limit)
+	}
 	for i := 0; i < size && min(shared, own) < size; i++ {
 		n := f.tasks[i].node
 		if n.retry.Attempts > 1 || n != first && n.concurrency+first.concurrency > 0 {
@@ -130,49 +161,5 @@ func (f *frame) crewSize() int {
 			shared = size
 		}
 	}
-	return min(shared, own)
-}
-
-// gate returns the run's semaphore for a graph or a node.
-func (r *run) gate(key any, size int) chan struct{} {
-	s := r.lock()
-	defer r.mu.Unlock()
-	if s.gates[key] == nil {
-		put(&s.gates, key, make(chan struct{}, size))
-	}
-	return s.gates[key]
-}
-
-// admit waits for a place under every limit on n, unless the run halts. It cannot
-// deadlock: places are taken from the inside out, and a subgraph's task holds none
-// that its nodes need.
-func (f *frame) admit(ctx context.Context, n *node) (leave func(), ok bool) {
-	var gates []chan struct{}
-	if n.concurrency > 0 {
-		gates = append(gates, f.run.gate(n.nodeConfig, n.concurrency))
-	}
-	if n.sub == nil {
-		gates = append(gates, f.gates...)
-	}
-	taken := 0
-	leave = func() {
-		for _, gate := range gates[:taken] {
-			<-gate
-		}
-	}
-	for _, gate := range gates {
-		select {
-		case gate <- struct{}{}:
-			taken++
-		default:
-			if f.run.await(ctx, reflect.SelectCase{Dir: reflect.SelectSend, Chan: reflect.ValueOf(gate), Send: reflect.ValueOf(struct{}{})}) {
-				taken++
-			}
-		}
-		if f.run.halted(ctx) != nil {
-			leave()
-			return nil, false
-		}
-	}
-	return leave, true
+	return max(min(shared, own), 1)
 }

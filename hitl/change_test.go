@@ -85,6 +85,11 @@ func TestLoweredCapHoldsBackAcceptedCalls(t *testing.T) {
 	exhausted, _ := errors.AsType[*budget.ExhaustedError](err)
 	w.same("error", &budget.ExhaustedError{Unit: budget.Calls, Cap: 1, Used: 1, Wanted: 1}, exhausted)
 	w.wantRan()
+	if _, err = w.thread().Resume(t.Context()); !errors.Is(err, budget.ErrExhausted) {
+		t.Fatalf("a plain resume gave %v, so the lowered cap did not hold", err)
+	}
+	_, err = w.thread().With(budget.WithoutCaps(budget.Calls)).Resume(t.Context())
+	w.same("error", nil, err)
 	w.finish(of(hitl.Done, hitl.Done))
 	w.same("used", int64(2), w.used()[budget.Calls])
 }

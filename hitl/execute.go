@@ -146,7 +146,7 @@ func (b *batch) invoke(ctx context.Context, e *entry) (stored []byte, failure er
 		once.Do(func() {
 			failure = errPanicked // stands if a middleware recovers from a panic
 			stored, failure = b.Do(ctx, e.lent())
-			if inside.waiting.Load() && !uncertain(failure) {
+			if (inside.waiting.Load() || graph.Waiting(ctx)) && !uncertain(failure) {
 				stored, failure = nil, graph.ErrWaiting // even if Do has swallowed it
 			}
 		})

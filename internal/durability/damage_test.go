@@ -87,6 +87,11 @@ func (s *specimen) check(t testing.TB, what string, im image) (refusals int) {
 	for c, err := range thread.History(ctx, 0) {
 		if sound(err) {
 			ids = append(ids, c.ID)
+			readInside(ctx, thread, c, func(err error) {
+				if !errors.Is(err, checkpoint.ErrNotFound) {
+					sound(err)
+				}
+			})
 		}
 	}
 	if len(ids) > 0 && ids[0]-ids[len(ids)-1] != int64(len(ids)-1) {
@@ -99,11 +104,26 @@ func (s *specimen) check(t testing.TB, what string, im image) (refusals int) {
 	return refusals
 }
 
+// readInside reads the steps inside a checkpoint's tasks.
+func readInside(ctx context.Context, thread *graph.Thread, c graph.Checkpoint, report func(error)) {
+	for _, task := range c.Tasks {
+		for _, inner := range task.Inner {
+			for step, err := range thread.In(inner.ID).History(ctx, 0) {
+				report(err)
+				readInside(ctx, thread, step, report)
+			}
+		}
+	}
+}
+
 func TestPitfallSecurityAlteredRecords(t *testing.T) {
 	t.Parallel()
 	s := newSpecimen(t, false)
 	same(t, "refusals of a sound thread", 0, s.check(t, "sound", s.image))
 	for i, r := range s.Records {
+		if strings.HasPrefix(r.Key, record.Claims) {
+			continue // Only its presence counts, and its bytes are never read.
+		}
 		flipped := slices.Clone(r.Value)
 		flipped[len(flipped)/2] ^= 0x10
 		for how, value := range map[string][]byte{
@@ -149,9 +169,9 @@ func TestNewerFormatIsRefused(t *testing.T) {
 	onStores(t, func(t *testing.T, store checkpoint.Store) {
 		thread := quiet().thread(t, im.load(t, store), "t", graph.WithAbandon())
 		_, err := thread.Resume(t.Context())
-		wantError(t, err, checkpoint.ErrFormat, "version 2", "upgrade")
+		wantError(t, err, checkpoint.ErrFormat, fmt.Sprint("version ", record.Version+1), "upgrade")
 		_, err = thread.Invoke(t.Context(), nil)
-		wantError(t, err, checkpoint.ErrFormat, "version 2", "upgrade")
+		wantError(t, err, checkpoint.ErrFormat, fmt.Sprint("version ", record.Version+1), "upgrade")
 		same(t, "the thread", im, dump(t, store, "t"))
 	})
 }

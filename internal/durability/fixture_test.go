@@ -77,15 +77,23 @@ func (f *fixture) image() image {
 	return im
 }
 
+// unlimited clears the step limit that the failed thread has stored.
+var unlimited = graph.WithSafeguard(graph.StepLimitKey, nil)
+
 func (f *fixture) check(t *testing.T, store checkpoint.Store) {
 	same(t, f.ID+": records", f.image(), dump(t, store, f.ID))
-	same(t, f.ID+": reading", plain(t, f.Reading), plain(t, read(t, graph.Stored(store, f.ID))))
+	got := read(t, graph.Stored(store, f.ID))
+	for i := 0; f.Records[0].Value[0] == 1 && i < len(got.History); i++ {
+		got.History[i].Sends = nil // Format 1 stored them, but its release did not show them.
+	}
+	same(t, f.ID+": reading", plain(t, f.Reading), plain(t, got))
 	w := newWitness(t)
 	w.inspect(f.image())
 	thread := job{w.say}.thread(t, store, f.ID)
 	if f.ID == "forked" { // it does again what the old branch did
 		thread = quiet().thread(t, store, f.ID)
 	}
+	thread = thread.With(unlimited)
 	var answers []graph.Answer
 	for _, in := range f.Reading.Interrupts {
 		answers = append(answers, answerTo(in))
@@ -185,7 +193,7 @@ func writeFixtures(t *testing.T, dir string) {
 				seen[change.Op] = true
 			}
 		}
-		out, err := finish(t.Context(), always(quiet().thread(t, im.load(t, checkpoint.NewMemory()), id)), 2)
+		out, err := finish(t.Context(), always(quiet().thread(t, im.load(t, checkpoint.NewMemory()), id).With(unlimited)), 2)
 		if must(t, err); id != "forked" {
 			same(t, id, cleanRun(t, 2), out)
 		}

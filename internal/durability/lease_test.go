@@ -20,8 +20,10 @@ func slowNode(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 	return state.Update{trail.Write([]string{"slow"})}, nil
 }
 
-func start(t *testing.T, store checkpoint.Store) <-chan error {
-	thread, done := compile(t, oneNode(slowNode), store).Thread("t"), make(chan error, 1)
+func start(t *testing.T, store checkpoint.Store) <-chan error { return startNode(t, store, slowNode) }
+
+func startNode(t *testing.T, store checkpoint.Store, node graph.NodeFunc) <-chan error {
+	thread, done := compile(t, oneNode(node), store).Thread("t"), make(chan error, 1)
 	go func() {
 		_, err := thread.Invoke(t.Context(), nil)
 		done <- err
@@ -72,12 +74,12 @@ func TestRunnerThatLosesItsLeaseIsCancelled(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				store, began := checkpoint.NewMemory(), time.Now()
-				done := start(t, &tap{Store: store, around: func(ctx context.Context, c call) error {
+				done := startNode(t, &tap{Store: store, around: func(ctx context.Context, c call) error {
 					if c.batch.Renew {
 						return renew(ctx, time.Since(began))
 					}
 					return c.do()
-				}})
+				}}, func(ctx context.Context, _ state.Snapshot) (state.Update, error) { return nil, hang(ctx) })
 				wantError(t, <-done, checkpoint.ErrLeaseLost)
 				if ran := time.Since(began); ran > lease+time.Second {
 					t.Errorf("the node ran for %v on a lease of %v", ran, lease)
@@ -88,6 +90,21 @@ func TestRunnerThatLosesItsLeaseIsCancelled(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestFinishedWorkIsKeptWhileNobodyElseHasTheThread(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		must(t, <-start(t, &tap{Store: store, around: func(_ context.Context, c call) error {
+			if c.batch.Renew {
+				return errStore
+			}
+			return c.do()
+		}}))
+		out, err := compile(t, oneNode(writes(trail.Write([]string{"fresh"}))), store).Thread("t").Resume(t.Context())
+		must(t, err)
+		same(t, "trail", []string{"slow"}, trail.Get(out))
+	})
 }
 
 func TestStaleRunnerCannotCommit(t *testing.T) {

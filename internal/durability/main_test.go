@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	"go.uber.org/goleak"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -82,9 +83,13 @@ func must(t testing.TB, err error) {
 
 var byChannel = cmp.Transformer("channels", func(s state.Snapshot) map[string]any { return maps.Collect(s.All()) })
 
+// taskDetails differ from run to run, or are absent from format 1. The tests of package
+// graph check them.
+var taskDetails = cmpopts.IgnoreFields(graph.TaskSummary{}, "ID", "In", "Started", "Inner", "Result", "Send", "Args")
+
 func same[T any](t testing.TB, what string, want, got T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got, byChannel); diff != "" {
+	if diff := cmp.Diff(want, got, byChannel, taskDetails); diff != "" {
 		t.Fatalf("%s (-want +got):\n%s", what, diff)
 	}
 }

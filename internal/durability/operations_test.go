@@ -4,12 +4,14 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/state"
 )
 
@@ -158,8 +160,13 @@ func TestPitfallGrowthPruningBoundsRecords(t *testing.T) {
 							_, err = thread.Prune(t.Context(), keep)
 							must(t, err)
 						}
-						if n := len(dump(t, store, "busy").Records); n > 70 {
-							t.Fatalf("turn %d: %d records are left", turn, n)
+						all := dump(t, store, "busy").Records
+						total := len(all)
+						own := slices.DeleteFunc(all, func(r checkpoint.Record) bool {
+							return strings.HasPrefix(r.Key, record.Histories) || strings.HasPrefix(r.Key, record.Claims)
+						})
+						if len(own) > 70 || total > 140 { // Subgraphs' steps and answers' claims are kept too.
+							t.Fatalf("turn %d: %d records are left, and %d in all", turn, len(own), total)
 						}
 					}
 					out, err := finish(t.Context(), always(busy), 0)

@@ -16,9 +16,10 @@ const (
 	Fork
 )
 
-// A Checkpoint is one entry of a thread's history. IDs count up from 1. Every
-// checkpoint but a fork follows the one before it, and a fork is whole, so a
-// state is always rebuilt from one unbroken range of IDs.
+// A Checkpoint is one entry of a history: the thread's own, or that of a subgraph
+// or called graph. IDs count up from 1 in each. Every checkpoint but a fork follows
+// the one before it, and a fork is whole, so a state is always rebuilt from one
+// unbroken range of IDs.
 type Checkpoint struct {
 	ID     int64 // held in the key
 	Kind   Kind
@@ -26,7 +27,7 @@ type Checkpoint struct {
 	Base   int64 // a whole checkpoint lies between this ID and ID
 	Run    int64 // the checkpoint of the run's input
 	Branch int64 // the latest fork among its ancestors, or 0
-	Visit  int64 // the checkpoint that scheduled the tasks
+	Epoch  int64 // sets its tasks' IDs apart from those of other runs and branches
 	Salt   int64 // the same throughout a thread; part of its task keys
 	Step   int
 	Time   int64 // Unix microseconds
@@ -34,15 +35,20 @@ type Checkpoint struct {
 	Changes []Change
 	Whole   bool
 	Values  []Value // if Whole, every channel that has been written
+
+	By   string    // who made an edit, update or fork
+	Logs []TaskLog // the tasks that it ended
+	// In an inner history, Outer is what the surrounding history's latest ID was when
+	// this was written, and the first checkpoint has a Header.
+	Outer  int64
+	Header *Header
 }
 
 func (c *Checkpoint) walk(w *wire) {
 	number(w, &c.Kind)
-	for _, id := range [...]*int64{&c.Parent, &c.Base, &c.Run, &c.Branch, &c.Visit} {
-		back := c.ID - *id
-		if number(w, &back); w.reading {
-			*id, w.bad = c.ID-back, w.bad || back > c.ID
-		}
+	w.require(c.Kind <= Fork)
+	for _, id := range [...]*int64{&c.Parent, &c.Base, &c.Run, &c.Branch, &c.Epoch} {
+		w.before(c.ID, id)
 	}
 	number(w, &c.Salt)
 	number(w, &c.Step)
@@ -51,76 +57,116 @@ func (c *Checkpoint) walk(w *wire) {
 	w.flag(&c.Whole)
 	list(w, &c.Values, (*Value).walk)
 	list(w, &c.Changes, func(ch *Change, w *wire) { ch.walk(w, c.Whole) })
-	w.bad = w.bad || c.Kind > Fork
+	if w.reading && c.Whole {
+		c.fillSets()
+	}
+	if w.format1 {
+		c.Frontier.nameAsFormat1(c.Epoch)
+		return
+	}
+	w.text(&c.By)
+	shared := excerpts{changes: c.Changes}
+	list(w, &c.Logs, func(l *TaskLog, w *wire) { l.walk(w, c.Time, &shared) })
+	number(w, &c.Outer)
+	optional(w, &c.Header, (*Header).walk)
 }
 
-// Put returns the op that stores c.
-func (c *Checkpoint) Put() checkpoint.Op {
-	size := 64 + Size(c.Values)
-	for _, t := range c.Tasks {
-		size += len(t.Node) + 5 + Size(t.Args)
-	}
-	for _, ch := range c.Changes {
-		for _, e := range ch.Edits {
-			if !c.Whole || e.Op != codec.Set {
-				size += len(ch.Channel) + 16 + len(e.Data)
-			}
-		}
-	}
-	return Put(Numbered(Checkpoints, c.ID), c, size)
-}
-
-// DecodeCheckpoint reads a record under [Checkpoints].
-func DecodeCheckpoint(r checkpoint.Record) (*Checkpoint, error) {
-	c := &Checkpoint{ID: Number(r.Key[len(Checkpoints):])}
-	if err := Decode(r, c); err != nil || !c.Whole {
-		return c, err
-	}
+// fillSets gives back the data that a whole checkpoint's changes leave out.
+func (c *Checkpoint) fillSets() {
 	whole := make(map[string][]byte, len(c.Values))
 	for _, v := range c.Values {
 		whole[v.Channel] = v.Data
 	}
 	for _, ch := range c.Changes {
-		if len(ch.Edits) == 1 && ch.Edits[0].Op == codec.Set {
+		if ch.isSet() {
 			ch.Edits[0].Data = whole[ch.Channel]
 		}
 	}
-	return c, nil
+}
+
+// Put returns the op that stores c in the history whose keys start with prefix.
+func (c *Checkpoint) Put(prefix string) checkpoint.Op {
+	size := 64 + Size(c.Values) + 48*len(c.Logs)
+	for _, t := range c.Tasks {
+		size += len(t.Node) + 24 + Size(t.Args)
+	}
+	for _, ch := range c.Changes {
+		if ch.Lender == "" && !(c.Whole && ch.isSet()) {
+			size += ch.Size()
+		}
+	}
+	return Put(Numbered(prefix, c.ID), c, size)
+}
+
+// DecodeCheckpoint reads a record of the history whose keys start with prefix.
+func DecodeCheckpoint(prefix string, r checkpoint.Record) (*Checkpoint, error) {
+	c := &Checkpoint{ID: Number(r.Key[len(prefix):])}
+	return c, Decode(r, c)
+}
+
+// A Header says where an inner history belongs.
+type Header struct {
+	Outer     string // the name of the history around it; "" for the thread's own
+	OuterStep int    // the superstep of that history in which its task ran
+	Task      Digest
+	Node      string
+	Shared    []string // the channels whose values it began with
+	Call      *Call    // nil for a subgraph
+}
+
+func (h *Header) walk(w *wire) {
+	w.text(&h.Outer)
+	number(w, &h.OuterStep)
+	w.digest(&h.Task)
+	w.text(&h.Node)
+	w.texts(&h.Shared)
+	optional(w, &h.Call, (*Call).walk)
 }
 
 // A Change is what one checkpoint did to one channel.
 type Change struct {
 	Channel string
-	Schema  uint64 // stored with a Set only
+	Schema  uint64 // stored with a whole Set only
 	Edits   []codec.Edit
+	// Lender, if set, names an inner history whose edits of the channel are this
+	// change's. They are not stored again, so a reader must fetch them.
+	Lender string
+}
+
+func (c *Change) isSet() bool { return c.Lender == "" && len(c.Edits) == 1 && c.Edits[0].Whole() }
+
+// Size is about how many bytes the edits take.
+func (c *Change) Size() (n int) {
+	for _, e := range c.Edits {
+		n += len(c.Channel) + 16 + len(e.Data)
+	}
+	return n
 }
 
 func (c *Change) walk(w *wire, whole bool) {
 	w.text(&c.Channel)
+	if !w.format1 {
+		w.text(&c.Lender)
+	}
+	if c.Lender != "" {
+		return
+	}
 	list(w, &c.Edits, func(e *codec.Edit, w *wire) {
-		const hasPath = 8
-		op := e.Op
-		if len(e.Path) > 0 {
-			op |= hasPath
-		}
-		number(w, &op)
-		if w.reading {
-			e.Op = op &^ hasPath
-		}
-		if op&hasPath != 0 {
+		number(w, &e.Op)
+		w.require(e.Op >= codec.Set && e.Op <= codec.Delete)
+		if !w.format1 {
 			w.texts(&e.Path)
 		}
-		switch e.Op {
-		case codec.Set:
-			if number(w, &c.Schema); whole {
-				return // the data is among the checkpoint's Values
-			}
-		case codec.Splice:
+		if e.Whole() {
+			number(w, &c.Schema)
+		}
+		if e.Op == codec.Splice {
 			number(w, &e.At)
 			number(w, &e.Drop)
 		}
-		w.bad = w.bad || e.Op < codec.Set || e.Op > codec.Delete
-		w.bytes(&e.Data)
+		if !whole || !c.isSet() { // Otherwise the data is among the checkpoint's Values.
+			w.bytes(&e.Data)
+		}
 	})
 }
 
@@ -145,71 +191,4 @@ func Size(values []Value) (n int) {
 		n += len(v.Channel) + 16 + len(v.Data)
 	}
 	return n
-}
-
-// A Frontier is the work that lies ahead of a checkpoint.
-type Frontier struct {
-	Ran   []string // the nodes of the step that led here
-	Tasks []Task   // in merge order
-	Held  []Task   // longest held first
-	Joins []Join
-
-	ids   []Digest
-	visit int64 // of ids
-}
-
-func (f *Frontier) walk(w *wire) {
-	w.texts(&f.Ran)
-	list(w, &f.Tasks, (*Task).walk)
-	list(w, &f.Held, (*Task).walk)
-	list(w, &f.Joins, (*Join).walk)
-}
-
-// Finished reports whether nothing lies ahead.
-func (f *Frontier) Finished() bool { return len(f.Tasks)+len(f.Held)+len(f.Joins) == 0 }
-
-// IDs returns the ID of each task. It is not safe for concurrent use.
-func (f *Frontier) IDs(visit int64) []Digest {
-	if f.ids != nil && f.visit == visit {
-		return f.ids
-	}
-	ids, sends := make([]Digest, len(f.Tasks)), 0
-	for i, t := range f.Tasks {
-		send := 0
-		if t.Send {
-			sends++
-			send = sends
-		}
-		ids[i] = TaskID(visit, t.Node, send)
-	}
-	f.ids, f.visit = ids, visit
-	return ids
-}
-
-// A Task is a node that is scheduled, held or routed to.
-type Task struct {
-	Node  string
-	Send  bool
-	Args  []Value
-	Fired []string // if it has been held, the nodes whose edges to it fired
-}
-
-func (t *Task) walk(w *wire) {
-	w.text(&t.Node)
-	w.flag(&t.Send)
-	list(w, &t.Args, (*Value).walk)
-	w.texts(&t.Fired)
-}
-
-// A Join is a strict join at which some sources have arrived.
-type Join struct {
-	To      string
-	Index   int // among the joins to that node
-	Arrived []string
-}
-
-func (j *Join) walk(w *wire) {
-	w.text(&j.To)
-	number(w, &j.Index)
-	w.texts(&j.Arrived)
 }

@@ -7,13 +7,21 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 )
 
-// The first byte of a key says what it holds.
+// The start of a key says what it holds.
 const (
-	Replies     = "a" // + interrupt ID
-	Checkpoints = "c" // + ID
-	Journals    = "j" // + run + key
-	Pending     = "p" // the tree of Work in the current superstep
-	Schemas     = "s" // + hash
+	Replies     = "a"  // + interrupt ID
+	Pieces      = "b"  // + digest: a part of one or more large records
+	Checkpoints = "c"  // + ID
+	Signals     = "g"  // + number: a signal that no node has taken
+	Histories   = "h"  // + name + ID: a checkpoint of a subgraph or called graph
+	Answers     = "ia" // + interrupt ID: a reply that the lease's holder has yet to act on
+	Orders      = "io" // what package runner has been asked to do
+	Journals    = "j"  // + run + key
+	Claims      = "k"  // + interrupt ID: whoever writes it first has settled the interrupt
+	Safeguards  = "o"  // + run
+	Pending     = "p"  // the tree of work in the current superstep
+	Hosted      = "r"  // package runner's own records
+	Schemas     = "s"  // + hash
 )
 
 // Numbered returns prefix and then n, in a form that sorts by n.
@@ -58,11 +66,11 @@ func Sum(n int64, parts ...string) Digest {
 	return Digest(sum[:])
 }
 
-// TaskID names a task within its graph. An ordinary task goes by its node's
-// name, and a Send by its place among the Sends, counted from 1.
-func TaskID(visit int64, node string, send int) Digest {
-	if send > 0 {
-		return Sum(visit, "", Numbered("", int64(send)))
-	}
-	return Sum(visit, node)
+// TaskID names an ordinary task within its graph. It depends on nothing that a
+// sibling does, so the task can start before its superstep is planned.
+func TaskID(epoch int64, step int, node string) Digest {
+	return Sum(epoch, "step", Numbered("", int64(step)), node)
 }
+
+// SendID names the task that a sender starts by its kth Send, from 1.
+func SendID(sender Digest, k int) Digest { return Sum(int64(k), "send", string(sender[:])) }

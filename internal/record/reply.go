@@ -43,3 +43,39 @@ func DecodeReply(rec checkpoint.Record) (*Reply, error) {
 	r.ID, _, _ = strings.Cut(rec.Key[len(Replies):], "/")
 	return r, Decode(rec, r)
 }
+
+// Post returns the record that leaves r in the thread's inbox.
+func (r *Reply) Post() checkpoint.Record { return Posted(Put(Answers+r.ID, r, 0)) }
+
+// DecodeAnswer reads a record under [Answers].
+func DecodeAnswer(rec checkpoint.Record) (*Reply, error) {
+	r := &Reply{ID: rec.Key[len(Answers):]}
+	return r, Decode(rec, r)
+}
+
+// Posted returns the record that op would store.
+func Posted(op checkpoint.Op) checkpoint.Record {
+	return checkpoint.Record{Key: op.Key, Value: op.Value}
+}
+
+// A Claim settles who has answered an interrupt. Stores take an identical record
+// for a repeat of the same write, so each claim has a token of its own.
+type Claim struct{ Token string }
+
+func (c *Claim) walk(w *wire) { w.text(&c.Token) }
+
+// A Signal waits in the inbox until a node waits for its name.
+type Signal struct {
+	Key   string // held in the key
+	Name  string
+	Value []byte
+	By    string
+	At    int64 // Unix microseconds
+}
+
+func (s *Signal) walk(w *wire) {
+	w.text(&s.Name)
+	w.bytes(&s.Value)
+	w.text(&s.By)
+	number(w, &s.At)
+}

@@ -12,38 +12,73 @@ import (
 // A Log is a channel's value as a Set and the edits after it.
 type Log = Change
 
+// A LogSet gathers the log of each channel.
+type LogSet struct {
+	Logs   []Log // in the order in which they were first changed
+	places map[string]int
+}
+
+// Add adds a change to the end of its channel's log.
+func (s *LogSet) Add(c Change) {
+	if len(c.Edits) == 0 {
+		return
+	}
+	at, known := s.places[c.Channel]
+	if !known {
+		if s.places == nil {
+			s.places = map[string]int{}
+		}
+		at = len(s.Logs)
+		s.places[c.Channel] = at
+		s.Logs = append(s.Logs, Log{Channel: c.Channel})
+	}
+	log := &s.Logs[at]
+	for _, e := range c.Edits {
+		if e.Whole() {
+			log.Schema, log.Edits = c.Schema, log.Edits[:0]
+		}
+		log.Edits = append(log.Edits, e)
+	}
+}
+
+// AddAll adds the changes of each checkpoint.
+func (s *LogSet) AddAll(chain []*Checkpoint) {
+	for _, c := range chain {
+		for _, change := range c.Changes {
+			s.Add(change)
+		}
+	}
+}
+
+// Find returns the log of a channel.
+func (s *LogSet) Find(channel string) (Log, bool) {
+	at, ok := s.places[channel]
+	if !ok {
+		return Log{}, false
+	}
+	return s.Logs[at], true
+}
+
+// Log returns the log that consists of just v.
+func (v Value) Log() Log {
+	return Log{Channel: v.Channel, Schema: v.Schema, Edits: []codec.Edit{{Op: codec.Set, Data: v.Data}}}
+}
+
 // Logs returns every channel's log at the last of chain, which runs in order of
 // ID and must hold a whole checkpoint.
-func Logs(chain []*Checkpoint) ([]Log, error) {
+func Logs(chain []*Checkpoint) (*LogSet, error) {
 	start := len(chain) - 1
 	for ; !chain[start].Whole; start-- {
 		if start == 0 || chain[start-1].ID != chain[start].Parent {
 			return nil, fmt.Errorf("%w: checkpoint %d is missing", checkpoint.ErrFormat, chain[start].Parent)
 		}
 	}
-	var logs []Log
-	places := map[string]int{}
-	add := func(c Change) {
-		at, known := places[c.Channel]
-		if !known {
-			at, places[c.Channel], logs = len(logs), len(logs), append(logs, Log{Channel: c.Channel})
-		}
-		if c.Edits[0].Op == codec.Set {
-			logs[at].Schema, logs[at].Edits = c.Schema, logs[at].Edits[:0]
-		}
-		logs[at].Edits = append(logs[at].Edits, c.Edits...)
-	}
+	set := &LogSet{}
 	for _, v := range chain[start].Values {
-		add(Change{v.Channel, v.Schema, []codec.Edit{{Op: codec.Set, Data: v.Data}}})
+		set.Add(v.Log())
 	}
-	for _, c := range chain[start+1:] {
-		for _, change := range c.Changes {
-			if len(change.Edits) > 0 {
-				add(change)
-			}
-		}
-	}
-	return logs, nil
+	set.AddAll(chain[start+1:])
+	return set, nil
 }
 
 // Value returns what the log adds up to. It runs no reducer.
@@ -55,17 +90,17 @@ func (l *Log) Value() (Value, error) {
 	return Value{Channel: l.Channel, Schema: l.Schema, Data: data}, err
 }
 
-// Rebuild returns every channel's value at the last of chain, in order of name.
-func Rebuild(chain []*Checkpoint) ([]Value, error) {
-	logs, err := Logs(chain)
-	slices.SortFunc(logs, func(a, b Log) int { return strings.Compare(a.Channel, b.Channel) })
-	values := make([]Value, len(logs))
-	for i := 0; i < len(logs) && err == nil; i++ {
-		values[i], err = logs[i].Value()
+// Values returns what each log adds up to, in order of name.
+func (s *LogSet) Values() ([]Value, error) {
+	values := make([]Value, len(s.Logs))
+	for i := range s.Logs {
+		var err error
+		values[i], err = s.Logs[i].Value()
+		if err != nil {
+			return nil, err
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
+	slices.SortFunc(values, func(a, b Value) int { return strings.Compare(a.Channel, b.Channel) })
 	return values, nil
 }
 
@@ -90,6 +125,9 @@ func (g *Gauge) Add(c *Checkpoint, length int) {
 	}
 	g.Chain += length + recordCost
 	for _, change := range c.Changes {
+		if change.Lender != "" {
+			g.Chain += change.Size()
+		}
 		for _, e := range change.Edits {
 			if e.Op == codec.Append {
 				g.State += len(e.Data)

@@ -1,68 +1,78 @@
 package record
 
-import (
-	"strings"
-
-	"github.com/superstep/superstep/checkpoint"
-)
-
-// Work is what one task has recorded in a superstep that has not committed. A
-// subgraph's task holds the Work of its own tasks, and the root holds the run's.
-// Each method changes the tree and returns the op that does the same in a store.
-type Work struct {
-	Key      string
-	Result   *Result
-	Note     *Note
-	Answered map[string]bool   // which of the Note's interrupts have a reply
-	Entries  map[string][]byte // the task's journal entries
-	Steps    []*InnerStep
-	Breaks   *Breaks
-	Tasks    map[Digest]*Work
-}
-
-// What follows a Work's key.
-const (
-	answeredTag = "d" // + interrupt ID
-	entryTag    = "e" // + key
-	noteTag     = "q"
-	resultTag   = "r"
-	stepTag     = "s" // + step
-	taskTag     = "t" // + task ID; alone, the Breaks
-)
+// These are the records of a superstep that has not committed. Package thread
+// keeps them in a tree, under [Pending].
 
 // A Result is a finished task.
 type Result struct {
 	Writes []Value
 	Routes []Task
 	Caught bool // it failed, and takes its error route
+	Given  bool // an update from outside stood in for it
+	Timing
+}
+
+// Ending says how the task came by its result.
+func (r *Result) Ending() Ending {
+	switch {
+	case r.Caught:
+		return Caught
+	case r.Given:
+		return Given
+	}
+	return Finished
 }
 
 func (r *Result) walk(w *wire) {
 	list(w, &r.Writes, (*Value).walk)
 	list(w, &r.Routes, (*Task).walk)
 	w.flag(&r.Caught)
+	if !w.format1 {
+		w.flag(&r.Given)
+		r.Timing.walk(w)
+	}
 }
 
-// A Note says why a task has not finished.
+// A Note says why a task has not finished or, at the root, why the run has not.
 type Note struct {
-	Attempts   int
-	Waiting    bool
-	Error      string
+	Timing
+	Waiting    bool   // running it again would only pause again
+	Error      string // if its last attempt failed
 	Interrupts []Interrupt
+	Codes      []string // of Error
+	Where      []string // at the root: the node that failed, after the subgraphs around it
 }
 
 func (n *Note) walk(w *wire) {
-	number(w, &n.Attempts)
+	if w.format1 {
+		number(w, &n.Attempts)
+	} else {
+		n.Timing.walk(w)
+	}
 	w.flag(&n.Waiting)
 	w.text(&n.Error)
 	list(w, &n.Interrupts, (*Interrupt).walk)
+	if !w.format1 {
+		w.texts(&n.Codes)
+		w.texts(&n.Where)
+	}
 }
 
-// An Interrupt is a question that a task asked.
+// A Wait is what settles an interrupt.
+type Wait byte
+
+const (
+	ForAnswer Wait = iota
+	ForSignal      // the next signal whose name is the interrupt's Question
+	ForTime        // only its deadline
+)
+
+// An Interrupt is a question that a task asked, or a signal or time that it waits for.
 type Interrupt struct {
 	ID, Question, Scope, Refusal string
 	Prompt, Details, Schema      []byte
 	Asked, Deadline              int64 // Unix microseconds; 0 for no deadline
+	Wait                         Wait
 }
 
 func (i *Interrupt) walk(w *wire) {
@@ -75,21 +85,13 @@ func (i *Interrupt) walk(w *wire) {
 	w.bytes(&i.Schema)
 	number(w, &i.Asked)
 	number(w, &i.Deadline)
+	if !w.format1 {
+		number(w, &i.Wait)
+		w.require(i.Wait <= ForTime)
+	}
 }
 
-// An InnerStep is a committed superstep of a subgraph. It keeps the writes
-// themselves, because the parent has yet to merge them.
-type InnerStep struct {
-	Writes []Value
-	Frontier
-}
-
-func (s *InnerStep) walk(w *wire) {
-	list(w, &s.Writes, (*Value).walk)
-	s.Frontier.walk(w)
-}
-
-// Breaks are the breakpoints at which this boundary has paused.
+// Breaks are the breakpoints at which a boundary has paused.
 type Breaks struct {
 	Before, After []string
 	Passed        bool // the run has since been resumed
@@ -101,134 +103,90 @@ func (b *Breaks) walk(w *wire) {
 	w.flag(&b.Passed)
 }
 
-// Task returns the Work of one of w's tasks, adding it if need be.
-func (w *Work) Task(id Digest) *Work {
-	t := w.Tasks[id]
-	if t == nil {
-		t = &Work{Key: TaskKey(w.Key, id)}
-		set(&w.Tasks, id, t)
-	}
-	return t
+// A Cursor says how far an inner history has got.
+type Cursor struct {
+	Last    int64
+	Drafted bool // one of its tasks has stored a Draft
 }
 
-// At returns the Work of task i of the frontier, or nil if it has recorded none.
-func (w *Work) At(f *Frontier, visit int64, i int) *Work {
-	if len(w.Tasks) == 0 { // spares working out the IDs
-		return nil
-	}
-	return w.Tasks[f.IDs(visit)[i]]
+func (c *Cursor) walk(w *wire) {
+	number(w, &c.Last)
+	w.flag(&c.Drafted)
 }
 
-// TaskKey returns the key of a task's Work.
-func TaskKey(parent string, id Digest) string { return parent + taskTag + string(id[:]) }
-
-func set[K comparable, V any](m *map[K]V, key K, value V) {
-	if *m == nil {
-		*m = map[K]V{}
-	}
-	(*m)[key] = value
+// A Call is a graph that a task has invoked.
+type Call struct {
+	ID    Digest
+	Graph string   // its name
+	Scope string   // of the task's code that called it
+	Input Digest   // of its input
+	Code  Digest   // of its nodes' and funcs' names, as they were then
+	Nodes []string // to know it again after nodes have been added
+	Count int      // among the task's calls that are the same in all of these, from 1
 }
 
-// SetResult records r, or forgets the result if r is nil.
-func (w *Work) SetResult(r *Result) checkpoint.Op {
-	if w.Result = r; r == nil {
-		return Delete(Only(w.Key + resultTag))
-	}
-	return Put(w.Key+resultTag, r, Size(r.Writes)+32*len(r.Routes))
+func (c *Call) walk(w *wire) {
+	w.digest(&c.ID)
+	w.text(&c.Graph)
+	w.text(&c.Scope)
+	w.digest(&c.Input)
+	w.digest(&c.Code)
+	w.texts(&c.Nodes)
+	number(w, &c.Count)
 }
 
-// SetNote records n, or forgets the note if n is nil.
-func (w *Work) SetNote(n *Note) checkpoint.Op {
-	if w.Note = n; n == nil {
-		return Delete(Only(w.Key + noteTag))
-	}
-	return Put(w.Key+noteTag, n, 192*len(n.Interrupts))
+// A Draft is a part of what an unfinished task has written so far.
+type Draft struct {
+	Key             string
+	Writes, Closing []Value
 }
 
-// SetAnswered marks one of the note's interrupts.
-func (w *Work) SetAnswered(id string) checkpoint.Op {
-	set(&w.Answered, id, true)
-	return Put(w.Key+answeredTag+id, new(Blob), 0)
+func (d *Draft) walk(w *wire) {
+	w.text(&d.Key)
+	list(w, &d.Writes, (*Value).walk)
+	list(w, &d.Closing, (*Value).walk)
 }
 
-// ClearAnswered removes every such mark.
-func (w *Work) ClearAnswered() checkpoint.Op {
-	w.Answered = nil
-	return Delete(Under(w.Key + answeredTag))
+// An Early marks a task that started before its superstep was planned.
+type Early struct {
+	Node     string
+	ReadsAll bool
+	Reads    []string
 }
 
-// SetEntry records a journal entry of the task, or removes it if value is nil.
-func (w *Work) SetEntry(key string, value []byte) checkpoint.Op {
-	set(&w.Entries, key, value)
-	return PutBlob(w.Key+entryTag+key, value)
+func (e *Early) walk(w *wire) {
+	w.text(&e.Node)
+	w.flag(&e.ReadsAll)
+	w.texts(&e.Reads)
 }
 
-// PutBlob stores JSON at key, or deletes key if value is nil.
-func PutBlob(key string, value []byte) checkpoint.Op {
-	if value == nil {
-		return Delete(Only(key))
-	}
-	return Put(key, (*Blob)(&value), len(value))
+// A Safeguard is a setting that holds for the whole of a run.
+type Safeguard struct {
+	Key   string
+	Value []byte
 }
 
-// AddStep records a subgraph's next superstep.
-func (w *Work) AddStep(s *InnerStep) checkpoint.Op {
-	w.Steps = append(w.Steps, s)
-	return Put(Numbered(w.Key+stepTag, int64(len(w.Steps))), s, Size(s.Writes)+64)
+// A SafeguardList is in order of key.
+type SafeguardList []Safeguard
+
+func (l *SafeguardList) walk(w *wire) {
+	list(w, (*[]Safeguard)(l), func(s *Safeguard, w *wire) {
+		w.text(&s.Key)
+		w.bytes(&s.Value)
+	})
 }
 
-// SetBreaks records a pause at breakpoints.
-func (w *Work) SetBreaks(b *Breaks) checkpoint.Op {
-	w.Breaks = b
-	return Put(w.Key+taskTag, b, 0)
+// A Format1Step is a committed superstep of a subgraph, as format 1 stored it: with
+// its tasks' writes, and not with what they changed. It is only ever read.
+type Format1Step struct {
+	Number int64 // held in the key; from 1, which is the step of Start
+	Writes []Value
+	Frontier
 }
 
-// Clear forgets what the superstep's tasks recorded, adding to ops if there is any.
-func (w *Work) Clear(ops []checkpoint.Op) []checkpoint.Op {
-	if w.Tasks == nil && w.Breaks == nil {
-		return ops
-	}
-	w.Tasks, w.Breaks = nil, nil
-	return append(ops, Delete(Under(w.Key+taskTag)))
-}
-
-// DecodeWork builds the tree from every record under [Pending], in key order.
-func DecodeWork(records []checkpoint.Record) (*Work, error) {
-	root := &Work{Key: Pending}
-	for _, r := range records {
-		w, rest := root, strings.TrimPrefix(r.Key, Pending)
-		for size := len(taskTag) + len(Digest{}); strings.HasPrefix(rest, taskTag) && len(rest) > size; rest = rest[size:] {
-			w = w.Task(Digest([]byte(rest[len(taskTag):size])))
-		}
-		if err := w.decode(r, rest); err != nil {
-			return nil, err
-		}
-	}
-	return root, nil
-}
-
-func (w *Work) decode(r checkpoint.Record, rest string) error {
-	switch {
-	case rest == resultTag:
-		w.Result = new(Result)
-		return Decode(r, w.Result)
-	case rest == noteTag:
-		w.Note = new(Note)
-		return Decode(r, w.Note)
-	case rest == taskTag:
-		w.Breaks = new(Breaks)
-		return Decode(r, w.Breaks)
-	case strings.HasPrefix(rest, answeredTag):
-		set(&w.Answered, rest[1:], true)
-		return Decode(r, new(Blob))
-	case strings.HasPrefix(rest, entryTag):
-		var value Blob
-		err := Decode(r, &value)
-		set(&w.Entries, rest[1:], []byte(value))
-		return err
-	case strings.HasPrefix(rest, stepTag) && Number(rest[1:]) == int64(len(w.Steps)+1):
-		w.Steps = append(w.Steps, new(InnerStep))
-		return Decode(r, w.Steps[len(w.Steps)-1])
-	}
-	return Damaged(r.Key, "it is out of place")
+func (s *Format1Step) walk(w *wire) {
+	w.require(w.format1)
+	list(w, &s.Writes, (*Value).walk)
+	s.Frontier.walk(w)
+	s.Frontier.nameAsFormat1(s.Number)
 }

@@ -6,7 +6,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"time"
 
@@ -18,24 +17,24 @@ var ErrClosed = errors.New("the run has ended")
 
 var errPanicked = errors.New("the store panicked")
 
-// closeTimeout bounds the last commit, and any commit once the caller has gone.
-const closeTimeout = time.Minute
-
 // A Session is safe for concurrent use. Its first failure is final: no later
 // write is attempted, so the store always holds a prefix of what was queued.
 type Session struct {
 	Lease    checkpoint.Lease
 	Previous string // the owner before this one
-	Graph    string // the name stored with each status
+	// Guard, if set before the first write, is taken to begin a commit. So all that is
+	// queued while it is held goes in the same commit. Its holder must not Wait.
+	Guard sync.Locker
 
 	store  checkpoint.Store
+	caller context.Context
 	ctx    context.Context // outlives the caller's, so that finished work is stored
 	cancel context.CancelFunc
-	failed func(error)
-	caller context.Context
+	keeper keeper
 
-	mu       sync.Mutex
+	mu       sync.Mutex // guards all below
 	flushed  sync.Cond
+	abort    func(error)
 	batch    checkpoint.Batch
 	queued   Ticket
 	durable  Ticket
@@ -43,77 +42,36 @@ type Session struct {
 	reading  int
 	closed   bool
 	err      error
-
-	beatMu  sync.Mutex // held while a renewal is under way
-	beat    *time.Timer
-	ending  bool // the timer no longer renews, but bounds the last commit
-	renewed time.Time
-	watched Ticket        // what was durable when progress was last seen
-	stalled time.Duration // how long a cancelled caller has waited for one commit
 }
 
 // A Ticket stands for everything queued up to some point.
 type Ticket int64
 
-// Open takes the thread's lease. failed is called at most once, when a write
-// fails or the lease is lost.
-func Open(ctx context.Context, store checkpoint.Store, thread string, ttl time.Duration, create bool, failed func(error)) (*Session, error) {
-	s := &Session{Lease: checkpoint.Lease{Thread: thread, Owner: rand.Text(), TTL: ttl}, store: store, failed: failed, caller: ctx, renewed: time.Now()}
+// Open takes the thread's lease. abort is called at most once, when the run must
+// stop because a write has failed or the lease cannot be kept.
+func Open(ctx context.Context, store checkpoint.Store, thread string, ttl time.Duration, create bool, abort func(error)) (*Session, error) {
+	s := &Session{Lease: checkpoint.Lease{Thread: thread, Owner: rand.Text(), TTL: ttl}, store: store, abort: abort, caller: ctx}
 	s.flushed.L = &s.mu
 	s.ctx, s.cancel = context.WithCancel(context.WithoutCancel(ctx))
+	asked := time.Now()
 	var err error
-	if s.Previous, err = store.Acquire(ctx, s.Lease, create); err != nil {
+	s.Previous, err = store.Acquire(ctx, s.Lease, create)
+	if err != nil {
 		if !errors.Is(err, checkpoint.ErrBusy) && !errors.Is(err, checkpoint.ErrNotFound) {
-			s.release(ttl / 3) // the lease may have been granted all the same
+			s.release() // The lease may have been granted all the same.
 		}
 		s.cancel()
 		return nil, err
 	}
-	s.beatMu.Lock()
-	defer s.beatMu.Unlock()
-	s.beat = time.AfterFunc(ttl/3, s.renew)
+	s.keeper.start(s, asked)
 	return s, nil
 }
 
-func (s *Session) renew() {
-	s.beatMu.Lock()
-	defer s.beatMu.Unlock()
-	if s.ending {
-		if time.Since(s.renewed) >= closeTimeout { // not a beat that was already due
-			s.cancel()
-		}
-		return
-	}
-	if s.hangs() {
-		s.Fail(errors.New("the run was cancelled, and a call to the store did not return"))
-		return
-	}
-	began := time.Now()
-	ctx, cancel := context.WithTimeout(s.ctx, max(time.Until(s.renewed.Add(s.Lease.TTL)), s.Lease.TTL/6)) // the floor is for a process that woke late
-	defer cancel()
-	switch err := s.store.Commit(ctx, s.Lease, checkpoint.Batch{Renew: true}); {
-	case err == nil:
-		s.renewed = began
-		s.beat.Reset(s.Lease.TTL / 3)
-	case errors.Is(err, checkpoint.ErrLeaseLost):
-		s.Fail(err)
-	case time.Since(s.renewed) >= s.Lease.TTL:
-		s.Fail(fmt.Errorf("%w: it could not be renewed: %w", checkpoint.ErrLeaseLost, err))
-	default:
-		s.beat.Reset(s.Lease.TTL / 12)
-	}
-}
-
-// hangs reports whether the store has kept a cancelled caller waiting too long.
-func (s *Session) hangs() bool {
+// OnAbort replaces the func that was given to [Open].
+func (s *Session) OnAbort(abort func(error)) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.flushing && s.reading == 0 || s.durable != s.watched || s.caller.Err() == nil {
-		s.watched, s.stalled = s.durable, 0
-		return false
-	}
-	s.stalled += time.Since(s.renewed)
-	return s.stalled >= closeTimeout
+	s.abort = abort
 }
 
 // Fail ends all writing.
@@ -123,30 +81,58 @@ func (s *Session) Fail(err error) {
 	s.fail(err)
 }
 
+// Err returns the session's first failure, if it has had one.
+func (s *Session) Err() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.err
+}
+
 func (s *Session) fail(err error) {
 	if s.err == nil {
 		s.err = err
-		s.failed(err)
+		s.stopRun(err)
 		s.cancel()
 		s.flushed.Broadcast()
 	}
 }
 
-// Queue adds ops, and a status if it is not empty, to the next commit.
-func (s *Session) Queue(status checkpoint.Status, ops ...checkpoint.Op) Ticket {
+// stopRun is called with mu held.
+func (s *Session) stopRun(cause error) {
+	if s.abort != nil {
+		s.abort(cause)
+		s.abort = nil
+	}
+}
+
+// Queue adds ops to the next commit.
+func (s *Session) Queue(ops ...checkpoint.Op) Ticket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if status != "" {
-		s.batch.Status, s.batch.Graph = status, s.Graph
-	} else if len(ops) == 0 {
+	if len(ops) == 0 {
 		return s.queued
 	}
-	if s.batch.Ops == nil && len(ops) > 0 {
-		s.batch.Ops = make([]checkpoint.Op, 0, len(ops)+2)
+	if s.batch.Ops == nil {
+		s.batch.Ops = make([]checkpoint.Op, 0, len(ops)+3)
 	}
 	s.batch.Ops = append(s.batch.Ops, ops...)
 	s.queued++
 	return s.queued
+}
+
+// Amend lets change set the other fields of the next commit.
+func (s *Session) Amend(change func(*checkpoint.Batch)) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	change(&s.batch)
+	s.queued++
+}
+
+// Discard forgets what has been queued since the last commit began.
+func (s *Session) Discard() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.batch = checkpoint.Batch{}
 }
 
 // Wait returns once the ticket's writes are durable. Whoever finds no commit
@@ -169,45 +155,65 @@ func (s *Session) Wait(t Ticket) error {
 
 // flush is called with mu held, and lets go of it meanwhile.
 func (s *Session) flush() {
-	batch, upTo := s.batch, s.queued
-	s.batch, s.flushing = checkpoint.Batch{}, true
-	err := errPanicked
+	s.flushing = true
 	s.mu.Unlock()
+	batch, upTo := s.takeBatch()
+	err := errPanicked
 	defer func() {
 		s.mu.Lock()
-		if s.flushing = false; err != nil {
-			s.fail(err)
-		} else {
+		s.flushing = false
+		if err == nil {
 			s.durable = upTo
+		} else {
+			s.fail(err)
 		}
 		s.flushed.Broadcast()
 	}()
 	err = s.store.Commit(s.ctx, s.Lease, batch)
 }
 
-// Read reads one range. A failure ends the session.
-func (s *Session) Read(r checkpoint.Range) ([]checkpoint.Record, error) {
-	s.addReader(1)
-	defer s.addReader(-1)
-	_, found, err := s.store.Read(s.ctx, s.Lease.Thread, r)
-	if err != nil {
-		s.Fail(err)
-		return nil, err
+func (s *Session) takeBatch() (checkpoint.Batch, Ticket) {
+	if s.Guard != nil {
+		s.Guard.Lock()
+		defer s.Guard.Unlock()
 	}
-	return found[0], nil
-}
-
-func (s *Session) addReader(n int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.reading += n
+	batch := s.batch
+	s.batch = checkpoint.Batch{}
+	return batch, s.queued
 }
+
+// Read is the store's Read for tasks, which must not be cut short when they are
+// cancelled. A failure ends the session.
+func (s *Session) Read(_ context.Context, thread string, ranges ...checkpoint.Range) (checkpoint.Thread, [][]checkpoint.Record, error) {
+	s.countReader(1)
+	defer s.countReader(-1)
+	info, found, err := s.store.Read(s.ctx, thread, ranges...)
+	if err != nil {
+		s.Fail(err)
+	}
+	return info, found, err
+}
+
+func (s *Session) countReader(change int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.reading += change
+}
+
+// TaskStarted tells the session that one more task competes for the processors.
+// It returns once the lease is long enough for that. Call TaskEnded afterwards.
+func (s *Session) TaskStarted() { s.keeper.addTask() }
+
+// TaskEnded undoes TaskStarted.
+func (s *Session) TaskEnded() { s.keeper.tasks.Add(-1) }
 
 // Close commits what is queued and gives up the lease, in one commit. It
 // returns the session's first failure, and may be called again.
 func (s *Session) Close() error {
-	s.stopRenewing()
-	defer s.beat.Stop()
+	s.keeper.windDown()
+	defer s.keeper.timer.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for s.flushing {
@@ -223,18 +229,18 @@ func (s *Session) Close() error {
 		s.flush()
 	}
 	if s.err != nil {
-		s.release(s.Lease.TTL / 3)
+		s.release()
 	}
 	return s.err
 }
 
 // Delete removes the thread, which ends the session.
 func (s *Session) Delete(ctx context.Context) error {
-	s.stopRenewing()
+	s.keeper.windDown()
 	if err := s.store.Delete(ctx, s.Lease); err != nil {
 		return err
 	}
-	s.beat.Stop()
+	s.keeper.timer.Stop()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
@@ -242,19 +248,10 @@ func (s *Session) Delete(ctx context.Context) error {
 	return nil
 }
 
-func (s *Session) stopRenewing() {
-	s.beatMu.Lock()
-	defer s.beatMu.Unlock()
-	if !s.ending {
-		s.ending, s.renewed = true, time.Now()
-		s.beat.Reset(closeTimeout)
-	}
-}
-
 // release frees the thread early after a failure. If that fails too, the lease
 // runs out by itself.
-func (s *Session) release(timeout time.Duration) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), timeout)
+func (s *Session) release() {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(s.ctx), s.Lease.TTL/3)
 	defer cancel()
 	_ = s.store.Commit(ctx, s.Lease, checkpoint.Batch{Release: true})
 }

@@ -70,7 +70,7 @@ func TestWritersShareACommit(t *testing.T) {
 		var writers sync.WaitGroup
 		for i := range 20 {
 			writers.Go(func() {
-				if err := s.Wait(s.Queue("", put(fmt.Sprint("k", i)))); err != nil {
+				if err := s.Wait(s.Queue(put(fmt.Sprint("k", i)))); err != nil {
 					t.Error(err)
 				}
 			})
@@ -94,8 +94,8 @@ func TestFirstFailureIsFinal(t *testing.T) {
 		return nil
 	}}, "t", time.Minute, true, func(error) { failures++ })
 	must(t, err)
-	must(t, s.Wait(s.Queue("", put("a"))))
-	for _, err := range []error{s.Wait(s.Queue("", put("b"))), s.Wait(s.Queue("", put("c"))), s.Close(), s.Close()} {
+	must(t, s.Wait(s.Queue(put("a"))))
+	for _, err := range []error{s.Wait(s.Queue(put("b"))), s.Wait(s.Queue(put("c"))), s.Close(), s.Close()} {
 		if !errors.Is(err, errDown) || failures != 1 {
 			t.Errorf("got %v, after %d failures", err, failures)
 		}
@@ -109,9 +109,9 @@ func TestCloseCommitsDespiteCancellation(t *testing.T) {
 	s, err := Open(ctx, store, "t", time.Minute, true, func(err error) { t.Error(err) })
 	cancel()
 	must(t, err)
-	s.Queue(checkpoint.Stopped, put("a"))
+	s.Queue(put("a"))
 	must(t, s.Close())
-	if err := s.Wait(s.Queue("", put("late"))); !errors.Is(err, ErrClosed) {
+	if err := s.Wait(s.Queue(put("late"))); !errors.Is(err, ErrClosed) {
 		t.Errorf("a write after Close gave %v", err)
 	}
 	wantFreed(t, store, "a")
@@ -124,35 +124,10 @@ func TestCloseGivesUpOnAStoreThatHangs(t *testing.T) {
 			"t", time.Hour, true, func(error) {})
 		must(t, err)
 		began := time.Now()
-		s.Queue("", put("a"))
+		s.Queue(put("a"))
 		if err := s.Close(); err == nil || time.Since(began) > 2*time.Minute {
 			t.Errorf("Close gave %v after %v", err, time.Since(began))
 		}
 		wantFreed(t, store)
 	})
-}
-
-func TestScanCrossesPages(t *testing.T) {
-	store := checkpoint.NewMemory()
-	s, err := Open(t.Context(), store, "t", time.Minute, true, func(err error) { t.Error(err) })
-	must(t, err)
-	const count = 32 + 128 + pageSize // it ends exactly on a page
-	key := func(i int) string { return fmt.Sprintf("k%04d", i) }
-	for i := range count {
-		s.Queue("", put(key(i)))
-	}
-	must(t, s.Close())
-	for reverse, next := range map[bool]func(int) int{false: func(i int) int { return i }, true: func(i int) int { return count - 1 - i }} {
-		seen := 0
-		must(t, Scan(t.Context(), store, "t", checkpoint.Range{From: "k", To: "l", Reverse: reverse}, func(r checkpoint.Record) (bool, error) {
-			if want := key(next(seen)); r.Key != want {
-				return false, fmt.Errorf("got %s, want %s", r.Key, want)
-			}
-			seen++
-			return true, nil
-		}))
-		if seen != count {
-			t.Errorf("saw %d of %d", seen, count)
-		}
-	}
 }

@@ -1,0 +1,280 @@
+package graph
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+
+	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/thread"
+	"github.com/superstep/superstep/internal/topo"
+	"github.com/superstep/superstep/state"
+)
+
+// Detach returns a context that is not a node's. A graph that is invoked with it is a
+// run of its own, outside the node's caps, approvals and history.
+func Detach(ctx context.Context) context.Context { return detached{ctx} }
+
+// callerOf returns the attempt of the node whose context ctx is, or nil.
+func callerOf(ctx context.Context) *attempt {
+	a := attemptOf(ctx)
+	if a == nil || a.node.index == topo.Start {
+		return nil
+	}
+	return a
+}
+
+// maxDepth turns endless recursion into an error.
+const maxDepth = 1000
+
+var errCallerReturned = errors.New("the node that called the graph has returned")
+
+// callGraph runs g as a part of a's task.
+func callGraph(ctx context.Context, a *attempt, g *Graph, req *request) (state.Snapshot, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	outer := a.frame
+	f := &frame{run: outer.run, g: g, kind: calledFrame, parent: outer, owner: a, path: added(outer.path, a.node.name), recorder: unrecorded{}}
+	f.progress = newProgress(g.prog, g.prog.Layout.Empty())
+	f.hall = &hall{yield: req.yield, abort: cancel}
+	f.configure(&g.limits)
+
+	c := &call{frame: f, cancel: cancel}
+	err := g.err
+	if err == nil && len(f.path) > maxDepth {
+		err = Permanent(fmt.Errorf("%w: graphs call one another more than %d deep", ErrInvalid, maxDepth))
+	}
+	if err == nil {
+		err = c.claim(ctx, req.input)
+	}
+	if err == nil {
+		defer c.done()
+		err = c.explain(ctx, c.run(ctx, req.input))
+	}
+	return f.end(ctx, err)
+}
+
+// A call is one invocation of a graph by a node.
+type call struct {
+	*frame
+	cancel   context.CancelCauseFunc
+	storable bool
+	record   *record.Call
+	of       *calls
+}
+
+// calls are those of one attempt. Its usage's lock guards them.
+type calls struct {
+	running  map[*call]bool
+	group    sync.WaitGroup
+	counts   map[record.Digest]int // of the identical calls so far
+	recorded map[callKey][]*thread.Work
+	claimed  map[*thread.Work]bool
+	fresh    map[[2]string]bool // the scope and graph of each call that no earlier attempt made
+}
+
+// A callKey is the part of a call's identity that survives a change to its graph.
+type callKey struct {
+	scope, graph string
+	input        record.Digest
+	count        int
+}
+
+func keyOfCall(c *record.Call) callKey { return callKey{c.Scope, c.Graph, c.Input, c.Count} }
+
+// claim finds which of the task's calls this is. A call is known by its scope, graph
+// and input, and by its count among identical calls, so timing has no say.
+func (c *call) claim(ctx context.Context, input state.Update) error {
+	a, o := c.owner, c.g.prog.outline()
+	c.record = &record.Call{Graph: c.g.name, Scope: a.scopeIn(ctx).name}
+	if c.frame.run.thread != nil || c.retried { // Otherwise no later attempt has to know it again.
+		var whole bool
+		c.record.Input, whole = digestOf(input)
+		c.record.Code, c.record.Nodes = o.code(), o.names()
+		c.storable = whole && c.parent.stored() && len(o.unstorable) == 0
+	}
+	return a.with(func(u *usage) error {
+		if u.calls == nil {
+			u.calls = newCalls(a.records())
+		}
+		c.of = u.calls
+		if err := c.of.checkDistinct(c); err != nil {
+			u.fault = fault{err}
+			return err
+		}
+		c.work = c.of.claim(a.records(), c)
+		c.label = fmt.Sprintf("%s#%.4x", cmp.Or(c.g.name, "call"), record.Sum(0, c.work.Key))
+		c.of.running[c] = true
+		c.of.group.Add(1)
+		return nil
+	})
+}
+
+func (c *call) done() {
+	u := c.owner.usage()
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	delete(c.of.running, c)
+	c.of.group.Done()
+}
+
+// digestOf sums up an input, and reports whether all of it can be stored.
+func digestOf(input state.Update) (_ record.Digest, whole bool) {
+	var parts []string
+	whole = true
+	for _, w := range input {
+		if w == nil {
+			continue
+		}
+		if d, replace := channel.Target(w); d != nil {
+			data, err := encodeWrite(d, w)
+			whole = whole && err == nil
+			parts = append(parts, d.Name, fmt.Sprint(replace), string(data))
+		}
+	}
+	return record.Sum(0, parts...), whole
+}
+
+func encodeWrite(d *channel.Def, w state.Write) (_ []byte, err error) {
+	if d.Type.Err != nil {
+		return nil, d.Type.Err
+	}
+	defer catch(&err)
+	return d.Encode(w)
+}
+
+func newCalls(task thread.Task) *calls {
+	c := &calls{running: map[*call]bool{}, counts: map[record.Digest]int{}, claimed: map[*thread.Work]bool{}}
+	for _, w := range task.Calls() {
+		put(&c.recorded, keyOfCall(w.Call), append(c.recorded[keyOfCall(w.Call)], w))
+	}
+	return c
+}
+
+func sameCall(c *record.Call) record.Digest {
+	return record.Sum(0, c.Scope, c.Graph, string(c.Input[:]), string(c.Code[:]))
+}
+
+// checkDistinct refuses two graphs that run at once and that nothing tells apart,
+// since after a resume each might get the other's steps.
+func (cs *calls) checkDistinct(c *call) error {
+	if !c.storable || cs.counts[sameCall(c.record)] == 0 {
+		return nil
+	}
+	for other := range cs.running {
+		if other.g.prog != c.g.prog && sameCall(other.record) == sameCall(c.record) {
+			return fmt.Errorf("%w: two graphs with the same nodes, name and input are called at once; name them with graph.WithName, or call each under its own graph.Scope", ErrInvalid)
+		}
+	}
+	return nil
+}
+
+// claim returns the work of an earlier attempt's call that c repeats, or else new work.
+func (cs *calls) claim(task thread.Task, c *call) *thread.Work {
+	same := sameCall(c.record)
+	cs.counts[same]++
+	c.record.Count = cs.counts[same]
+	c.record.ID = record.Sum(int64(c.record.Count), "call", string(same[:]))
+
+	candidates := cs.recorded[keyOfCall(c.record)]
+	at := slices.IndexFunc(candidates, func(w *thread.Work) bool { return !cs.claimed[w] && w.Call.ID == c.record.ID })
+	if at < 0 { // The graph may have changed since.
+		at = slices.IndexFunc(candidates, func(w *thread.Work) bool { return !cs.claimed[w] && c.continues(w.Call) })
+	}
+	var w *thread.Work
+	if at >= 0 {
+		w = candidates[at]
+	} else {
+		w = task.Call(c.record)
+		put(&cs.fresh, [2]string{c.record.Scope, c.record.Graph}, true)
+	}
+	cs.claimed[w] = true
+	return w
+}
+
+// continues reports whether c's graph may be a later version of the one that made
+// the old call: it has that name, or has no name and still has all its nodes.
+func (c *call) continues(old *record.Call) bool {
+	if old.Graph != "" {
+		return true
+	}
+	d := persist.NewDecoder(&c.g.prog.Program, c.g.migrations, nil, nil)
+	return !slices.ContainsFunc(old.Nodes, func(name string) bool {
+		return d.Renamed(name) != End && c.g.prog.node(d.Renamed(name)) == nil
+	})
+}
+
+// checkClaimed fails an attempt that made a new call where a paused one was left. It
+// drops the paused one, so that the next attempt gets past it.
+func (cs *calls) checkClaimed(a *attempt) (err error) {
+	for _, works := range cs.recorded {
+		for _, w := range works {
+			if !cs.claimed[w] && cs.fresh[[2]string{w.Call.Scope, w.Call.Graph}] && w.Waits() {
+				a.records().DropCall(w)
+				err = fault{fmt.Errorf("%w: the node had called a graph that paused, and now calls it with other input; compute the input inside graph.Once, so that it stays the same", ErrPromptChanged)}
+			}
+		}
+	}
+	return err
+}
+
+// run takes the graph from where it had got to where it stops.
+func (c *call) run(ctx context.Context, input state.Update) error {
+	if err := c.enter(ctx, input); err != nil {
+		return err
+	}
+	if c.frame.run.thread == nil && c.retried {
+		c.work.Decoded = c.progress
+	}
+	return markCancelled(ctx, c.drive(ctx, c.loop))
+}
+
+func (c *call) enter(ctx context.Context, input state.Update) error {
+	if kept, ok := c.work.Decoded.(*progress); ok && c.sameChannels(kept) {
+		c.adopt(kept)
+		return nil
+	}
+	if !c.storable {
+		return c.begin(nil, input)
+	}
+	c.frame.run.thread.AddSchemas(c.g.prog.types())
+	if _, err := openInner(ctx, c.frame, c.work, persist.Entry{State: c.state}); err != nil {
+		return err
+	}
+	if c.work.Last != nil {
+		return restoreTasks(ctx, c.frame, false)
+	}
+	a := c.owner
+	c.recorder.(*storing).header = &record.Header{Outer: c.parent.work.History(), OuterStep: int(a.step), Task: a.id(), Node: a.node.name, Call: c.work.Call}
+	return c.begin(nil, input)
+}
+
+// sameChannels reports whether kept is progress that this call's graph can go on from.
+// A graph that is compiled anew for each attempt can only take over a finished state.
+func (c *call) sameChannels(kept *progress) bool {
+	if len(kept.tasks) > 0 {
+		return kept.tasks[0].frame.g.prog == c.g.prog
+	}
+	return len(kept.ran) > 0 && slices.Equal(kept.ran[0].frame.g.prog.Layout.Defs, c.g.prog.Layout.Defs)
+}
+
+// explain turns how the loop ended into what the caller's node is told. What the node
+// must not be able to hide is also noted on its attempt.
+func (c *call) explain(ctx context.Context, err error) error {
+	a := c.owner
+	switch {
+	case err == nil:
+		return nil
+	case isFault(err) && (errors.Is(err, ErrNoThread) || errors.Is(err, ErrGraphChanged) || errors.Is(err, ErrPromptChanged)):
+		_ = a.with(func(u *usage) error { u.fault = fault{err}; return nil }) // If it has ended, no one is left to tell.
+		return err
+	case errors.Is(err, ErrStopped) && !errors.Is(c.parent.halted(ctx), ErrStopped):
+		return err // The stop was the called graph's own.
+	}
+	return a.stoppedBy(ctx, err)
+}

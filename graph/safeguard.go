@@ -1,0 +1,136 @@
+package graph
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/record"
+)
+
+// The keys of the engine's own safeguards, for clearing one with [WithSafeguard].
+const (
+	StepLimitKey   = "graph/step-limit"
+	ConcurrencyKey = "graph/concurrency"
+	SendLimitKey   = "graph/send-limit"
+	PauseBeforeKey = "graph/pause-before"
+	PauseAfterKey  = "graph/pause-after"
+)
+
+// WithSafeguard sets a limit that nodes read with [Safeguards]. The value must
+// marshal to JSON. This is how package budget sets its caps.
+//
+// Given to Compile, it is the graph's own. Given through With, it is stored with the
+// run, and holds at every later Resume until one replaces it. A nil value clears the
+// stored one, so that the graph's own holds again. New input starts afresh.
+func WithSafeguard(key string, value any) Option {
+	var data []byte
+	var err error
+	if value != nil {
+		data, err = json.Marshal(value)
+	}
+	return func(c *config) {
+		c.require(err == nil, "safeguard %q cannot be stored: %v", key, err)
+		if c.amended {
+			c.givenGuards = added(c.givenGuards, record.Safeguard{Key: key, Value: data})
+		} else {
+			c.ownGuards = overlay(c.ownGuards, []record.Safeguard{{Key: key, Value: data}})
+		}
+	}
+}
+
+// overlay returns list with each change made. A change with no value removes its key.
+func overlay(list record.SafeguardList, changes []record.Safeguard) record.SafeguardList {
+	if len(changes) == 0 {
+		return list
+	}
+	list = slices.Clone(list)
+	for _, change := range changes {
+		at, found := slices.BinarySearchFunc(list, change.Key, func(s record.Safeguard, key string) int { return strings.Compare(s.Key, key) })
+		if found {
+			list = slices.Delete(list, at, at+1)
+		}
+		if change.Value != nil {
+			list = slices.Insert(list, at, change)
+		}
+	}
+	return list
+}
+
+// Safeguards visits the running run's safeguards whose keys start with prefix, in
+// order of key. One that is not a T fails the node.
+func Safeguards[T any](ctx context.Context, prefix string) iter.Seq2[string, T] {
+	return func(yield func(string, T) bool) {
+		a := attemptOf(ctx)
+		if a == nil {
+			return
+		}
+		for _, s := range a.frame.run.safeguards {
+			if !strings.HasPrefix(s.Key, prefix) {
+				continue
+			}
+			var value T
+			if err := json.Unmarshal(s.Value, &value); err != nil {
+				panic(fmt.Errorf("%w: safeguard %q was stored as another type: %w", ErrGraphChanged, s.Key, err))
+			}
+			if !yield(s.Key, value) {
+				return
+			}
+		}
+	}
+}
+
+// limits are the engine's own safeguards.
+type limits struct {
+	stepLimit, concurrency, sendLimit int
+	hasStepLimit, hasSendLimit        bool
+	pauseBefore, pauseAfter           []string
+}
+
+// guard records an option that sets one of the limits, if it came through With.
+func (c *config) guard(key string, value any) {
+	if c.amended {
+		WithSafeguard(key, value)(c)
+	}
+}
+
+// withStored returns l, but for the limits that are stored with the run.
+func (l *limits) withStored(stored record.SafeguardList, d *persist.Decoder) (*limits, error) {
+	if len(stored) == 0 {
+		return l, nil
+	}
+	next := *l
+	for _, s := range stored {
+		var err error
+		switch s.Key {
+		case StepLimitKey:
+			next.hasStepLimit = true
+			err = json.Unmarshal(s.Value, &next.stepLimit)
+		case ConcurrencyKey:
+			err = json.Unmarshal(s.Value, &next.concurrency)
+		case SendLimitKey:
+			next.hasSendLimit = true
+			err = json.Unmarshal(s.Value, &next.sendLimit)
+		case PauseBeforeKey:
+			next.pauseBefore, err = storedNodes(s.Value, d)
+		case PauseAfterKey:
+			next.pauseAfter, err = storedNodes(s.Value, d)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%w: safeguard %q: %w", ErrInvalid, s.Key, err)
+		}
+	}
+	return &next, nil
+}
+
+func storedNodes(data []byte, d *persist.Decoder) (names []string, err error) {
+	err = json.Unmarshal(data, &names)
+	for i, name := range names {
+		names[i] = d.Renamed(name)
+	}
+	return names, err
+}
