@@ -170,17 +170,27 @@ func (a Agent) Run(ctx context.Context, key string, s state.Snapshot, history []
 
 const turnLimitKey = "agent/turns"
 
+type turnLimitSetting int
+
 // WithTurnLimit replaces the MaxTurns of every agent in the graph. It is how a run
 // that stopped with [ErrTurnLimit] goes on, and it holds for the rest of that run:
 //
 //	thread.With(agent.WithTurnLimit(100)).Resume(ctx)
-func WithTurnLimit(n int) graph.Option { return withSafeguard(turnLimitKey, n) }
+func WithTurnLimit(n int) graph.Option {
+	// A safeguard is the whole run's. The setting serves a subgraph that has a limit of its own.
+	return graph.WithOptions(graph.WithSafeguard(turnLimitKey, n), graph.WithSetting(turnLimitSetting(n)))
+}
 
 // turnLimit returns the most replies that a may ask for in this run.
 func (a *Agent) turnLimit(ctx context.Context) (int, error) {
 	limit := cmp.Or(a.MaxTurns, defaultMaxTurns)
-	for _, n := range safeguards(ctx, turnLimitKey) {
+	for _, n := range graph.Safeguards[int](ctx, turnLimitKey) {
 		limit = n
+	}
+	for path, n := range graph.Settings[turnLimitSetting](ctx) {
+		if len(path) > 0 {
+			limit = int(n)
+		}
 	}
 	if limit < 1 {
 		return 0, fmt.Errorf("WithTurnLimit needs 1 or more, not %d", limit)

@@ -54,10 +54,20 @@ func (l *loop) ask(ctx context.Context) (turn, error) {
 	}
 }
 
-// lighten takes from the request what made the model refuse it, if that can be done.
+// lighten takes from the request what got it refused, if that can be done.
 func (a *asking) lighten(ctx context.Context, failure error) (bool, error) {
+	if overflow, ok := errors.AsType[*OverflowError](failure); ok {
+		return a.relieve(ctx, int64(overflow.Tokens), int64(overflow.Limit))
+	}
 	if errors.Is(failure, ErrContextOverflow) {
-		return a.relieve(ctx, failure)
+		return a.relieve(ctx, 0, 0)
+	}
+	// What a run could not afford stays when it is abandoned, and must not fail every later run.
+	if e, ok := errors.AsType[*budget.ExhaustedError](failure); ok {
+		if e.Wanted <= e.Cap || errors.Is(failure, ErrTruncated) || !a.conversation.followsUnfinished() {
+			return false, nil
+		}
+		return a.relieve(ctx, e.Wanted, e.Cap)
 	}
 	if refused, ok := errors.AsType[*FileError](failure); ok {
 		return a.view.hideEarlierFiles(refused.MediaType), nil

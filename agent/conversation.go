@@ -113,6 +113,17 @@ func (c *conversation) inputStart(index int) int {
 	return index
 }
 
+// followsUnfinished reports whether the conversation ends with an input that came
+// before the one before it had been answered.
+func (c *conversation) followsUnfinished() bool {
+	last := len(c.messages) - 1
+	if last < 0 || c.messages[last].Role != RoleUser {
+		return false
+	}
+	start := c.inputStart(last)
+	return start > 0 && (c.messages[start-1].Role == RoleTool || c.messages[start-1].Role == RoleUser)
+}
+
 // cuttable reports whether the window may begin at an index: at a reply or an input.
 func (c *conversation) cuttable(index int) bool {
 	role := c.messages[index].Role

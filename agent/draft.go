@@ -37,12 +37,12 @@ func (r *round) draftOutcome(tx *graph.Tx, o outcome) {
 	}
 	r.draftTurn(tx, o.update, r.reply, o.answer)
 	for i := range r.reply.Calls {
-		txDraft(tx, r.callDraftKey(i), draftProgress{})
+		tx.Draft(r.callDraftKey(i), graph.Progress{})
 	}
 }
 
 func (l *loop) draftTurn(tx *graph.Tx, update state.Update, messages ...Message) {
-	txDraft(tx, l.turnKey(l.turns+1), draftProgress{Writes: l.drafted(update, messages...)})
+	tx.Draft(l.turnKey(l.turns+1), graph.Progress{Writes: l.drafted(update, messages...)})
 }
 
 // draftCall sets what a call is answered with if the run is abandoned now.
@@ -56,7 +56,7 @@ func (r *round) draftCall(tx *graph.Tx, index int, result ToolResult, update sta
 	if index > 0 {
 		m.Stamp.After = whole + "-" + strconv.Itoa(index)
 	}
-	txDraft(tx, r.callDraftKey(index), draftProgress{Closing: r.drafted(update, m)})
+	tx.Draft(r.callDraftKey(index), graph.Progress{Closing: r.drafted(update, m)})
 }
 
 func (r *round) callDraftKey(index int) string {

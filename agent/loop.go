@@ -60,7 +60,7 @@ func (a Agent) run(ctx context.Context, j job) (Result, error) {
 		return Result{}, markStall(ctx, err)
 	}
 	// The memo is empty while the loop runs, so a panic leaves no half-taken turn in it.
-	memo := memoOf[*progress](ctx, "agent/"+l.id)
+	memo := graph.Memo[*progress](ctx, "agent/"+l.id)
 	l.resume(*memo)
 	*memo = nil
 
@@ -171,7 +171,7 @@ func (l *loop) nextTurn(ctx context.Context) (turn, error) {
 		return turn{}, &TurnLimitError{Limit: l.MaxTurns, Messages: cloneMessages(l.result.Messages)}
 	}
 	if stoppable(ctx) {
-		if err := halted(ctx); err != nil {
+		if err := graph.Halted(ctx); err != nil {
 			return turn{}, err
 		}
 	}

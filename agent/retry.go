@@ -5,8 +5,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 	"time"
+
+	"github.com/superstep/superstep/internal/backoff"
 )
 
 // A RetryPolicy says how an [Agent] repeats a model call after a transient
@@ -26,25 +27,17 @@ type RetryPolicy struct {
 // do runs call, with attempts numbered from 1, until it succeeds, fails for good
 // or ctx ends.
 func (r RetryPolicy) do(ctx context.Context, call func(attempt int) error) error {
-	maxWait := cmp.Or(r.MaxDelay, time.Minute)
-	backoff := cmp.Or(r.Delay, time.Second)
+	waits := backoff.Policy{First: max(cmp.Or(r.Delay, time.Second), 0), Most: max(cmp.Or(r.MaxDelay, time.Minute), 0)}
 	for attempt := 1; ; attempt++ {
 		err := call(attempt)
 		failure, ok := errors.AsType[*ModelError](err)
 		if !ok || !failure.Transient {
 			return err
 		}
-		if attempt >= cmp.Or(r.Attempts, 3) || failure.RetryAfter > maxWait {
+		if attempt >= cmp.Or(r.Attempts, 3) || failure.RetryAfter > waits.Most {
 			return fmt.Errorf("gave up after attempt %d: %w", attempt, err)
 		}
-		// Jitter keeps parallel branches from coming back in step.
-		backoff = max(min(backoff, maxWait), 0)
-		wait := max(backoff-rand.N(backoff/2+1), failure.RetryAfter)
-		backoff *= 2
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+		backoff.Sleep(ctx, max(waits.After(attempt), failure.RetryAfter))
 		if ctx.Err() != nil {
 			return fmt.Errorf("%w while waiting to retry: %s", ctx.Err(), failure.Error())
 		}

@@ -2,7 +2,6 @@ package agent
 
 import (
 	"context"
-	"errors"
 	"math"
 	"slices"
 	"strings"
@@ -85,7 +84,7 @@ func (c *conversation) tokensIn(weight int) int {
 }
 
 // scale returns n times a fraction.
-func scale(n, numerator, denominator int) int {
+func scale[N int | int64](n int, numerator, denominator N) int {
 	return int(float64(n) * float64(numerator) / float64(denominator))
 }
 
@@ -114,14 +113,14 @@ func (a *asking) fixedWeight() int {
 	return requestWeight(&req)
 }
 
-// relieve cuts the conversation back after an overflow, and reports whether it could.
-// The limit is not kept, since it may be another model's that is met next time.
-func (a *asking) relieve(ctx context.Context, failure error) (bool, error) {
+// relieve cuts back a request whose size has passed a limit, and reports whether it
+// could. Both are zero if they are not known. The limit is not kept, since it may be
+// another model's that is met next time.
+func (a *asking) relieve(ctx context.Context, size, limit int64) (bool, error) {
 	weight := a.weight()
 	room := scale(weight, 3, 4)
-	overflow, _ := errors.AsType[*OverflowError](failure)
-	if overflow != nil && overflow.Limit > 0 && overflow.Tokens > overflow.Limit {
-		room = min(room, scale(weight, overflow.Limit, overflow.Tokens))
+	if limit > 0 && size > limit {
+		room = min(room, scale(weight, limit, size))
 	}
 	if err := a.shrink(ctx, room); err != nil {
 		return false, err
