@@ -21,6 +21,8 @@ type Builder struct {
 	edges    []edgeSpec
 	routers  []routerSpec
 	joins    []joinSpec
+
+	inputs, outputs []state.AnyChannel // nil if not declared
 }
 
 type nodeSpec struct {
@@ -44,9 +46,9 @@ type joinSpec struct {
 	to   string
 }
 
-// New begins a graph whose state is the given channels.
+// New begins a graph whose state is the given channels, or sets of them.
 func New(channels ...state.AnyChannel) *Builder {
-	return &Builder{channels: slices.Clone(channels)}
+	return &Builder{channels: declare(nil, channels)}
 }
 
 // AddNode adds a node. Writes made in one superstep are merged in the order that

@@ -19,6 +19,7 @@ import (
 func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	c := &compiler{program: &program{}, noOptions: &nodeConfig{}}
 	c.addChannels(b.channels)
+	c.inputs, c.outputs = c.newPort(b.inputs, "Inputs"), c.newPort(b.outputs, "Outputs")
 	c.addNodes(b.nodes)
 	c.addLinks(b)
 	c.Topo.Seal()
@@ -26,6 +27,7 @@ func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	c.outline = sync.OnceValue(c.findOutline)
 	c.checkPaths()
 	c.checkWriters()
+	c.checkSubgraphPorts()
 
 	g := &Graph{prog: c.program, cache: &thread.Cache{}, config: config{lease: thread.DefaultLease}}
 	WithOptions(options...)(&g.config)

@@ -171,7 +171,7 @@ func (f *frame) end(ctx context.Context, err error) (state.Snapshot, error) {
 	if err != nil && isFault(err) {
 		err = pastFault{err}
 	}
-	values := state.Snapshot(f.soFar(ctx))
+	values := state.Snapshot(f.g.prog.returned(f.soFar(ctx)))
 	if f.hall != nil {
 		announceEnd(ctx, f, values, err)
 	}

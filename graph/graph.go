@@ -73,8 +73,16 @@ func (g *Graph) stream(ctx context.Context, req request) iter.Seq2[Event, error]
 // ParseUpdate reads an update from JSON, for callers that lack the channels'
 // handles. It takes an object with a member for each channel to write, or the
 // list of writes that a [state.Update] marshals to, in which a write may have
-// "replace": true.
+// "replace": true. If the graph has declared its [Builder.Inputs], it refuses any other channel.
 func (g *Graph) ParseUpdate(data []byte) (state.Update, error) {
+	return g.prog.parse(data, g.prog.inputs)
+}
+
+// ParseEdit is [Graph.ParseUpdate] for [Thread.Edit] and [Thread.Update], which may write
+// any channel.
+func (g *Graph) ParseEdit(data []byte) (state.Update, error) { return g.prog.parse(data, port{}) }
+
+func (p *program) parse(data []byte, allowed port) (state.Update, error) {
 	type write struct {
 		Channel string          `json:"channel"`
 		Value   json.RawMessage `json:"value"`
@@ -95,9 +103,12 @@ func (g *Graph) ParseUpdate(data []byte) (state.Update, error) {
 	}
 	update := make(state.Update, len(writes))
 	for i, w := range writes {
-		d := g.prog.Channels[w.Channel]
+		d := p.Channels[w.Channel]
+		if allowed.declared != nil && !slices.Contains(allowed.defs, d) {
+			return nil, fmt.Errorf("%w: %q; the graph's Inputs are [%s]", state.ErrUnknownChannel, w.Channel, quoted(channelNames(allowed.declared)))
+		}
 		if d == nil {
-			return nil, fmt.Errorf("%w: %q; the graph has %s", state.ErrUnknownChannel, w.Channel, quoted(slices.Sorted(maps.Keys(g.prog.Channels))))
+			return nil, fmt.Errorf("%w: %q; the graph has %s", state.ErrUnknownChannel, w.Channel, quoted(slices.Sorted(maps.Keys(p.Channels))))
 		}
 		var err error
 		update[i], err = d.Parse(codec.Join(w.Value, w.Mends), w.Replace)

@@ -16,6 +16,9 @@ import (
 // begin applies the input as a superstep in which only Start ran. kept are writes
 // that have been accepted before, and go ahead of it.
 func (f *frame) begin(kept, input state.Update) error {
+	if err := f.g.prog.checkInput(input); err != nil {
+		return err
+	}
 	t := f.schedule(&f.g.prog.nodes[topo.Start])
 	if f.namesTasks() {
 		t.ID = record.TaskID(f.epoch, 0, Start)

@@ -2,9 +2,11 @@ package graph
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"github.com/superstep/superstep/internal/backoff"
+	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/state"
 )
 
@@ -50,7 +52,7 @@ func Writes(channels ...state.AnyChannel) NodeOption {
 }
 
 func declare(old, more []state.AnyChannel) []state.AnyChannel {
-	return append(append([]state.AnyChannel{}, old...), more...)
+	return channel.Flatten(slices.Concat(old, more))
 }
 
 // Timeout cancels the context of each attempt after d. The run still waits for

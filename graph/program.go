@@ -23,6 +23,8 @@ type program struct {
 	nodes  []node                    // by the index that Topo gives them
 	nested map[string][]*channel.Def // the channels of subgraphs, at any depth
 
+	inputs, outputs port
+
 	leaves   bool // some node may end the run, or route in the parent
 	observed bool // a subgraph, at any depth, has an observer
 

@@ -58,10 +58,7 @@ func (f *frame) configure(own *limits) {
 			f.run.sends.size = own.sendLimit
 		}
 	}
-	s.limits, s.stepLimit = own, own.stepLimit
-	if !own.hasStepLimit {
-		s.stepLimit = max(len(g.prog.nodes)-1+100, s.outerLimit)
-	}
+	s.limits, s.stepLimit = own, g.prog.stepLimit(own, s.outerLimit)
 	s.outerLimit = max(s.outerLimit, own.stepLimit)
 	s.runAhead = s.runAhead || g.runAhead
 	s.stops = added(s.stops, g.stops...)
@@ -73,6 +70,14 @@ func (f *frame) configure(own *limits) {
 	s.listening = slices.ContainsFunc(s.audiences, audience.listens)
 	s.plain = !s.listening && len(s.middleware)+len(s.gates) == 0 && s.session == nil && !s.underSend
 	f.rules = s
+}
+
+// stepLimit returns the limit that applies, given the highest one around the graph.
+func (p *program) stepLimit(own *limits, outer int) int {
+	if own.hasStepLimit {
+		return own.stepLimit
+	}
+	return max(len(p.nodes)-1+100, outer)
 }
 
 // graphGate returns the gate of a graph's WithConcurrency. All instances of one

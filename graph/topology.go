@@ -15,6 +15,13 @@ type Topology struct {
 	Nodes    []TopologyNode `json:"nodes"` // in merge order, without Start and End
 	Edges    []Edge         `json:"edges"`
 	Settings []any          `json:"-"` // from [WithSetting]
+
+	Inputs      []string `json:"inputs,omitzero"`  // nil if not declared
+	Outputs     []string `json:"outputs,omitzero"` // nil if not declared
+	PauseBefore []string `json:"pause_before,omitempty"`
+	PauseAfter  []string `json:"pause_after,omitempty"`
+	StepLimit   int      `json:"step_limit,omitzero"` // the one that applies, given or not
+
 	// Amended tells a check that With is making it, and not Compile.
 	Amended bool `json:"-"`
 }
@@ -51,9 +58,15 @@ const (
 )
 
 // Topology returns the graph's shape.
-func (g *Graph) Topology() Topology {
+func (g *Graph) Topology() Topology { return g.topology(0) }
+
+// topology takes the highest step limit that is given around g.
+func (g *Graph) topology(outerLimit int) Topology {
 	p := g.prog
 	t := Topology{Name: g.name, Settings: slices.Clone(g.settings), Nodes: make([]TopologyNode, 0, len(p.nodes))}
+	t.Inputs, t.Outputs = channelNames(p.inputs.declared), channelNames(p.outputs.declared)
+	t.PauseBefore, t.PauseAfter = slices.Clone(g.pauseBefore), slices.Clone(g.pauseAfter)
+	t.StepLimit = p.stepLimit(&g.limits, outerLimit)
 	for _, d := range p.Layout.Defs {
 		t.Channels = append(t.Channels, d.Name)
 	}
@@ -66,7 +79,7 @@ func (g *Graph) Topology() Topology {
 		described := TopologyNode{Name: n.name, Deferred: n.deferred, EachArrival: n.eachArrival,
 			Reads: channelNames(n.reads), Writes: channelNames(n.writes), Settings: slices.Clone(n.settings)}
 		if n.sub != nil {
-			described.Subgraph = new(n.sub.Topology())
+			described.Subgraph = new(n.sub.topology(max(outerLimit, g.stepLimit)))
 		}
 		t.Nodes = append(t.Nodes, described)
 	}

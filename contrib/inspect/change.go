@@ -71,7 +71,7 @@ func (h *Handler) editor(ctx context.Context, t checkpoint.Thread, data json.Raw
 	if err != nil {
 		return nil, err
 	}
-	update, err := g.ParseUpdate(data)
+	update, err := g.ParseEdit(data)
 	if err != nil {
 		return nil, err
 	}
