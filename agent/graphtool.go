@@ -33,6 +33,7 @@ import (
 func NewGraphTool[Args, Result any](name, description string, g *graph.Graph,
 	input func(Args) state.Update, output func(state.Snapshot) Result, shared ...state.AnyChannel,
 ) *Tool {
+	shared = channel.Flatten(shared)
 	channels := sharedChannels{}
 	for _, c := range shared {
 		if channel.DefOf(c) == nil {

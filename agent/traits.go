@@ -75,13 +75,13 @@ func (t *Tool) Final() *Tool { return t.with(func(t *traits) { t.final = true })
 // Reads returns a copy of a state tool that is declared to read only these channels.
 // See [Agent.NodeOptions].
 func (t *Tool) Reads(channels ...state.AnyChannel) *Tool {
-	return t.with(func(t *traits) { t.reads = access{channels: slices.Clone(channels)} })
+	return t.with(func(t *traits) { t.reads = access{channels: channel.Flatten(channels)} })
 }
 
 // Writes returns a copy of a state tool that is declared to write only these channels.
 // If they all have reducers, its calls run in parallel. See also [Agent.NodeOptions].
 func (t *Tool) Writes(channels ...state.AnyChannel) *Tool {
-	return t.with(func(t *traits) { t.writes = access{channels: slices.Clone(channels)} })
+	return t.with(func(t *traits) { t.writes = access{channels: channel.Flatten(channels)} })
 }
 
 // Deduped returns a copy of t whose calls in one run share an approval, a charge
