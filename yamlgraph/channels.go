@@ -59,12 +59,13 @@ func newChannelSet(w *Workflow) *channelSet {
 // declare returns the options that say all that n reads and writes. No node writes the
 // task or the origin, and only finalize reads the files, so those hold no branch back.
 func (c *channelSet) declare(n Node) []graph.NodeOption {
-	reads := append(c.outputs.readBy(n.ID), taskChannel, originChannel, rejectedChannel)
+	reads := append(c.outputs.readBy(n.ID), taskChannel, originChannel)
 	for _, key := range n.Reads {
 		reads = append(reads, c.slots[key].channel)
 	}
 	writes := c.outputs.writtenBy(n.ID)
 	if n.isGate() {
+		reads = append(reads, rejectedChannel) // for its router
 		writes = append(writes, rejectedChannel)
 	}
 	for _, key := range n.Writes {

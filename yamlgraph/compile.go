@@ -73,7 +73,11 @@ func newProgram(w *Workflow, host Host) *program {
 // graphOptions returns the options that the file itself implies.
 func graphOptions(w *Workflow) []graph.Option {
 	var before, after []string
+	var options []graph.Option
 	for _, n := range w.Nodes {
+		if n.ID == graph.Exit { // format 1 did not reserve it, and so stored it with no dot
+			options = append(options, graph.WithRenamedNode(n.ID, nodeName(n.ID)))
+		}
 		if n.InterruptBefore {
 			before = append(before, nodeName(n.ID))
 		}
@@ -81,7 +85,7 @@ func graphOptions(w *Workflow) []graph.Option {
 			after = append(after, nodeName(n.ID))
 		}
 	}
-	return []graph.Option{
+	return append(options,
 		graph.WithName(w.ID),
 		graph.WithPauseBefore(before...),
 		graph.WithPauseAfter(after...),
@@ -89,13 +93,13 @@ func graphOptions(w *Workflow) []graph.Option {
 		budget.WithCaps(w.Caps()),
 		// Every loop passes a judge, whose own limit is the one that the author chose.
 		graph.WithStepLimit(math.MaxInt32),
-	}
+	)
 }
 
-// nodeName is a node's name in the graph. The format allows two ids that the
+// nodeName is a node's name in the graph. The format allows three ids that the
 // engine reserves, and they get a dot, which no id has.
 func nodeName(id string) string {
-	if id == graph.Start || id == graph.End {
+	if id == graph.Start || id == graph.End || id == graph.Exit {
 		return id + "."
 	}
 	return id

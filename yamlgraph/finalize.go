@@ -12,8 +12,8 @@ type finalizeNode struct{ *program }
 
 // addFinalize defers the node, so that it runs once, after every path has ended.
 func addFinalize(b *graph.Builder, p *program) {
-	b.AddNode(Finalize, unlessRejected(finalizeNode{p}.run), graph.Deferred(),
-		graph.Reads(originChannel, outputsChannel, filesChannel, rejectedChannel),
+	b.AddNode(Finalize, requireInput(finalizeNode{p}.run), graph.Deferred(),
+		graph.Reads(originChannel, outputsChannel, filesChannel),
 		graph.Writes(resultChannel, filesChannel))
 	b.AddEdge(Finalize, graph.End)
 }

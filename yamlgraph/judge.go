@@ -38,7 +38,7 @@ func addJudge(b *graph.Builder, base boundNode) {
 		targets = append(targets, Finalize)
 	}
 	options := append(n.w.channels.declare(n.Node), graph.Targets(targets...))
-	b.AddNode(nodeName(n.ID), unlessRejected(n.run), options...)
+	b.AddNode(nodeName(n.ID), requireInput(n.run), options...)
 }
 
 // mayBeCutShort reports whether a limit can end the run here, whatever the edges say.

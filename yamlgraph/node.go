@@ -69,14 +69,9 @@ func addWorker(b *graph.Builder, n boundNode) {
 		options = append(options, budget.Caps(caps))
 	}
 	name, targets := nodeName(n.ID), targetsOf(n.out[n.ID])
-	b.AddNode(name, unlessRejected(workerBody(n, produce)), options...)
+	b.AddNode(name, requireInput(workerBody(n, produce)), options...)
 	if n.isGate() {
-		b.AddFanOut(name, func(s state.Snapshot) []graph.Route {
-			if rejectedChannel.Get(s) != "" {
-				return nil
-			}
-			return routesTo(targets)
-		}, targets...)
+		addGateEdges(b, name, targets)
 		return
 	}
 	for _, to := range targets {
@@ -104,7 +99,7 @@ func workerBody(n boundNode, produce producer) graph.NodeFunc {
 			return nil, err
 		}
 		if made.rejected {
-			return reject(ctx, n.ID)
+			return state.Update{rejectedChannel.Write(n.ID)}, nil
 		}
 		delivered, err := n.deliver(ctx, Output{Node: n.ID, Visit: visit, Text: made.text})
 		if err != nil {

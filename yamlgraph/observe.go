@@ -35,8 +35,8 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 			}
 			return next(ctx)
 		}),
-		graph.WithObserver(func(_ context.Context, from graph.Event) {
-			for _, e := range translate(w, from) {
+		graph.WithObserver(func(ctx context.Context, from graph.Event) {
+			for _, e := range translate(w, from, ctx.Err() != nil) {
 				if e.Group == "" {
 					e.Node = nodeID(cmp.Or(e.Node, from.Node))
 				}
@@ -47,7 +47,8 @@ func (w *Workflow) WithEvents(listen func(Event)) graph.Option {
 }
 
 // translate returns the events of the format that an event of the engine amounts to.
-func translate(w *Workflow, from graph.Event) []Event {
+// Once the run is cancelled, a node's error is no failure of its own.
+func translate(w *Workflow, from graph.Event, cancelled bool) []Event {
 	switch from.Kind {
 	case graph.Custom:
 		switch data := from.Data.(type) {
@@ -60,13 +61,13 @@ func translate(w *Workflow, from graph.Event) []Event {
 		if outputs, ok := outputsChannel.Written(from.Update); ok {
 			return []Event{{Name: EventNodeComplete, Visit: outputs[0].Visit}}
 		}
-		if from.Err != nil && !errors.Is(from.Err, context.Canceled) {
+		if !cancelled && graph.OutcomeOf(from.Err).Status == checkpoint.Failed {
 			return []Event{{Name: EventNodeError, Error: from.Err.Error()}}
 		}
 	case graph.StepEnd:
 		var events []Event
 		for _, g := range w.Groups {
-			if slices.Contains(from.Nodes, nodeName(g.Branches[0])) && rejectedChannel.Get(from.Values) == "" {
+			if slices.Contains(from.Nodes, nodeName(g.Branches[0])) && rejectedChannel.View(from.Values) == "" {
 				events = append(events, Event{Name: EventParallelJoin, Group: g.ID, Node: g.Join})
 			}
 		}
@@ -106,37 +107,46 @@ func callEvents(from hitl.Event) []Event {
 }
 
 func endEvents(s state.Snapshot, err error) []Event {
-	if r, ok := errors.AsType[rejection](err); ok {
-		return []Event{{Name: EventRunEnd, Status: "rejected", Node: r.Node}}
+	if r, ok := errors.AsType[rejection](err); ok && !failedInNode(err) {
+		return []Event{{Name: EventRunEnd, Status: "rejected", Node: r.gate}}
 	}
-	if paused, ok := errors.AsType[*graph.Paused](err); ok {
-		var events []Event
-		for _, b := range paused.Breakpoints {
-			e := Event{Name: EventInterruptBefore, Node: b.Node}
-			if b.After {
-				e.Name = EventInterruptAfter
-			}
-			events = append(events, e)
-		}
-		if len(paused.Interrupts) > 0 {
-			return append(events, Event{Name: EventRunPause, Reason: "approval"})
-		}
-		return append(events, Event{Name: EventRunPause, Reason: "interrupt"})
-	}
-	switch {
-	case errors.Is(err, graph.ErrStopped), errors.Is(err, context.Canceled):
+	switch graph.OutcomeOf(err).Status {
+	case checkpoint.Done:
+		return []Event{{Name: EventRunEnd, Status: "completed", Artifact: resultChannel.View(s), LimitReached: limitChannel.View(s)}}
+	case checkpoint.Paused:
+		return pauseEvents(err)
+	case checkpoint.Stopped:
 		return []Event{{Name: EventRunPause, Reason: "stopped"}}
-	case neverBegan(err):
-		return nil
-	case err != nil:
-		return []Event{{Name: EventRunEnd, Status: "failed", Error: err.Error()}}
 	}
-	return []Event{{Name: EventRunEnd, Status: "completed", Artifact: resultChannel.Get(s), LimitReached: limitChannel.Get(s)}}
+	if neverBegan(err) {
+		return nil
+	}
+	return []Event{{Name: EventRunEnd, Status: "failed", Error: err.Error()}}
 }
+
+func pauseEvents(err error) []Event {
+	paused, _ := errors.AsType[*graph.Paused](err)
+	var events []Event
+	for _, b := range paused.Breakpoints {
+		e := Event{Name: EventInterruptBefore, Node: b.Node}
+		if b.After {
+			e.Name = EventInterruptAfter
+		}
+		events = append(events, e)
+	}
+	if len(paused.Interrupts) > 0 {
+		return append(events, Event{Name: EventRunPause, Reason: "approval"})
+	}
+	return append(events, Event{Name: EventRunPause, Reason: "interrupt"})
+}
+
+// failedInNode tells a node's error from the run's own. A func that calls another
+// workflow may return that one's rejection or refusal.
+func failedInNode(err error) bool { return err != nil && graph.FailureOf(err).Node != "" }
 
 // neverBegan reports whether the thread refused the call, and so is unchanged.
 func neverBegan(err error) bool {
-	if _, ran := errors.AsType[*graph.NodeError](err); ran {
+	if failedInNode(err) {
 		return false
 	}
 	refusals := []error{

@@ -1,6 +1,7 @@
 package yamlgraph_test
 
 import (
+	"context"
 	"errors"
 	"testing"
 
@@ -50,7 +51,10 @@ func TestRejectedGateWaitsForNoOtherNode(t *testing.T) {
 	x := newWorld(t, text, script{"g": {writes("out.md", "x")}, "b": {searches("1", "2"), done}}, "web.search")
 	open := x.pauses(x.start())
 	x.rejected(x.resume(open[0].Reject("ann", "no")))
-	x.rejected(x.resume(acceptAll(open[1:])...))
+	if _, err := x.resume(acceptAll(open[1:])...); !errors.Is(err, graph.ErrUnknownInterrupt) {
+		t.Errorf("accepting a withdrawn call: %v", err)
+	}
+	x.rejected(x.resume())
 	equal(t, x.nodesOf(yamlgraph.EventToolCall), "")
 	equal(t, len(x.requests["b"]), 1)
 
@@ -58,6 +62,59 @@ func TestRejectedGateWaitsForNoOtherNode(t *testing.T) {
 		t.Fatal(err)
 	}
 	equal(t, x.stored().RejectedAt, "")
+}
+
+func TestRejectedRunEndsAndTakesNewInput(t *testing.T) {
+	text := flow("checkpointer: true", []string{"a, kind: llm", "g, interrupt_after: true, " + gate, "h, " + gate}, "a g", "a h", "g finalize", "h finalize")
+	x := newWorld(t, text, script{"g": {writes("out.md", "x")}, "h": {writes("out.md", "y")}})
+	x.rejected(x.resume(x.pauses(x.start())[0].Reject("ann", "no")))
+	summary, err := x.thread.Summary(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, []any{summary.Status, len(summary.Interrupts), len(summary.Next)}, []any{checkpoint.Done, 0, 0})
+
+	x.pauses(x.resume(acceptAll(x.pauses(x.start()))...)) // after g
+	run := x.ends(x.resume())
+	equal(t, []string{run.RejectedAt, run.Result}, []string{"", "out.md"})
+}
+
+func TestCallsAcceptedAlongWithARejectionRun(t *testing.T) {
+	text := flow("", []string{"a, kind: llm", "g, " + gate, "b, " + searcher, "c, kind: llm"}, "a g", "a b", "g finalize", "b c", "c finalize")
+	x := newWorld(t, text, script{"g": {writes("out.md", "x")}, "b": {searches("1", "2"), done}}, "web.search")
+	open := x.pauses(x.start())
+	x.rejected(x.resume(append(acceptAll(open[1:]), open[0].Reject("ann", "no"))...))
+	equal(t, x.nodesOf(yamlgraph.EventToolCall), "b b")
+	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
+}
+
+func TestRejectedCalledWorkflowIsNoSuccess(t *testing.T) {
+	x := newWorld(t, flow("", []string{"g, " + gate}, "g finalize"), nil)
+	child, err := x.w.Compile(yamlgraph.Host{Model: agenttest.Script(writes("out.md", "x"))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	call := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		_, err := child.Invoke(ctx, x.w.Input("t", nil))
+		return nil, err
+	}
+	parent, err := graph.New().AddNode("call", call).AddEdge(graph.Start, "call").AddEdge("call", graph.End).
+		Compile(graph.WithCheckpointer(checkpoint.NewMemory()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	x.thread = parent.Thread("t")
+	_, err = x.resume(x.pauses(x.thread.Invoke(t.Context(), nil))[0].Reject("ann", "no"))
+	_, again := x.resume()
+	if !errors.Is(err, agent.ErrRejected) || !errors.Is(again, agent.ErrRejected) {
+		t.Errorf("got %v, and then %v", err, again)
+	}
+}
+
+func TestIDsThatTheEngineReserves(t *testing.T) {
+	x := newWorld(t, flow("", []string{"__start__, kind: llm", "__exit__, kind: llm", "__end__, kind: llm"}, "__start__ __exit__", "__exit__ __end__", "__end__ finalize"), nil)
+	x.ends(x.start())
+	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "__start__ __exit__ __end__")
 }
 
 func TestAnotherRunForgetsARejection(t *testing.T) {

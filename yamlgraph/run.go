@@ -3,7 +3,6 @@ package yamlgraph
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"strings"
@@ -14,7 +13,7 @@ import (
 )
 
 // ErrNoWorkflow means that a state did not begin with [Workflow.Input].
-var ErrNoWorkflow = errors.New("not the run of a workflow")
+var ErrNoWorkflow = graph.NewError("no_workflow", "not the run of a workflow")
 
 // A Run is what a workflow's run began with, and what it has made so far. Its
 // JSON names are those of the graph's channels.
@@ -108,7 +107,7 @@ func StoredRun(ctx context.Context, thread *graph.StoredThread) (Run, error) {
 	}
 	run, err := decodeRun(values)
 	if err == nil && run.Result == "" && run.RejectedAt == "" {
-		run.RejectedAt, err = storedRejection(ctx, thread)
+		run.RejectedAt, err = storedFormat1Rejection(ctx, thread)
 	}
 	return run, err
 }
@@ -133,10 +132,12 @@ func decodeRun(values map[string]json.RawMessage) (Run, error) {
 	return run, nil
 }
 
-// requireInput refuses a run that did not begin with the workflow's own input.
-func requireInput(s state.Snapshot) error {
-	if originChannel.View(s).Source == "" {
-		return fmt.Errorf("%w: start it with Workflow.Input", ErrNoWorkflow)
+// requireInput makes a node refuse a run that did not begin with [Workflow.Input].
+func requireInput(body graph.NodeFunc) graph.NodeFunc {
+	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		if originChannel.View(s).Source == "" {
+			return nil, fmt.Errorf("%w: start it with Workflow.Input", ErrNoWorkflow)
+		}
+		return body(ctx, s)
 	}
-	return nil
 }

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
 )
@@ -42,7 +43,7 @@ edges: [{from: a, to: gate, when: true}, {from: a, to: other, when: true}, {from
 		r := sh.report(1, "graph", "resume", id, "--execute")
 		equal(t, []any{r.Status, len(r.Items), len(r.NextCommands)}, []any{"rejected", 0, 0})
 	}
-	equal(t, strings.Count(sh.run(0, "runs", "show", id).stdout, "rejected (the run ended at gate)"), 2)
+	equal(t, strings.Count(sh.run(0, "runs", "show", id).stdout, "withdrawn"), 2)
 	equal(t, []int{len(sh.runs("list", "--status", "paused")), len(sh.runs("list", "--status", "rejected"))}, []int{0, 1})
 
 	store, err := sqlite.Open(t.Context(), filepath.Join(sh.dir, ".superstep/runs.db"))
@@ -50,8 +51,8 @@ edges: [{from: a, to: gate, when: true}, {from: a, to: other, when: true}, {from
 		t.Fatal(err)
 	}
 	defer store.Close()
-	if summary, err := graph.Stored(store, id).Summary(t.Context()); err != nil || len(summary.Interrupts) > 0 {
-		t.Errorf("the inspector would still ask about %v (%v)", summary.Interrupts, err)
+	if summary, err := graph.Stored(store, id).Summary(t.Context()); err != nil || summary.Status != checkpoint.Done || len(summary.Interrupts) > 0 {
+		t.Errorf("the thread is %s, and the inspector would still ask about %v (%v)", summary.Status, summary.Interrupts, err)
 	}
 	equal(t, len(sh.runs("prune", "--older-than", "0")), 1)
 }

@@ -149,3 +149,14 @@ func TestPostgreSQL(t *testing.T) {
 	elsewhere.run(0, "approve", "accept-all", "--run-id", id)
 	equal(t, elsewhere.read(elsewhere.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
 }
+
+func TestTurnLimitHoldsAtAPlainResume(t *testing.T) {
+	sh := newShell(t, "SUPERSTEP_MODEL=rehearsal")
+	sh.write("flow.yaml", oneNode("runner: {mode: plan, min_proposals: 1}"))
+	id := sh.report(3, "graph", "run", "flow.yaml", "--task", "t", "--max-turns", "1").RunID
+	sh.run(0, "approve", "accept-all", "--run-id", id)
+	for range 2 {
+		contains(t, sh.run(1, "graph", "resume", id, "--execute").stdout, "turn limit", "add --max-turns")
+	}
+	sh.run(0, "graph", "resume", id, "--execute", "--max-turns", "2")
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
@@ -34,7 +33,7 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.SearchTool, "search-tool", "", "the `name` of an MCP tool to use as web.search")
 	flags.StringVar(&f.Files, "files", "", "a `folder` that the model may search and read without asking")
 	flags.StringVar(&f.settingsFile, "settings", "", "the settings `file` (default "+settings.FileName+" in --dir)")
-	flags.Uint16Var(&f.maxTurns, "max-turns", 0, "the most `replies` in one visit of a node (default 25 more than max_total_tool_calls)")
+	flags.Uint16Var(&f.maxTurns, "max-turns", 0, "the most `replies` in one visit of a node, for the rest of the run (default 25 more than max_total_tool_calls)")
 	flags.BoolVarP(&f.quiet, "quiet", "q", false, "show no progress")
 	cmd.MarkFlagsMutuallyExclusive("search-url", "search-tool")
 	must(cmd.MarkFlagDirname("files"))
@@ -43,7 +42,7 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 }
 
 // repeated returns the flags that the next resume has to be given again, less any
-// address that may hold a secret.
+// address that may hold a secret. The run itself keeps --max-turns.
 func (f *hostFlags) repeated() []string {
 	var words []string
 	for _, flag := range []struct{ name, value string }{
@@ -53,9 +52,6 @@ func (f *hostFlags) repeated() []string {
 		if flag.value != "" {
 			words = append(words, flag.name, flag.value)
 		}
-	}
-	if f.maxTurns > 0 {
-		words = append(words, "--max-turns", fmt.Sprint(f.maxTurns))
 	}
 	return words
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
+	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -133,6 +134,8 @@ func (d detail) print(p printer) {
 		status := string(c.Status)
 		if c.DuplicateOf != "" {
 			status = "repeat"
+		} else if d.Status == runs.Rejected && c.Status == hitl.Proposed {
+			status = "withdrawn"
 		}
 		calls = append(calls, []string{c.Node, brief(c.Name, 60), status, briefJSON(c.Args), brief(c.Error, 120)})
 	}

@@ -130,10 +130,10 @@ func (s *session) drive(ctx context.Context, home *runs.Home, id string, far ext
 // isOutcome reports whether err says how a run ended, which the store then holds,
 // and not why it could not be run or stored.
 func isOutcome(err error) bool {
-	_, paused := errors.AsType[*graph.Paused](err)
-	_, nodeFailed := errors.AsType[*graph.NodeError](err)
-	stopped := errors.Is(err, graph.ErrStopped) || errors.Is(err, context.Canceled)
-	return err == nil || paused || nodeFailed || stopped || errors.Is(err, agent.ErrRejected)
+	if graph.OutcomeOf(err).Status != checkpoint.Failed {
+		return true
+	}
+	return graph.FailureOf(err).Node != "" || errors.Is(err, agent.ErrRejected)
 }
 
 func explainBusy(id string, err error) error {

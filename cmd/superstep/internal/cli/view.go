@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"time"
@@ -80,7 +81,7 @@ func viewOf(ctx context.Context, r *runs.Run, next guide) (view, error) {
 		Caps:         w.Caps(),
 		NextCommands: next.commands(r),
 		history:      h,
-		outOfTurns:   strings.Contains(r.Summary.Error, agent.ErrTurnLimit.Error()),
+		outOfTurns:   r.Summary.Failure != nil && errors.Is(r.Summary.Failure, agent.ErrTurnLimit),
 		dsnIsSecret:  next.home.dsnIsSecret(),
 	}
 	v.Used = realUse(usage.Used, v.Model)

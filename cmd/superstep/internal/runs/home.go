@@ -14,7 +14,6 @@ import (
 	"path/filepath"
 	"sync"
 
-	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/encrypted"
 	"github.com/superstep/superstep/checkpoint/postgres"
@@ -153,15 +152,8 @@ func (h *Home) Compile(w *yamlgraph.Workflow, host yamlgraph.Host, show func(yam
 		}
 		show(e)
 	}
-	withdraw := func(ctx context.Context, e graph.Event) {
-		if e.Kind == graph.RunEnd && errors.Is(e.Err, agent.ErrRejected) {
-			if err := h.withdraw(context.WithoutCancel(ctx), e.Thread); err != nil {
-				warn(err)
-			}
-		}
-	}
 	host.Artifacts = h.openArtifacts
-	return w.Compile(host, graph.WithCheckpointer(h.Store), w.WithEvents(listen), graph.WithObserver(withdraw))
+	return w.Compile(host, graph.WithCheckpointer(h.Store), w.WithEvents(listen))
 }
 
 // openArtifacts opens the artifacts folder of the run that ctx belongs to.

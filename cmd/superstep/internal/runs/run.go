@@ -69,6 +69,7 @@ func (h *Home) read(ctx context.Context, id string) (*Run, error) {
 	}
 	r := &Run{Run: stored, ID: id, Status: statusOf(summary.Thread), Summary: summary, Thread: thread}
 	if r.Status != Running && r.RejectedAt != "" {
+		// Format 1 could leave a rejected run with work that will never be done.
 		r.Status = Rejected
 		r.Summary.Next = nil
 		r.Summary.Breakpoints = nil
@@ -80,23 +81,6 @@ func (h *Home) read(ctx context.Context, id string) (*Run, error) {
 	r.Open = hitl.Requests(summary.Interrupts)
 	slices.SortFunc(r.Open, func(a, b hitl.Request) int { return cmp.Compare(a.Number, b.Number) })
 	return r, nil
-}
-
-// withdraw rejects what other nodes still had open when a gate ended the run, so
-// that nobody is asked about a call that can never run.
-func (h *Home) withdraw(ctx context.Context, id string) error {
-	r, err := h.Get(ctx, id)
-	if err != nil || r.Status != Rejected {
-		return err
-	}
-	var answers []graph.Answer
-	for _, request := range hitl.Requests(r.Summary.Interrupts) {
-		answers = append(answers, request.Reject("", "the run ended at "+r.RejectedAt))
-	}
-	if answers == nil {
-		return nil
-	}
-	return r.Thread.Answer(ctx, answers...)
 }
 
 func statusOf(t checkpoint.Thread) Status {
