@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/superstep/superstep/graph"
 )
 
 var (
@@ -25,7 +27,7 @@ var (
 // model again.
 var (
 	// ErrTurnLimit matches every [*TurnLimitError].
-	ErrTurnLimit = errors.New("turn limit reached")
+	ErrTurnLimit = graph.NewError("turn_limit", "turn limit reached")
 	// ErrTooFewCalls means that the model would not meet ForceTool or MinProposals.
 	ErrTooFewCalls = errors.New("the model made too few tool calls")
 	// ErrBadOutput means that the model's answers did not fit an [Output], or
@@ -34,7 +36,7 @@ var (
 	// ErrNoVerdict means that a [Judge] got no verdict. That is neither a pass nor a fail.
 	ErrNoVerdict = errors.New("the judge gave no verdict")
 	// ErrRejected means that a person turned down the calls of a tool that must run.
-	ErrRejected = errors.New("a step that must run was rejected")
+	ErrRejected = graph.NewError("rejected", "a step that must run was rejected")
 )
 
 // A TurnLimitError stops an agent whose model is still calling tools.

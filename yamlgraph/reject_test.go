@@ -88,6 +88,19 @@ func TestCallsAcceptedAlongWithARejectionRun(t *testing.T) {
 	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
 }
 
+func TestRejectionOutlastsAFailureBesideIt(t *testing.T) {
+	text := flow("", []string{"a, kind: llm", "g, " + gate, "b, writes_state: [n], " + searcher}, "a g", "a b", "g finalize", "b finalize")
+	text += "state_schema: {n: {type: integer, merge: sum_int}}\n"
+	replies := append([]agent.Reply{searches("1", "2"), done, done, done}, gives(`{"n": 1}`)...)
+	x := newWorld(t, text, script{"g": {writes("out.md", "x")}, "b": replies}, "web.search")
+	open := x.pauses(x.start())
+	if _, err := x.resume(append(acceptAll(open[1:]), open[0].Reject("ann", "no"))...); !errors.Is(err, agent.ErrBadOutput) {
+		t.Fatalf("got %v", err)
+	}
+	x.rejected(x.resume())
+	equal(t, len(x.requests["g"]), 1)
+}
+
 func TestRejectedCalledWorkflowIsNoSuccess(t *testing.T) {
 	x := newWorld(t, flow("", []string{"g, " + gate}, "g finalize"), nil)
 	child, err := x.w.Compile(yamlgraph.Host{Model: agenttest.Script(writes("out.md", "x"))})

@@ -41,7 +41,7 @@ edges: [{from: a, to: gate, when: true}, {from: a, to: other, when: true}, {from
 	sh.run(0, "approve", "reject-all", "--run-id", id, "--tool", "file.write")
 	for range 2 {
 		r := sh.report(1, "graph", "resume", id, "--execute")
-		equal(t, []any{r.Status, len(r.Items), len(r.NextCommands)}, []any{"rejected", 0, 0})
+		equal(t, []any{r.Status, len(r.Items), len(r.NextCommands), r.Used["calls"]}, []any{"rejected", 0, 0, 0})
 	}
 	equal(t, strings.Count(sh.run(0, "runs", "show", id).stdout, "withdrawn"), 2)
 	equal(t, []int{len(sh.runs("list", "--status", "paused")), len(sh.runs("list", "--status", "rejected"))}, []int{0, 1})

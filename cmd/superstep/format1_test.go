@@ -31,6 +31,9 @@ func TestFormat1RunsReadAsTheyDid(t *testing.T) {
 			if member == "folder" || member == "result" {
 				want = filepath.FromSlash(want.(string))
 			}
+			if project == "rejected-beside" && member == "used" {
+				want = map[string]any{} // that release counted two calls which never ran
+			}
 			equal(t, []any{project, member, got[member]}, []any{project, member, want})
 		}
 	}

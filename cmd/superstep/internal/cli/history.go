@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/hitl"
 )
@@ -46,6 +47,27 @@ func (h history) failedCalls() int {
 		}
 	}
 	return n
+}
+
+// isWithdrawn reports whether a call was still open when a gate ended its run.
+func isWithdrawn(c hitl.Record, status runs.Status) bool {
+	return status == runs.Rejected && c.Status == hitl.Proposed
+}
+
+// refundWithdrawn takes the calls that can never run out of used, where they were
+// counted when they were proposed.
+func (h history) refundWithdrawn(used budget.Amounts, status runs.Status) {
+	for _, c := range h.Calls {
+		if !isWithdrawn(c, status) || c.DuplicateOf != "" {
+			continue
+		}
+		for _, unit := range []string{budget.Calls, budget.CallsTo(c.Name)} {
+			used[unit]--
+			if used[unit] <= 0 {
+				delete(used, unit)
+			}
+		}
+	}
 }
 
 // unacted returns the decisions that no resume has acted on yet.

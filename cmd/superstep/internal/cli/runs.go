@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
-	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -134,7 +133,7 @@ func (d detail) print(p printer) {
 		status := string(c.Status)
 		if c.DuplicateOf != "" {
 			status = "repeat"
-		} else if d.Status == runs.Rejected && c.Status == hitl.Proposed {
+		} else if isWithdrawn(c, d.Status) {
 			status = "withdrawn"
 		}
 		calls = append(calls, []string{c.Node, brief(c.Name, 60), status, briefJSON(c.Args), brief(c.Error, 120)})

@@ -85,6 +85,7 @@ func viewOf(ctx context.Context, r *runs.Run, next guide) (view, error) {
 		dsnIsSecret:  next.home.dsnIsSecret(),
 	}
 	v.Used = realUse(usage.Used, v.Model)
+	h.refundWithdrawn(v.Used, r.Status)
 	if !r.Status.Ended() {
 		v.Decided = h.unacted()
 	}
