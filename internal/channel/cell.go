@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
-	"sync/atomic"
 
 	"github.com/superstep/superstep/internal/codec"
 )
@@ -72,27 +71,6 @@ func Show(v any) string {
 		return fmt.Sprintf("%q", v)
 	}
 	return fmt.Sprintf("%+v", v)
-}
-
-// A grown cell comes from a batch reducer. Several branches may extend it, but
-// only the first to claim it may use its spare room.
-type grown[T any] struct {
-	write[T]
-	claimed atomic.Bool
-	memo    any
-}
-
-// claim returns the memo of a grown cell to the first caller, and nil to any other.
-func claim[T any](cell Write) any {
-	g, ok := cell.(*grown[T])
-	if !ok {
-		return nil
-	}
-	taken := g.claimed.Swap(true)
-	if taken {
-		return nil
-	}
-	return g.memo
 }
 
 // own returns a copy of v that shares nothing with it.
@@ -171,11 +149,5 @@ func (c *Of[T]) reduce(old Write, writes []Write) Write {
 		}
 		return c.hold(value, false)
 	}
-	next := make([]T, len(writes))
-	for i, w := range writes {
-		next[i] = w.(*write[T]).value
-	}
-	cell := &grown[T]{write: write[T]{mode: &c.reducing}}
-	cell.value, cell.memo = c.reducer.Batch(value, claim[T](old), next)
-	return cell
+	return c.grow(old, writes)
 }
