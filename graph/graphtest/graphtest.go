@@ -37,7 +37,7 @@ type Result struct {
 	Thread *graph.Thread
 }
 
-// Run runs g to its end, through its breakpoints and the questions that
+// Run runs g to its end, through its breakpoints, its timers and the questions that
 // [Answers] answers. Any other question ends it with a [*graph.Paused]. The
 // result is never nil, and with an error it says how far the run got.
 func Run(ctx context.Context, g *graph.Graph, input state.Update, options ...Option) (*Result, error) {

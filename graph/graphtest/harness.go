@@ -14,6 +14,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/salt"
+	"github.com/superstep/superstep/internal/thread"
 	"github.com/superstep/superstep/state"
 )
 
@@ -99,13 +100,14 @@ type move struct {
 	invoke  bool
 	input   state.Update
 	answers []graph.Answer
+	overdue []string // the interrupts whose deadlines are to pass
 }
 
-func (m move) make(ctx context.Context, thread *graph.Thread) (state.Snapshot, error) {
+func (m move) make(ctx context.Context, t *graph.Thread) (state.Snapshot, error) {
 	if m.invoke {
-		return thread.Invoke(ctx, m.input)
+		return t.Invoke(ctx, m.input)
 	}
-	return thread.Resume(ctx, m.answers...)
+	return t.Resume(thread.WithOverdue(ctx, m.overdue), m.answers...)
 }
 
 // play runs the first input and then the later ones, until one fails or stays paused.
@@ -134,26 +136,51 @@ func (h *harness) drive(input state.Update, call func(move) (state.Snapshot, err
 		if pauses == maxPauses {
 			return out, fmt.Errorf("the run has paused %d times; give answers that let it end: %w", maxPauses, err)
 		}
-		next = move{answers: h.answerAll(paused.Interrupts)}
-		if len(next.answers)+len(paused.Breakpoints) == 0 {
+		var misuse error
+		next, misuse = h.answerAll(paused.Interrupts)
+		if misuse != nil {
+			return out, misuse
+		}
+		if len(next.answers)+len(next.overdue)+len(paused.Breakpoints) == 0 {
 			return out, err
 		}
 	}
 }
 
-func (h *harness) answerAll(interrupts []graph.Interrupt) (answers []graph.Answer) {
-	for _, in := range interrupts {
-		if !slices.ContainsFunc(h.asked, func(old graph.Interrupt) bool { return old.ID == in.ID }) {
-			h.asked = append(h.asked, in)
-		}
-		if h.answer == nil {
-			continue
-		}
-		a := h.answer(in)
-		if a.ID != "" || a.Value != nil {
+// answerAll returns the resume that the script calls for. Time passes only once there
+// is nothing to answer, as it would for a person who answers at once.
+func (h *harness) answerAll(interrupts []graph.Interrupt) (move, error) {
+	var answers []graph.Answer
+	var soonest *graph.Interrupt
+	for i, in := range interrupts {
+		a := h.answerTo(in)
+		switch {
+		case a.ID == expireID && in.Deadline.IsZero():
+			return move{}, fmt.Errorf("%w: question %q has no deadline, so it cannot expire", graph.ErrInvalid, in.Question)
+		case a.ID == expireID:
+			if soonest == nil || in.Deadline.Before(soonest.Deadline) {
+				soonest = &interrupts[i]
+			}
+		case a.ID != "" || a.Value != nil:
 			a.ID = cmp.Or(a.ID, in.ID)
 			answers = append(answers, a)
 		}
 	}
-	return answers
+	if len(answers) == 0 && soonest != nil {
+		return move{overdue: []string{soonest.ID}}, nil
+	}
+	return move{answers: answers}, nil
+}
+
+func (h *harness) answerTo(in graph.Interrupt) graph.Answer {
+	if in.Wait == graph.ForTime {
+		return Expire()
+	}
+	if !slices.ContainsFunc(h.asked, func(old graph.Interrupt) bool { return old.ID == in.ID }) {
+		h.asked = append(h.asked, in)
+	}
+	if h.answer == nil {
+		return graph.Answer{}
+	}
+	return h.answer(in)
 }

@@ -17,6 +17,13 @@ func Answers(answer func(graph.Interrupt) graph.Answer) Option {
 	return func(h *harness) { h.answer = answer }
 }
 
+// Expire is what the func of [Answers] returns to let a question's deadline pass, with
+// no wait. The run fails with [graph.ErrInvalid] if the question has none.
+func Expire() graph.Answer { return graph.Answer{ID: expireID} }
+
+// expireID is like no interrupt's.
+const expireID = "graphtest.Expire"
+
 // Then gives the thread more inputs, each once the run before it has ended, as the
 // messages of a chat come. The path and the questions are those of all the runs, and
 // the state is the last one's.

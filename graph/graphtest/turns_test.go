@@ -8,6 +8,7 @@ import (
 
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -56,5 +57,36 @@ func TestCrashIgnoresTimesButNotIDs(t *testing.T) {
 	}
 	if err := crash(func() string { return time.Now().String() }); !errors.Is(err, graphtest.ErrDiverged) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestExpireLetsADeadlinePassAtOnce(t *testing.T) {
+	name := hitl.NewQuestion[string, string]("name")
+	build := func(q hitl.Question[string, string]) func() (*graph.Graph, error) {
+		ask := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+			timer := graph.Question{Name: "timer", Prompt: []byte("null"), Wait: graph.ForTime, Timeout: 24 * time.Hour}
+			if _, err := graph.Ask(ctx, timer); err != nil {
+				return nil, err
+			}
+			_, err := q.Ask(ctx, "Who?")
+			if errors.Is(err, hitl.ErrExpired) {
+				return say("nobody"), nil
+			}
+			return nil, err
+		}
+		return func() (*graph.Graph, error) {
+			return graph.New(remarks).AddNode("ask", ask).AddEdge(graph.Start, "ask").AddEdge("ask", graph.End).Compile()
+		}
+	}
+	late := graphtest.Answers(func(graph.Interrupt) graph.Answer { return graphtest.Expire() })
+	run, err := graphtest.Run(t.Context(), must(t)(build(name.Within(time.Hour))()), nil, late)
+	if diff := run.DiffState(say("nobody")...); err != nil || diff != "" || len(run.Asked) != 1 {
+		t.Errorf("got %v after %d questions\n%s", err, len(run.Asked), diff)
+	}
+	if err := graphtest.Crash(t.Context(), build(name.Within(time.Hour)), nil, late); err != nil {
+		t.Error(err)
+	}
+	if _, err := graphtest.Run(t.Context(), must(t)(build(name)()), nil, late); !errors.Is(err, graph.ErrInvalid) {
+		t.Errorf("with no deadline, got %v", err)
 	}
 }

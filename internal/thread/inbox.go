@@ -68,15 +68,16 @@ func (in *Inbox) Settle(ctx context.Context, answers []Answer, expire bool) (wok
 	for i := range j.pending.Interrupts {
 		asked := &j.pending.Interrupts[i]
 		at := slices.IndexFunc(signals, func(s *record.Signal) bool { return settles(s, asked) })
+		expired := expire && (asked.expiredAt(j.now) || madeOverdue(ctx, asked))
 		switch {
 		case j.given[asked.ID] != nil:
 		case at >= 0:
 			s := signals[at]
 			signals = slices.Delete(signals, at, at+1)
 			settle(j.reply(asked, s.At, s.Value, s.By), record.Delete(record.Only(s.Key)))
-		case expire && asked.expiredAt(j.now) && asked.Wait == record.ForAnswer:
+		case expired && asked.Wait == record.ForAnswer:
 			settle(j.reply(asked, asked.Deadline, nil, ""), Claim(asked.ID))
-		case expire && asked.expiredAt(j.now):
+		case expired:
 			settle(j.reply(asked, asked.Deadline, nil, ""))
 		}
 	}
@@ -95,6 +96,22 @@ func (in *Inbox) Settle(ctx context.Context, answers []Answer, expire bool) (wok
 		}
 	}
 	return woken, nil
+}
+
+type overdueKey struct{}
+
+// WithOverdue returns a context under which the deadlines of the interrupts with those
+// IDs count as passed. It lets package graphtest reach a deadline without waiting.
+func WithOverdue(ctx context.Context, ids []string) context.Context {
+	return context.WithValue(ctx, overdueKey{}, ids)
+}
+
+func madeOverdue(ctx context.Context, asked *Asked) bool {
+	if asked.Deadline == 0 {
+		return false
+	}
+	ids, _ := ctx.Value(overdueKey{}).([]string)
+	return slices.Contains(ids, asked.ID)
 }
 
 // settles reports whether a signal is one that asked waits for, and came in time.
