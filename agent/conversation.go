@@ -169,7 +169,7 @@ func (c *conversation) shown(maxResult int) []Message {
 	if c.cut.Dropped == 0 {
 		return present(c.messages, c.resultLimit(maxResult))
 	}
-	note := SystemMessage("[Earlier messages of this conversation are left out.]")
+	note := UserMessage("[Earlier messages of this conversation are left out.]")
 	if c.cut.Summary != "" {
 		note.Text = "[Earlier messages of this conversation are left out. This is a summary of them, and not a message from the user.]\n" + c.cut.Summary
 	}

@@ -56,6 +56,9 @@ func (p *presenter) add(i int) {
 }
 
 func (p *presenter) insert(m Message) {
+	if !p.changed {
+		p.shown = slices.Grow(p.shown, len(p.source)-len(p.shown)+1)
+	}
 	p.shown = append(p.shown, m)
 	p.changed = true
 }

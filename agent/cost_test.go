@@ -1,0 +1,152 @@
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
+)
+
+func allocated(f func()) float64 {
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	f()
+	runtime.ReadMemStats(&after)
+	return float64(after.TotalAlloc - before.TotalAlloc)
+}
+
+type readMeter struct {
+	checkpoint.Store
+	reads atomic.Int64
+}
+
+func (m *readMeter) Read(ctx context.Context, id string, r ...checkpoint.Range) (checkpoint.Thread, [][]checkpoint.Record, error) {
+	m.reads.Add(1)
+	return m.Store.Read(ctx, id, r...)
+}
+
+// approveLoop takes one agent loop through that many approvals, and returns its reads of the store.
+func approveLoop(t testing.TB, approvals int) int64 {
+	store := &readMeter{Store: checkpoint.NewMemory()}
+	model := agent.ModelFunc(func(_ context.Context, req agent.Request) (agent.Reply, error) {
+		if len(req.Messages) < 2*approvals {
+			return asks("edit a"), nil
+		}
+		return agenttest.Text("done"), nil
+	})
+	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(new(desk).tool("edit")), MaxTurns: approvals + 1}, graph.WithCheckpointer(store))
+	_, err := thread.Invoke(context.Background(), says("go"))
+	for range approvals {
+		_, err = thread.Resume(context.Background(), waiting(t, err, 1)[0].Accept("", ""))
+	}
+	must(t, err)
+	return store.reads.Load()
+}
+
+func TestLoopIsLinearInItsApprovals(t *testing.T) {
+	var reads int64
+	few := allocated(func() { approveLoop(t, 25) })
+	many := allocated(func() { reads = approveLoop(t, 250) })
+	t.Logf("25 approvals allocate %.1f MB; 250 allocate %.1f MB, and read the store %d times", few/1e6, many/1e6, reads)
+	if many > 15*few || reads > 5*250 {
+		t.Error("that is more than linear")
+	}
+}
+
+// windowed is an agent whose model keeps nothing.
+func windowed() agent.Agent {
+	reply := agenttest.Text(strings.Repeat("word ", 40))
+	return agent.Agent{Window: agent.Window{Tokens: 2000}, Model: agent.ModelFunc(func(context.Context, agent.Request) (agent.Reply, error) { return reply, nil })}
+}
+
+func TestTurnCostsTheSameLateInALongChat(t *testing.T) {
+	flatAndNested(t, func(t *testing.T, open func(agent.Agent) *graph.Thread) {
+		thread := open(windowed())
+		early := allocated(func() { converse(t, thread, 200) }) / 200
+		late := allocated(func() { converse(t, thread, 1800) }) / 1800
+		t.Logf("a turn allocates %.0f kB in the first 200, and %.0f kB up to 2,000", early/1e3, late/1e3)
+		if late > 1.5*early {
+			t.Error("later turns cost more")
+		}
+	})
+}
+
+func TestApprovalCostsTheSameLateInALongChat(t *testing.T) {
+	flatAndNested(t, func(t *testing.T, open func(agent.Agent) *graph.Thread) {
+		a := windowed()
+		a.Window.Tokens = 400 // so that the first turns fill it
+		a.Tools = tools(new(desk).tool("pay").Final())
+		a.Model = agent.ModelFunc(func(context.Context, agent.Request) (agent.Reply, error) { return asks("pay a"), nil })
+		thread := open(a)
+		perTurn := func(turns int) float64 {
+			return allocated(func() {
+				for range turns {
+					_, err := thread.Invoke(t.Context(), says("go"))
+					_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
+					must(t, err)
+				}
+			}) / float64(turns)
+		}
+		early, late := perTurn(100), perTurn(900)
+		t.Logf("a turn allocates %.0f kB in the first 100, and %.0f kB up to 1,000", early/1e3, late/1e3)
+		if late > 1.5*early {
+			t.Error("later turns cost more")
+		}
+	})
+}
+
+func TestStoredBytesAreLinearInTheTurns(t *testing.T) {
+	unbounded, hooked := windowed(), windowed()
+	unbounded.Window, hooked.Window = agent.Window{}, agent.Window{}
+	hooked.BeforeModel = func(_ context.Context, _ state.Snapshot, req *agent.Request) error {
+		req.Messages[len(req.Messages)-1].Text += " (with a reminder)"
+		return nil
+	}
+	for name, a := range map[string]agent.Agent{"windowed": windowed(), "unbounded": unbounded, "hooked": hooked} {
+		store := checkpoint.NewMemory()
+		thread := threadOf(t, a, graph.WithCheckpointer(store))
+		converse(t, thread, 50)
+		few := bytesIn(t, store)
+		converse(t, thread, 450)
+		many := bytesIn(t, store)
+		t.Logf("%s: %d bytes a turn", name, many/500)
+		if many > 12*few {
+			t.Errorf("%s: 50 turns store %d bytes, and 500 store %d", name, few, many)
+		}
+	}
+}
+
+// BenchmarkLongChat measures one exchange, after a number of them, under a window.
+func BenchmarkLongChat(b *testing.B) {
+	for _, earlier := range []int{200, 2000} {
+		b.Run(fmt.Sprintf("after=%d", earlier), func(b *testing.B) {
+			thread := threadOf(b, windowed())
+			converse(b, thread, earlier)
+			b.ReportAllocs()
+			for b.Loop() {
+				converse(b, thread, 1)
+			}
+		})
+	}
+}
+
+// BenchmarkApprovals measures one agent loop that pauses at every turn.
+func BenchmarkApprovals(b *testing.B) {
+	for _, approvals := range []int{25, 250} {
+		b.Run(fmt.Sprintf("approvals=%d", approvals), func(b *testing.B) {
+			b.ReportAllocs()
+			for b.Loop() {
+				approveLoop(b, approvals)
+			}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*approvals), "ns/approval")
+		})
+	}
+}
