@@ -178,7 +178,13 @@ func pause(t *testing.T, err error) *graph.Paused {
 
 func compile(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Graph {
 	t.Helper()
-	g, err := b.Compile(append([]graph.Option{graph.WithName("g"), graph.WithCheckpointer(checkpoint.NewMemory())}, options...)...)
+	return subgraph(t, b, append([]graph.Option{graph.WithCheckpointer(checkpoint.NewMemory())}, options...)...)
+}
+
+// subgraph compiles a graph with no store of its own.
+func subgraph(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Graph {
+	t.Helper()
+	g, err := b.Compile(append([]graph.Option{graph.WithName("g")}, options...)...)
 	check(t, err)
 	return g
 }

@@ -23,7 +23,7 @@ func around(sub *graph.Graph) *graph.Builder {
 func TestNothingIsReportedTwice(t *testing.T) {
 	replaced, b := newBackend(t), newBackend(t)
 	option := b.option()
-	sub := compile(t, single(calls(func(context.Context) error { return nil })), option)
+	sub := subgraph(t, single(calls(func(context.Context) error { return nil })), option)
 	_, err := compile(t, around(sub), replaced.option(), option).With(option).Invoke(t.Context(), nil)
 	check(t, err)
 	b.wantTree("\ninvoke_workflow g\n  node sub\n    node a\n      execute_tool tool\n")

@@ -99,7 +99,7 @@ func TestCancellationAndStopAreNotErrors(t *testing.T) {
 	b.wantTree("\ninvoke_workflow g stopped\n  node a stopped\n")
 
 	b, stop := newBackend(t), make(chan struct{})
-	sub := compile(t, graph.New().AddNode("a", does(func(context.Context) error { close(stop); return nil })).AddNode("b", idle).
+	sub := subgraph(t, graph.New().AddNode("a", does(func(context.Context) error { close(stop); return nil })).AddNode("b", idle).
 		AddEdge(graph.Start, "a").AddEdge("a", "b").AddEdge("b", graph.End))
 	_, _ = compile(t, around(sub), b.option(), graph.WithStop(stop)).Invoke(t.Context(), nil)
 	b.wantTree("\ninvoke_workflow g stopped\n  node sub stopped\n    node a\n")

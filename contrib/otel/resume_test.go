@@ -40,7 +40,7 @@ func research(t *testing.T, options ...graph.Option) *graph.Graph {
 			agenttest.Call("wipe", `{"text":"c"}`), agenttest.Call("made_up", `{}`),
 		), agenttest.Text("Done.")),
 	}
-	team := compile(t, graph.New(chat).AddNode("brief", idle).AddNode("write", writer.Node(chat)).
+	team := subgraph(t, graph.New(chat).AddNode("brief", idle).AddNode("write", writer.Node(chat)).
 		AddEdge(graph.Start, "brief").AddEdge("brief", "write").AddEdge("write", graph.End))
 	return compile(t, graph.New(chat, item).AddNode("plan", idle).AddSubgraph("team", team).AddNode("report", idle).
 		AddNode("check", func(ctx context.Context, s state.Snapshot) (state.Update, error) {

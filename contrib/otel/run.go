@@ -36,10 +36,11 @@ func (c *call) details(more ...attribute.KeyValue) []attribute.KeyValue {
 }
 
 func (h *hooks) run(ctx context.Context, next func(context.Context) error) error {
-	if !h.chosen(ctx) {
+	task, _ := graph.Current(ctx)
+	// A subgraph or a called graph is part of its caller's run, which reports its nodes.
+	if len(task.Path) > 0 || !h.chosen(ctx) {
 		return next(ctx)
 	}
-	task, _ := graph.Current(ctx)
 	c := &call{hooks: h, graph: task.Graph, thread: task.Thread}
 	details := c.details(semconv.GenAIOperationNameInvokeWorkflow)
 	if c.thread != "" {
