@@ -13,11 +13,12 @@ import (
 // A Ledger is the run's budget within one call of [Transact]. It belongs to the func
 // that is given it, and must not be kept or used from another goroutine.
 type Ledger struct {
-	tx     *graph.Tx
-	branch int64
-	scopes []scope   // the caps that hold: the run's, then those of the nodes around the running one
-	seen   []account // so that a transaction decodes each only once
-	events []Event   // emitted once the transaction has been stored
+	tx      *graph.Tx
+	branch  int64
+	scopes  []scope   // the caps that hold: the run's, then those of the nodes around the running one
+	seen    []account // so that a transaction decodes each only once
+	events  []Event   // emitted once the transaction has been stored
+	refused bool      // a charge did not fit
 }
 
 // A Receipt says what was counted, and where. It can be kept in the journal.
@@ -49,6 +50,9 @@ func Transact(ctx context.Context, f func(*graph.Tx, *Ledger) error) error {
 		l.tx = tx
 		return f(tx, l)
 	})
+	if l.refused {
+		graph.NoCache(ctx, "it reached a cap")
+	}
 	if err != nil {
 		return err
 	}
@@ -126,6 +130,7 @@ func (l *Ledger) charge(r Receipt) (Receipt, error) {
 	}
 	for _, a := range l.accounts(r.Nodes) {
 		if err := a.refusal(r.Amounts); err != nil {
+			l.refused = true
 			return Receipt{}, err
 		}
 	}

@@ -78,6 +78,7 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	if err != nil {
 		return Reply{}, err
 	}
+	a.spoil("it asked a question")
 	s := a.scopeIn(ctx)
 	in := record.Interrupt{Question: q.Name, Scope: s.name, Prompt: codec.Join(slices.Clone(q.Prompt), q.Mends),
 		Details: slices.Clone(q.Details), Schema: slices.Clone(q.Schema), Wait: q.Wait.stored()}

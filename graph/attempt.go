@@ -50,9 +50,10 @@ type usage struct {
 	mu         sync.Mutex // guards all below
 	ended      bool       // set under both locks, so either will do for reading it
 	paused     bool
-	halted     bool  // a graph inside it was stopped
-	toldToHalt bool  // Halted has told the node to stop
-	fault      error // fails the attempt, even if the node swallows it
+	halted     bool    // a graph inside it was stopped
+	toldToHalt bool    // Halted has told the node to stop
+	fault      error   // fails the attempt, even if the node swallows it
+	spoilt     *string // why its result must not be cached
 	unlocks    []func()
 	loan       *loan
 	calls      *calls

@@ -266,10 +266,12 @@ func (c *call) sameChannels(kept *progress) bool {
 // explain turns how the loop ended into what the caller's node is told. What the node
 // must not be able to hide is also noted on its attempt.
 func (c *call) explain(ctx context.Context, err error) error {
-	a := c.owner
-	switch {
-	case err == nil:
+	if err == nil {
 		return nil
+	}
+	a := c.owner
+	a.spoil("a graph that it called did not finish")
+	switch {
 	case isFault(err) && (errors.Is(err, ErrNoThread) || errors.Is(err, ErrGraphChanged) || errors.Is(err, ErrPromptChanged)):
 		_ = a.with(func(u *usage) error { u.fault = fault{err}; return nil }) // If it has ended, no one is left to tell.
 		return err

@@ -108,6 +108,9 @@ func (c *compiler) addNodes(specs []nodeSpec) {
 		n.readable = c.restrict(&n, n.reads, "Reads")
 		n.writable = c.restrict(&n, n.writes, "Writes")
 		c.checks = append(c.checks, n.checks...)
+		if n.cache != nil {
+			c.addCache(&n)
+		}
 		c.nodes = append(c.nodes, n)
 	}
 }

@@ -23,6 +23,7 @@ type nodeConfig struct {
 	errorTarget   *string
 	errorWrites   func(state.Snapshot, error) state.Update
 	concurrency   int
+	cache         *CachePolicy
 	settings      []any
 	checks        []func(Topology) error
 }

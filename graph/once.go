@@ -166,6 +166,7 @@ func (o *once) run(ctx context.Context, f func(context.Context) ([]byte, error),
 		return failure
 	})
 	if err != nil {
+		o.attempt.spoil("a Once failed")
 		o.lost = ""
 		return nil, err
 	}
@@ -222,6 +223,7 @@ type effects struct{}
 // Once implements effect.Recorder. The uses of one name are told apart by their order.
 func (effects) Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error) {
 	a := attemptOf(ctx)
+	a.spoil("it used package memory")
 	o := &once{attempt: a, around: a.scopeIn(ctx)}
 	err := a.with(func(u *usage) error {
 		use := useOf(o.around, name)

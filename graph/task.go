@@ -267,6 +267,7 @@ func (t *task) finish(a *attempt, update state.Update, caught error) error {
 
 // fail deals with a failed attempt, by the node's retry policy and then its error route.
 func (t *task) fail(ctx context.Context, a *attempt, err error, tries int) (again bool, _ error) {
+	t.frame.owner.spoil("a node inside it failed")
 	if p, ok := errors.AsType[*Paused](err); ok {
 		err = Permanent(fmt.Errorf("it returned the pause of thread %q as its own error: %s", p.Thread, err.Error()))
 	}

@@ -93,6 +93,9 @@ func (g Gate[R]) Run(ctx context.Context, key string, calls ...Call) ([]Result[R
 	}
 	results := make([]Result[R], len(entries))
 	for i, e := range entries {
+		if e.Ask || e.Status != Done {
+			graph.NoCache(ctx, "a call needed approval, or did not succeed")
+		}
 		results[i], err = resultOf[R](e)
 		if err != nil {
 			return nil, err

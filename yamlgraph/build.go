@@ -82,6 +82,7 @@ func buildNode(c *collector, v *value) Node {
 		Artifact:        artifactPath(c, v.get("artifacts", "primary"), id),
 		Reads:           v.get("reads_state").texts(),
 		Writes:          v.get("writes_state").texts(),
+		CacheSeconds:    v.get("cache_seconds").integerOr(0),
 		InterruptBefore: v.get("interrupt_before").isTrue(),
 		InterruptAfter:  v.get("interrupt_after").isTrue(),
 	}
@@ -114,6 +115,10 @@ func checkKind(c *collector, n Node, v *value) {
 			c.errorf(CodeSchemaError, field.keyAt, n.ID, "a node of kind %s cannot have %s", n.Kind, name).
 				fix("remove it, or change the node's kind")
 		}
+	}
+	if n.CacheSeconds > 0 && n.Artifact != "" {
+		c.errorf(CodeSchemaError, v.get("cache_seconds").keyAt, n.ID, "a node that saves an artifact cannot be cached").
+			fix("remove cache_seconds, or let a later node save the artifact")
 	}
 	if n.Kind == KindJudge && v.get("judge") == nil {
 		c.errorf(CodeSchemaError, v.valueAt, n.ID, `the judge %s lacks the required field "judge"`, quoted(n.ID)).

@@ -61,6 +61,7 @@ const (
 // Codes of the host stage.
 const (
 	CodeMissingFunc  Code = "MISSING_FUNC"
+	CodeMissingCache Code = "MISSING_CACHE"
 	CodeMissingTool  Code = "MISSING_TOOL"
 	CodeMisspeltTool Code = "MISSPELT_TOOL"
 )

@@ -125,6 +125,7 @@ func nodeField() *field {
 		{name: "reads_outputs", form: formList, item: &field{}, doc: "The ids of the other nodes whose outputs this one is given, by default all."},
 		{name: "reads_state", form: formList, item: &field{}, doc: "The state keys that the node is given."},
 		{name: "writes_state", form: formList, item: &field{}, doc: "The state keys that the node may write."},
+		{name: "cache_seconds", form: formInteger, least: 1, doc: "How long the node's result serves later runs that give it the same."},
 		{name: "interrupt_before", form: formBool, doc: "Whether to pause before the node runs."},
 		{name: "interrupt_after", form: formBool, doc: "Whether to pause once the node has run."},
 	}}
@@ -142,7 +143,7 @@ func (k Kind) bans() []ban {
 	case KindLLM:
 		return []ban{whole("judge"), whole("func")}
 	case KindJudge:
-		return []ban{whole("func"), whole("writes_state"), whole("runner", "force_tool"), {[]string{"runner", "mode"}, string(ModePlan)}}
+		return []ban{whole("func"), whole("writes_state"), whole("cache_seconds"), whole("runner", "force_tool"), {[]string{"runner", "mode"}, string(ModePlan)}}
 	case KindFunc:
 		return []ban{
 			whole("judge"), whole("prompt"), whole("guardrails"), whole("runner", "mode"),

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
 )
 
@@ -30,6 +31,9 @@ type Host struct {
 	// folder, and no file that the run did not write is lost. If it is nil,
 	// artifacts are kept only in [Run.Files].
 	Artifacts func(context.Context) (*os.Root, error)
+	// Cache serves the nodes that have cache_seconds, which stands in for its TTL. If it
+	// has no Scope, they run every time.
+	Cache graph.CachePolicy
 	// AllowUnknownFields lets a file with unknown fields run. It is off by
 	// default, because such a field may be a misspelt safeguard.
 	AllowUnknownFields bool
@@ -58,6 +62,7 @@ func (w *Workflow) CheckHost(host Host) Report {
 	nodes := w.root.get("nodes").all()
 	checkFuncs(c, nodes, host.Funcs)
 	checkTools(c, nodes, toolNames)
+	checkCache(c, nodes, host.Cache)
 	if !w.underWay {
 		checkSafeguards(c, w.root, toolNames)
 	}

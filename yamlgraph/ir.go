@@ -87,6 +87,9 @@ func nodeIR(n Node) object {
 		{"interrupt_before", n.InterruptBefore},
 		{"interrupt_after", n.InterruptAfter},
 	}
+	if n.CacheSeconds > 0 {
+		ir = append(ir, member{"cache_seconds", n.CacheSeconds})
+	}
 	if n.MaxTokens > 0 {
 		ir = append(ir, member{"max_tokens", n.MaxTokens})
 	}

@@ -68,6 +68,7 @@ func addWorker(b *graph.Builder, n boundNode) {
 		}
 		options = append(options, budget.Caps(caps))
 	}
+	options = append(options, n.cacheOption())
 	name, targets := nodeName(n.ID), targetsOf(n.out[n.ID])
 	b.AddNode(name, requireInput(workerBody(n, produce)), options...)
 	if n.isGate() {

@@ -135,6 +135,7 @@ type Node struct {
 	MinProposals int
 	MaxLoops     int // runs of this node in one run, or Unlimited
 	MaxTokens    int // in one reply, or 0 to leave that to the model
+	CacheSeconds int // how long its result is kept, or 0
 	ExcludeTools []string
 	// ToolBudgets caps calls by tool. A tool that it lacks has no cap of its own.
 	ToolBudgets  map[string]int

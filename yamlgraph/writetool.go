@@ -68,6 +68,7 @@ func unusable(fault error) error {
 func writeTool(f folder) *agent.Tool {
 	return agent.NewTool(fileWrite, "Save a text file among the run's artifacts, replacing any of that name.",
 		func(ctx context.Context, a writeArgs) (string, error) {
+			graph.NoCache(ctx, "it saved a file")
 			name := path.Clean(a.Path)
 			if err := claimPath(ctx, name); err != nil {
 				return "", err
