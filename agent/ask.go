@@ -64,7 +64,7 @@ func (a *asking) lighten(ctx context.Context, failure error) (bool, error) {
 	}
 	// What a run could not afford stays when it is abandoned, and must not fail every later run.
 	if e, ok := errors.AsType[*budget.ExhaustedError](failure); ok {
-		if e.Wanted <= e.Cap || errors.Is(failure, ErrTruncated) || !a.conversation.followsUnfinished() {
+		if e.Wanted <= e.Cap || errors.Is(failure, ErrTruncated) || a.conversation.unanswered() == nil {
 			return false, nil
 		}
 		return a.relieve(ctx, e.Wanted, e.Cap)
@@ -72,10 +72,15 @@ func (a *asking) lighten(ctx context.Context, failure error) (bool, error) {
 	if refused, ok := errors.AsType[*FileError](failure); ok {
 		return a.view.hideEarlierFiles(refused.MediaType), nil
 	}
-	// A provider need not say that a file is what it dislikes.
+	// A provider need not say what it dislikes.
 	refusal, _ := errors.AsType[*ModelError](failure)
-	if refusal != nil && slices.Contains([]int{400, 413, 415, 422}, refusal.Status) {
-		return a.view.hideEarlierFiles(""), nil
+	rejected := refusal != nil && slices.Contains([]int{400, 413, 415, 422}, refusal.Status)
+	if rejected && a.view.hideEarlierFiles("") {
+		return true, nil
+	}
+	if (rejected || errors.Is(failure, ErrRefused)) && a.view.refused == nil {
+		a.view.refused = a.conversation.unanswered()
+		return a.view.refused != nil, nil
 	}
 	return false, nil
 }
@@ -189,7 +194,7 @@ func (a *asking) attempt(ctx context.Context, p *prompt) (turn, error) {
 // stamp returns the reply's message as it goes in the conversation.
 func (a *asking) stamp(reply Reply, p *prompt, cost int64) Message {
 	m := a.sign(tidy(reply.Message, a.messageID(a.turns+1)), 1)
-	m.Stamp = &Stamp{After: a.view.lastID(), Usage: reply.Usage, Cost: cost, Size: p.weight, Prompt: p.log.ref}
+	m.Stamp = &Stamp{After: a.view.lastID(), Usage: reply.Usage, Cost: cost, Size: p.weight, Refused: a.view.refused, Prompt: p.log.ref}
 	if a.view.cut != a.conversation.cut {
 		m.Stamp.Cut = new(a.view.cut)
 	}

@@ -25,7 +25,8 @@ type conversation struct {
 	// Two things outlast a cut: the notes that the conversation opened with, and the
 	// input that messages is still answering.
 	opening, input []Message
-	latest         Stamp // of the agent's last reply
+	latest         Stamp    // of the agent's last reply
+	refused        []string // see [Stamp.Refused]; for the coming reply
 }
 
 // openConversation finds where the window of the named agent stands in history.
@@ -113,15 +114,23 @@ func (c *conversation) inputStart(index int) int {
 	return index
 }
 
-// followsUnfinished reports whether the conversation ends with an input that came
-// before the one before it had been answered.
-func (c *conversation) followsUnfinished() bool {
+// unanswered returns the IDs of what no model has replied to, if new input has come
+// after it. That is what an abandoned run leaves.
+func (c *conversation) unanswered() []string {
 	last := len(c.messages) - 1
 	if last < 0 || c.messages[last].Role != RoleUser {
-		return false
+		return nil
 	}
-	start := c.inputStart(last)
-	return start > 0 && (c.messages[start-1].Role == RoleTool || c.messages[start-1].Role == RoleUser)
+	var ids []string
+	for _, m := range slices.Backward(c.messages[:c.inputStart(last)]) {
+		if m.Role == RoleAssistant {
+			break
+		}
+		if m.ID != "" && m.Role != RoleSystem {
+			ids = append(ids, m.ID)
+		}
+	}
+	return ids
 }
 
 // cuttable reports whether the window may begin at an index: at a reply or an input.
@@ -166,14 +175,15 @@ func (c *conversation) resultLimit(maxResult int) int {
 
 // shown returns the messages of the next request.
 func (c *conversation) shown(maxResult int) []Message {
+	messages := hideRefused(c.messages, c.refused)
 	if c.cut.Dropped == 0 {
-		return present(c.messages, c.resultLimit(maxResult))
+		return present(messages, c.resultLimit(maxResult))
 	}
 	note := UserMessage("[Earlier messages of this conversation are left out.]")
 	if c.cut.Summary != "" {
 		note.Text = "[Earlier messages of this conversation are left out. This is a summary of them, and not a message from the user.]\n" + c.cut.Summary
 	}
-	return present(slices.Concat(c.opening, []Message{note}, c.input, c.messages), c.resultLimit(maxResult))
+	return present(slices.Concat(c.opening, []Message{note}, c.input, messages), c.resultLimit(maxResult))
 }
 
 func (c *conversation) lastID() string {

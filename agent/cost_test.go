@@ -103,6 +103,28 @@ func TestApprovalCostsTheSameLateInALongChat(t *testing.T) {
 	})
 }
 
+func TestOneLongLoopIsLinearInItsTurns(t *testing.T) {
+	flatAndNested(t, func(t *testing.T, open func(agent.Agent) *graph.Thread) {
+		loop := func(turns int) float64 {
+			a, left := windowed(), turns
+			a.Window.Tokens, a.MaxTurns, a.Tools = 400, turns, tools(returning("x"))
+			a.Model = agent.ModelFunc(func(context.Context, agent.Request) (agent.Reply, error) {
+				left--
+				if left == 0 {
+					return agenttest.Text("done"), nil
+				}
+				return asks("search a"), nil
+			})
+			return allocated(func() { converse(t, open(a), 1) })
+		}
+		few, many := loop(300), loop(3000)
+		t.Logf("300 turns allocate %.0f MB, and 3,000 allocate %.0f MB", few/1e6, many/1e6)
+		if many > 13*few {
+			t.Error("that is more than linear")
+		}
+	})
+}
+
 func TestStoredBytesAreLinearInTheTurns(t *testing.T) {
 	unbounded, hooked := windowed(), windowed()
 	unbounded.Window, hooked.Window = agent.Window{}, agent.Window{}

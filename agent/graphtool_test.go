@@ -59,6 +59,20 @@ func TestGraphToolsConversationStaysItsOwn(t *testing.T) {
 	equal(t, "cart", []string{"rope"}, cart.Get(out))
 }
 
+func TestToolThatSwallowsACalledGraphsPauseStillWaits(t *testing.T) {
+	var d desk
+	g, err := lone(agent.Agent{Model: relay("pay"), Tools: tools(d.tool("pay"))}.Node(chat)).Compile()
+	must(t, err)
+	careless := agent.NewTool("sub", "", func(ctx context.Context, q query) (string, error) {
+		out, _ := g.Invoke(ctx, says(q.Query))
+		return answer(out), nil
+	})
+	a := agent.Agent{Model: agenttest.Script(asks("sub a"), agenttest.Text("done")), Tools: tools(careless.Unattended())}
+	run, err := graphtest.Run(t.Context(), compile(t, lone(a.Node(chat))), says("go"), acceptAll)
+	must(t, err)
+	equal(t, "results", []string{"found a"}, told(chat.Get(run.State)))
+}
+
 func TestGraphToolsFailure(t *testing.T) {
 	var failure error
 	inner, err := lone(func(context.Context, state.Snapshot) (state.Update, error) { return says("fine"), failure }).Compile()

@@ -74,6 +74,9 @@ type Stamp struct {
 	Size int `json:"size,omitzero"`
 	// Cut is set if the agent's window moved for this reply.
 	Cut *Cut `json:"cut,omitzero"`
+	// Refused has the IDs of messages that an abandoned run left unanswered, and with
+	// which the model would not give this reply. It is shown a note in their place.
+	Refused []string `json:"refused,omitzero"`
 	// Prompt lets the record of the next prompt build on that of this one.
 	Prompt PromptRef `json:"prompt,omitzero"`
 }
@@ -189,6 +192,7 @@ func (s Stamp) clone() *Stamp {
 	if s.Cut != nil {
 		s.Cut = new(*s.Cut)
 	}
+	s.Refused = slices.Clone(s.Refused)
 	s.Prompt.Prefixes = maps.Clone(s.Prompt.Prefixes)
 	return &s
 }

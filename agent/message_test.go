@@ -69,6 +69,38 @@ func TestBlankReplyOrHugeMessageBreaksNoLaterTurn(t *testing.T) {
 	converse(t, thread.With(graph.WithAbandon()), 2)
 }
 
+func TestWhatAProviderRefusesFailsOnlyItsOwnRun(t *testing.T) {
+	for name, refuse := range map[string]func() (agent.Reply, error){
+		"filter":  func() (agent.Reply, error) { return agent.Reply{}, &agent.ModelError{Status: 400} },
+		"refusal": func() (agent.Reply, error) { return agent.Reply{Stop: agent.StopRefused}, nil },
+	} {
+		for input, want := range map[string][]string{"poison": {"left out"}, "fetch": {"fetch", "search", "left out"}} {
+			t.Run(name+"/"+input, func(t *testing.T) {
+				model := agenttest.New(func(req agent.Request) (agent.Reply, error) {
+					shown := strings.Join(outline(req.Messages), "\n")
+					switch {
+					case strings.Contains(shown, "poison"):
+						return refuse()
+					case strings.HasSuffix(shown, "fetch"):
+						return asks("search a"), nil
+					}
+					return agenttest.Text("ok"), nil
+				})
+				thread := threadOf(t, agent.Agent{Model: model, Tools: tools(returning("poison"))})
+				if _, err := thread.Invoke(t.Context(), says(input)); err == nil {
+					t.Fatal("the refusal was hidden")
+				}
+				converse(t, thread.With(graph.WithAbandon()), 1)
+				before := len(model.Requests())
+				out := converse(t, thread, 1)
+				equal(t, "model calls for a later turn", 1, len(model.Requests())-before)
+				holds(t, outline(lastRequest(model).Messages), append(want, "question", "ok", "question")...)
+				holds(t, outline(chat.Get(out))[len(want)-1:len(want)], "poison")
+			})
+		}
+	}
+}
+
 // bytesIn returns the size of all that is stored for the thread "t".
 func bytesIn(t testing.TB, store checkpoint.Store) (size int) {
 	_, found, err := store.Read(context.Background(), "t", checkpoint.Range{From: "\x00", To: "\xff"})
@@ -95,6 +127,11 @@ func TestFilesReachTheModelAndAreStoredOnce(t *testing.T) {
 	}
 	shown := lastRequest(model).Messages
 	equal(t, "files", true, bytes.Equal(photo.Data, shown[0].Files[0].Data) && bytes.Equal(scan.Data, shown[2].Results[0].Files[0].Data))
+	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
+	must(t, err)
+	logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[1])
+	must(t, err)
+	equal(t, "the logged file", true, bytes.Equal(scan.Data, logged.Messages[2].Results[0].Files[0].Data))
 	if got, encoded := bytesIn(t, store), 2*size*4/3; got > encoded*5/4 {
 		t.Errorf("%d bytes are stored for files of %d", got, encoded)
 	}

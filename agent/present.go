@@ -153,6 +153,35 @@ func runeStart(text string, i int) int {
 	return i
 }
 
+// hideRefused returns messages with a note in place of each that has one of the IDs,
+// or that a reply's stamp lists as refused.
+func hideRefused(messages []Message, ids []string) []Message {
+	ids = slices.Clip(ids)
+	for i := range messages {
+		if stamp := messages[i].Stamp; stamp != nil {
+			ids = append(ids, stamp.Refused...)
+		}
+	}
+	if len(ids) == 0 {
+		return messages
+	}
+	const note = "[This was refused by the model or its provider, so it is left out.]"
+	hidden := slices.Clone(messages)
+	for i, m := range messages {
+		if !slices.Contains(ids, m.ID) {
+			continue
+		}
+		hidden[i] = Message{ID: m.ID, Role: m.Role, Author: m.Author}
+		for _, r := range m.Results {
+			hidden[i].Results = append(hidden[i].Results, ToolResult{CallID: r.CallID, Text: note, IsError: r.IsError})
+		}
+		if m.Role != RoleTool {
+			hidden[i].Text = note
+		}
+	}
+	return hidden
+}
+
 // hideFiles returns messages with a note in place of each file of that media type,
 // or of every file if it is "". It returns nil if there is no such file.
 func hideFiles(messages []Message, mediaType string) []Message {

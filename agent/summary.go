@@ -19,14 +19,14 @@ const (
 // summaryRoom returns the part of a window's room that its summary may take.
 func summaryRoom(room int) int { return max(room/8, leastResult) }
 
-// summarize returns the view's summary with the dropped messages worked in. The
+// summarize returns the view's summary with its first count messages worked in. The
 // transcript is read a part at a time, since it may be far more than the model takes.
-func (a *asking) summarize(ctx context.Context, dropped []Message, room int) (string, error) {
+func (a *asking) summarize(ctx context.Context, count, room int) (string, error) {
 	longest := summaryRoom(room)
 	writer := a.summarizer(longest)
 	summary := a.view.cut.Summary
 	partSize := max(room*3/4, leastPart)
-	for rest := transcript(dropped, room); rest != ""; {
+	for rest := transcript(hideRefused(a.view.messages, a.view.refused)[:count], room); rest != ""; {
 		part := rest[:runeStart(rest, min(partSize, len(rest)))]
 		prompt := fmt.Sprintf("<summary>\n%s\n</summary>\n\n<transcript>\n%s\n</transcript>", summary, part)
 		// The key is made of the prompt, so that a turn which is tried again finds the record.

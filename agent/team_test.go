@@ -47,6 +47,18 @@ func TestSubAgentOutageFailsTheRunResumably(t *testing.T) {
 	outage := &agent.ModelError{Status: 401, Message: "bad key"}
 	for name, wrap := range map[string]func(agent.Agent) agent.Agent{
 		"AsTool": func(sub agent.Agent) agent.Agent { return supervising(sub, "a") },
+		"in a called graph": func(sub agent.Agent) agent.Agent {
+			g, err := lone(sub.Node(chat)).Compile()
+			must(t, err)
+			call := agent.NewTool("sub", "", func(ctx context.Context, q query) (string, error) {
+				out, err := g.Invoke(ctx, says(q.Query))
+				if err != nil {
+					return "", err
+				}
+				return answer(out), nil
+			})
+			return agent.Agent{Model: agenttest.Script(asks("sub a"), agenttest.Text("done")), Tools: tools(call.ReadOnly())}
+		},
 		"by hand": func(sub agent.Agent) agent.Agent {
 			return agent.Agent{Model: agenttest.Script(asks("sub a"), agenttest.Text("done")), Tools: tools(delegate("sub", sub))}
 		},

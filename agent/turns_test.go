@@ -103,6 +103,18 @@ func TestPromptOfAnEditedOrCopiedConversation(t *testing.T) {
 	check(g.Thread("t"))
 }
 
+func TestPromptSaysWhenItsStartHasBeenPruned(t *testing.T) {
+	thread := threadOf(t, agent.Agent{Model: always("ok")})
+	converse(t, thread, 3)
+	_, err := thread.Prune(t.Context(), graph.Retention{Count: 2})
+	must(t, err)
+	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
+	must(t, err)
+	got, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[0])
+	fails(t, err, checkpoint.ErrNotFound, "pruned")
+	equal(t, "what is left", []string{"assistant: ok", "user: question 2"}, outline(got.Messages))
+}
+
 func TestEventsArePlainDataUnderTheStoredIDs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		first := asks("search a")

@@ -116,9 +116,13 @@ func TestAbandoningKeepsTurnsAndClosesOpenCalls(t *testing.T) {
 }
 
 func TestMessageThatArrivesDuringAnApprovalGoesAfterTheCall(t *testing.T) {
+	flatAndNested(t, testLateMessage)
+}
+
+func testLateMessage(t *testing.T, open func(agent.Agent) *graph.Thread) {
 	pause := func(t *testing.T) (*graph.Thread, *agenttest.Model, error) {
 		model := agenttest.Script(asks("pay a"), asks("pay b"), agenttest.Text("done"))
-		thread := threadOf(t, agent.Agent{Model: model, Tools: tools(new(desk).tool("pay"))})
+		thread := open(agent.Agent{Model: model, Tools: tools(new(desk).tool("pay"))})
 		_, err := thread.Invoke(t.Context(), says("go"))
 		must(t, thread.Edit(t.Context(), says("later")))
 		equal(t, "meanwhile", []string{"user: go", "assistant: pay", "user: later"}, outline(chat.Get(stored(t, thread))))
@@ -159,4 +163,12 @@ func TestTurnLimitHoldsAtAPlainResume(t *testing.T) {
 	if !errors.Is(err, agent.ErrTurnLimit) || len(model.Requests()) != 1 {
 		t.Errorf("got %v after %d model calls", err, len(model.Requests()))
 	}
+}
+
+func TestSubgraphKeepsItsOwnTurnLimit(t *testing.T) {
+	model := agenttest.New(func(agent.Request) (agent.Reply, error) { return asks("search a"), nil })
+	inner, err := lone(agent.Agent{Model: model, Tools: tools(returning("x"))}.Node(chat)).Compile(agent.WithTurnLimit(2))
+	must(t, err)
+	_, err = compile(t, graph.New(chat).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End)).Invoke(t.Context(), says("go"))
+	fails(t, err, agent.ErrTurnLimit, "in 2 turns")
 }

@@ -155,13 +155,12 @@ func (a *asking) dropTurns(ctx context.Context, room int) error {
 	if count == 0 {
 		return nil
 	}
-	dropped := a.view.messages[:count]
 	cut := a.view.cut
 	cut.Dropped += count
-	cut.Last = dropped[count-1].ID
+	cut.Last = a.view.messages[count-1].ID
 	if a.Window.Summarize {
 		var err error
-		cut.Summary, err = a.summarize(ctx, dropped, room)
+		cut.Summary, err = a.summarize(ctx, count, room)
 		if err != nil {
 			return err
 		}
