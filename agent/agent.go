@@ -133,6 +133,16 @@ func (a Agent) NodeOptions(messages state.Channel[[]Message]) []graph.NodeOption
 	return options
 }
 
+// Graph returns a graph of the agent alone, ready to compile. Its node has the agent's
+// Name, or else "agent". others are any more channels that its tools use.
+func (a Agent) Graph(messages state.Channel[[]Message], others ...state.AnyChannel) *graph.Builder {
+	name := cmp.Or(a.Name, "agent")
+	return graph.New(messages, state.Set(others...)).
+		AddNode(name, a.Node(messages), a.NodeOptions(messages)...).
+		AddEdge(graph.Start, name).
+		AddEdge(name, graph.End)
+}
+
 // reach returns the reads, writes and targets of all the agent's tools together.
 func (a *Agent) reach() traits {
 	all := traits{reads: access{any: a.BeforeModel != nil}}

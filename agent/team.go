@@ -119,6 +119,9 @@ type Swarm struct {
 	Agents []Agent
 	// Channels names any others that the agents' tools use.
 	Channels []state.AnyChannel
+	// Inputs and Outputs, if set, are declared as by [graph.Builder.Inputs] and
+	// [graph.Builder.Outputs], which a swarm needs in order to be served.
+	Inputs, Outputs state.AnyChannel
 }
 
 // Compile returns the swarm as a graph, to run or for [graph.Builder.AddSubgraph].
@@ -126,7 +129,13 @@ func (s Swarm) Compile(options ...graph.Option) (*graph.Graph, error) {
 	if len(s.Agents) == 0 {
 		return nil, misuse(errors.New("the swarm has no Agents"))
 	}
-	b := graph.New(distinct(append([]state.AnyChannel{s.Messages}, s.Channels...))...)
+	b := graph.New(s.Messages, state.Set(s.Channels...))
+	if s.Inputs != nil {
+		b.Inputs(s.Inputs)
+	}
+	if s.Outputs != nil {
+		b.Outputs(s.Outputs)
+	}
 	var names []string
 	for i, a := range s.Agents {
 		if a.Name == "" {

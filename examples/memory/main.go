@@ -66,11 +66,7 @@ func run(ctx context.Context, c config, in io.Reader, out io.Writer) error {
 		System: "Save what the user tells you about themselves. Recall before you answer a question about them.",
 		Tools:  memorytool.Tools(memorytool.In(memory.Of[memorytool.Fact](store, "users", c.user))),
 	}
-	g, err := graph.New(messages).
-		AddNode("assistant", assistant.Node(messages)).
-		AddEdge(graph.Start, "assistant").
-		AddEdge("assistant", graph.End).
-		Compile(graph.WithCheckpointer(threads))
+	g, err := assistant.Graph(messages).Compile(graph.WithCheckpointer(threads))
 	if err != nil {
 		return err
 	}

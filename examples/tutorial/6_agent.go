@@ -43,10 +43,7 @@ func assistant() (*graph.Builder, error) {
 		return fmt.Sprintf("order %d is paid back", args.Order), nil
 	})
 	clerk := agent.Agent{Model: model, System: "You work at a shop's desk.", Tools: []*agent.Tool{investigate.ReadOnly(), refund}}
-	return graph.New(messages).
-		AddNode("clerk", clerk.Node(messages)).
-		AddEdge(graph.Start, "clerk").
-		AddEdge("clerk", graph.End), nil
+	return clerk.Graph(messages), nil
 }
 
 func stepAgent(ctx context.Context, word string) error {
