@@ -20,6 +20,9 @@ const (
 	minPiece = 4 << 10
 	// meanPiece is how far apart the cuts are, on average, among short strings.
 	meanPiece = 32 << 10
+	// lookBack is how many bytes before a string have a say in whether to cut after it.
+	// A list whose items differ only in an ID then has as many cuts as any other.
+	lookBack = 128
 	// cutMark is the first byte of a record that has been cut.
 	cutMark = 0x80 | Version
 )
@@ -79,7 +82,7 @@ func pieces(data []byte) (all [][]byte) {
 		if len(stretch) >= minPiece {
 			cutAt(from)
 			cutAt(to)
-		} else if to-start >= minPiece && int(crc32.ChecksumIEEE(stretch)%meanPiece) < len(stretch) {
+		} else if to-start >= minPiece && int(crc32.ChecksumIEEE(data[max(from-lookBack, 0):to])%meanPiece) < len(stretch) {
 			cutAt(to)
 		}
 		from = to + 1
