@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/state"
 )
 
@@ -144,6 +145,33 @@ func TestStoredBytesAreLinearInTheTurns(t *testing.T) {
 			t.Errorf("%s: 50 turns store %d bytes, and 500 store %d", name, few, many)
 		}
 	}
+}
+
+// A router reads the whole chat at each turn, and none of its replies is kept there.
+func TestPromptsWithNoReplyToBuildOnShareTheirStorage(t *testing.T) {
+	router, store := always("left"), checkpoint.NewMemory()
+	node := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		_, err := agent.Agent{Model: router}.Run(ctx, "route", s, chat.View(s))
+		return state.Update{chat.Write([]agent.Message{{Role: agent.RoleAssistant, Text: strings.Repeat("word ", 100)}})}, err
+	}
+	thread := compile(t, lone(node), graph.WithCheckpointer(store), graph.WithSetting(salt.Fixed{})).Thread("t")
+	files := []agent.File{
+		{MediaType: "image/png", Data: []byte("small")},
+		{MediaType: "image/png", URL: "https://example.com/a.png"},
+		{MediaType: "image/png", Data: []byte(strings.Repeat("large", 10_000))},
+	}
+	_, err := thread.Invoke(t.Context(), state.Update{chat.Write([]agent.Message{agent.UserMessage("Look.", files...)})})
+	must(t, err)
+	converse(t, thread, 800)
+	// Each turn stores its prompt's last piece, usually of 32 KiB. The mean prompt has 260 kB.
+	if perTurn := bytesIn(t, store) / 800; perTurn > 64<<10 {
+		t.Errorf("a turn stores %d bytes", perTurn)
+	}
+	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
+	must(t, err)
+	logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[0])
+	must(t, err)
+	same(t, "prompt", lastRequest(router).Messages, logged.Messages)
 }
 
 // BenchmarkLongChat measures one exchange, after a number of them, under a window.

@@ -20,6 +20,8 @@ import (
 // before, so it is stored as a link: a count of that one's messages to keep, and the
 // messages to add. The one before may belong to an earlier run, whose journal a node
 // cannot read, so each reply carries a PromptRef to its own prompt.
+// A long prompt with no reply to build on is left to the engine, which stores the
+// pieces that large records share only once.
 
 // A PromptRef says where the prompt of a reply is recorded. [Prompt] reads that record.
 type PromptRef struct {
