@@ -39,7 +39,7 @@ type Reply struct {
 func storedAnswers(answers []Answer) []thread.Answer {
 	stored := make([]thread.Answer, len(answers))
 	for i, a := range answers {
-		stored[i] = thread.Answer{ID: a.ID, Question: a.Question, By: a.By, Value: a.Value, Mends: a.Mends}
+		stored[i] = thread.Answer(a)
 	}
 	return stored
 }

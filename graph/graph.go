@@ -39,6 +39,12 @@ func (g *Graph) With(options ...Option) *Graph {
 	return &c
 }
 
+// Name returns the name that was given by [WithName].
+func (g *Graph) Name() string { return g.name }
+
+// Err returns the [*CompileError] of a graph that With has given a faulty option, or nil.
+func (g *Graph) Err() error { return g.err }
+
 // Invoke runs the graph from Start, and returns its final state. The input is
 // merged as if Start had written it. With an error it returns the state so far.
 //

@@ -28,10 +28,9 @@ const (
 // run, and holds at every later Resume until one replaces it. A nil value clears the
 // stored one, so that the graph's own holds again. New input starts afresh.
 func WithSafeguard(key string, value any) Option {
-	var data []byte
-	var err error
-	if value != nil {
-		data, err = json.Marshal(value)
+	data, err := json.Marshal(value)
+	if string(data) == "null" {
+		data = nil
 	}
 	return func(c *config) {
 		c.require(err == nil, "safeguard %q cannot be stored: %v", key, err)
@@ -82,6 +81,27 @@ func Safeguards[T any](ctx context.Context, prefix string) iter.Seq2[string, T] 
 			}
 		}
 	}
+}
+
+// SafeguardsOf returns the JSON of the safeguards that an option sets, by key, with null
+// for one that it clears. So a host can store the option, and later give it again by
+// [WithSafeguard]. It fails if the option is faulty for g, or sets none.
+func (g *Graph) SafeguardsOf(option Option) (map[string]json.RawMessage, error) {
+	with := g.With(option)
+	if with.err != nil {
+		return nil, with.err
+	}
+	var byKey map[string]json.RawMessage
+	for _, s := range with.givenGuards[len(g.givenGuards):] {
+		put(&byKey, s.Key, json.RawMessage("null"))
+		if s.Value != nil {
+			byKey[s.Key] = s.Value
+		}
+	}
+	if byKey == nil {
+		return nil, fmt.Errorf("%w: the option is not a cap, a breakpoint or a limit, so it cannot be stored", ErrInvalid)
+	}
+	return byKey, nil
 }
 
 // limits are the engine's own safeguards.

@@ -25,6 +25,8 @@ type Session struct {
 	// Guard, if set before the first write, is taken to begin a commit. So all that is
 	// queued while it is held goes in the same commit. Its holder must not Wait.
 	Guard sync.Locker
+	// Rider, if set before the first write, returns more ops for each commit.
+	Rider func() []checkpoint.Op
 
 	store  checkpoint.Store
 	caller context.Context
@@ -128,6 +130,13 @@ func (s *Session) Amend(change func(*checkpoint.Batch)) {
 	s.queued++
 }
 
+// Pending reports whether anything is queued that no commit has taken.
+func (s *Session) Pending() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.batch.Ops) > 0 || s.batch.Status != ""
+}
+
 // Discard forgets what has been queued since the last commit began.
 func (s *Session) Discard() {
 	s.mu.Lock()
@@ -176,6 +185,9 @@ func (s *Session) takeBatch() (checkpoint.Batch, Ticket) {
 	if s.Guard != nil {
 		s.Guard.Lock()
 		defer s.Guard.Unlock()
+	}
+	if s.Rider != nil {
+		s.Queue(s.Rider()...)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

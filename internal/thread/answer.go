@@ -31,8 +31,9 @@ const MaxName = 1000
 
 // An Answer is what someone gives for an interrupt.
 type Answer struct {
-	ID, Question, By string
-	Value, Mends     json.RawMessage
+	ID, Question string
+	Value, Mends json.RawMessage
+	By           string
 }
 
 // A judge checks answers against the pending interrupts. It changes nothing.
@@ -138,32 +139,31 @@ func Claim(id string) checkpoint.Op {
 	return op
 }
 
+// Letters checks answers against a thread as it now stands, and returns the records
+// that leave them in its inbox. Posting those fails if someone else has been first.
+func Letters(ctx context.Context, store checkpoint.Store, id string, answers []Answer) (letters []checkpoint.Record, _ error) {
+	r := Reader{Source: store, ID: id}
+	h, err := Load(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	replies, err := newJudge(r, h).accept(ctx, answers)
+	for _, reply := range replies {
+		letters = append(letters, record.Posted(Claim(reply.ID)), reply.Post())
+	}
+	return letters, err
+}
+
 // PostAnswers leaves answers in a thread's inbox, and marks it due. It needs no
 // lease. If any of them is refused, none is left.
 func PostAnswers(ctx context.Context, store checkpoint.Store, id string, answers []Answer) (checkpoint.Thread, error) {
-	r := Reader{Source: store, ID: id}
-	for tries := 1; ; tries++ {
-		h, err := Load(ctx, r)
-		if err != nil {
-			return checkpoint.Thread{}, err
+	return PostInTurn(ctx, store, id, nil, func(checkpoint.Thread, [][]checkpoint.Record, int64) (*checkpoint.Post, error) {
+		letters, err := Letters(ctx, store, id, answers)
+		if len(letters) == 0 {
+			return nil, err
 		}
-		replies, err := newJudge(r, h).accept(ctx, answers)
-		if err != nil || len(replies) == 0 {
-			return h.Info, err
-		}
-		post := checkpoint.Post{Due: time.Now()}
-		for _, reply := range replies {
-			post.Records = append(post.Records, record.Posted(Claim(reply.ID)), reply.Post())
-		}
-		info, err := store.Post(ctx, id, post)
-		if !errors.Is(err, checkpoint.ErrExists) {
-			return info, err
-		}
-		// Someone else was first. Judging again tells what they said.
-		if tries == 3 {
-			return info, ErrAnswered
-		}
-	}
+		return &checkpoint.Post{Records: letters, Due: time.Now()}, nil
+	})
 }
 
 // PostInTurn makes a post that depends on what the thread holds, and so on no
@@ -172,6 +172,7 @@ func PostAnswers(ctx context.Context, store checkpoint.Store, id string, answers
 func PostInTurn(ctx context.Context, store checkpoint.Store, id string, ranges []checkpoint.Range,
 	prepare func(info checkpoint.Thread, found [][]checkpoint.Record, number int64) (*checkpoint.Post, error),
 ) (checkpoint.Thread, error) {
+	lastSeen, stuck := int64(-1), 0
 	for tries := 1; ; tries++ {
 		info, found, err := store.Read(ctx, id, ranges...)
 		if errors.Is(err, checkpoint.ErrNotFound) {
@@ -183,6 +184,15 @@ func PostInTurn(ctx context.Context, store checkpoint.Store, id string, ranges [
 		if post == nil || err != nil {
 			return info, err
 		}
+		// Losing to another post is soon cured. A key that stays taken with no post between
+		// is a claim whose reply has been lost.
+		if info.Posts == lastSeen {
+			stuck++
+		}
+		if stuck > 3 {
+			return info, missing("the reply to a question that has been answered")
+		}
+		lastSeen = info.Posts
 		post.Guarded, post.Posts = true, info.Posts
 		info, err = store.Post(ctx, id, *post)
 		if !errors.Is(err, checkpoint.ErrExists) {

@@ -142,6 +142,12 @@ func (w *Work) Waits() (waits bool) {
 	return waits
 }
 
+// HasAnswers reports whether a task under w has a reply that it has yet to act on.
+func (w *Work) HasAnswers() (found bool) {
+	w.Each(func(inner *Work) { found = found || inner.Result == nil && len(inner.Answered) > 0 })
+	return found
+}
+
 // Ran returns the nodes that have run in an inner history, each once. It is for a
 // head that has just been loaded.
 func (w *Work) Ran() (names []string) {

@@ -49,6 +49,7 @@ type Options struct {
 	Lease    time.Duration
 	BusyWait time.Duration // how long to wait for another holder
 	Create   bool          // the thread need not exist, nor have had input
+	Unbegun  bool          // it must exist, but need not have had input
 	Cache    *Cache
 }
 
@@ -92,7 +93,7 @@ func Open(ctx context.Context, store checkpoint.Store, id string, o Options) (*T
 		t.Head = newHead(id)
 		err = t.load(ctx, t.Reader())
 	}
-	if err == nil && t.Root.Last == nil && !o.Create {
+	if err == nil && t.Root.Last == nil && !o.Create && !o.Unbegun {
 		err = checkpoint.ErrNotFound
 	}
 	if err != nil {
@@ -258,6 +259,12 @@ func (t *Thread) Reload(ctx context.Context) error {
 		t.session.Fail(err)
 	}
 	return err
+}
+
+// Delete removes the thread, and ends the hold on it.
+func (t *Thread) Delete(ctx context.Context) error {
+	t.cache = nil
+	return t.session.Delete(ctx)
 }
 
 // Close commits what is queued and gives up the lease. It returns the first error

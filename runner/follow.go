@@ -1,0 +1,214 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/clone"
+	"github.com/superstep/superstep/internal/record"
+)
+
+// Follow yields the events of all a thread's runs that come after a position, as they
+// happen in any process, until ctx ends. The thread need not exist yet. Events are kept
+// for the latest two runs that had input, with their resumes.
+//
+// A listener never slows a run. One that falls far behind misses transient events.
+func (r *Runner) Follow(ctx context.Context, thread string, after int64) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		l, err := r.listen(thread, after)
+		if err == nil {
+			defer l.close()
+			err = l.each(ctx, true, func(e Event) bool { return yield(e, nil) })
+		}
+		if err != nil {
+			yield(Event{}, err)
+		}
+	}
+}
+
+// Join is [Runner.Follow] for one run, from its start if after is 0. It ends once the run
+// has ended, or is paused for a person.
+func (r *Runner) Join(ctx context.Context, thread string, id, after int64) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		if err := r.join(ctx, thread, id, after, yield); err != nil {
+			yield(Event{}, err)
+		}
+	}
+}
+
+func (r *Runner) join(ctx context.Context, thread string, id, after int64, yield func(Event, error) bool) error {
+	l, err := r.listen(thread, after)
+	if err != nil {
+		return err
+	}
+	defer l.close()
+	run, resting, err := r.standing(ctx, thread, id)
+	if err != nil {
+		return err
+	}
+	l.position = max(after, run.Position)
+	l.idle = func() (bool, error) {
+		_, resting, err := r.standing(ctx, thread, id)
+		return resting, err
+	}
+	var failure error
+	err = l.each(ctx, !resting, func(e Event) bool {
+		if e.RunID != id {
+			return true
+		}
+		end := e.Kind == graph.RunEnd && (e.Run.Status.Ended() || e.Run.Status == Paused)
+		ended := end && e.Run.Status.Ended()
+		if !yield(e, nil) || ended {
+			return false
+		}
+		if end { // It may have been answered since.
+			run, resting, failure = r.standing(ctx, thread, id)
+			return failure == nil && (!resting || run.Updated.After(e.Time))
+		}
+		return true
+	})
+	return cmp.Or(err, failure)
+}
+
+// A listener is one reader's place in a thread's events. It takes them from the feed
+// where that has them all, and otherwise from the store.
+type listener struct {
+	r        *Runner
+	feed     *feed
+	position int64
+	version  int // of the feed, when the store was last read; -1 before that
+	// idle, if set, is asked after the store has had something new, and says that no more will come.
+	idle func() (bool, error)
+}
+
+// page is how many entries, or records of them, a listener takes at a time.
+const page = 64
+
+func (r *Runner) listen(thread string, after int64) (*listener, error) {
+	if err := checkID(thread); err != nil {
+		return nil, err
+	}
+	l := &listener{r: r, feed: r.feeds.attach(thread), position: max(after, 0), version: -1}
+	r.feeds.with(thread, func(_ *feed, hosted bool) {
+		if !hosted {
+			r.radio.sendListening(thread)
+		}
+	})
+	return l, nil
+}
+
+func (l *listener) close() { l.r.feeds.detach(l.feed) }
+
+// each visits events until visit returns false. Unless live is set, it also stops once it has caught up.
+func (l *listener) each(ctx context.Context, live bool, visit func(Event) bool) error {
+	for {
+		entries, version, news := l.feed.after(l.position, page)
+		gap := len(entries) > 0 && entries[0].after > l.position
+		stale := len(entries) == 0 && version != l.version
+		if gap || stale {
+			stored, err := l.read(ctx)
+			if err != nil {
+				return err
+			}
+			entries = merge(stored, entries)
+			if len(stored) == 0 && stale {
+				done, err := l.caughtUp(version, live)
+				if err != nil {
+					return err
+				}
+				if done && live { // Its last events were stored before its status was read.
+					live, l.version = false, -1
+					continue
+				}
+			}
+			if gap && len(stored) == 0 && !live {
+				entries[0].after = 0
+			}
+		}
+		progressed, more := l.deliver(entries, visit)
+		if !more || !progressed && !live {
+			return nil
+		}
+		if progressed {
+			continue
+		}
+		var soon <-chan time.Time
+		if gap { // What it lacks is about to be stored.
+			soon = time.After(flushDelay)
+		}
+		if err := l.r.await(ctx, news, soon); err != nil {
+			return err
+		}
+	}
+}
+
+// caughtUp notes that the store has nothing more, and reports whether it never will.
+func (l *listener) caughtUp(version int, live bool) (bool, error) {
+	first := l.version < 0
+	l.version = version
+	if first || !live || l.idle == nil {
+		return false, nil
+	}
+	return l.idle()
+}
+
+// deliver visits the entries up to the first that a stored event is missing before.
+func (l *listener) deliver(entries []entry, visit func(Event) bool) (progressed, more bool) {
+	for _, e := range entries {
+		if e.after > l.position {
+			break
+		}
+		l.position, progressed = e.Position, true
+		values := e.values
+		e.values = nil
+		own := clone.Of(e.Event)
+		own.values, own.runner, own.thread = values, l.r, l.feed.thread
+		if !visit(own) {
+			return true, false
+		}
+	}
+	return progressed, true
+}
+
+// read returns the next stored events.
+func (l *listener) read(ctx context.Context) (entries []entry, _ error) {
+	next := record.Under(eventPrefix)
+	next.From, next.Limit = record.Numbered(eventPrefix, l.position+1), page
+	_, found, err := l.r.read(ctx, l.feed.thread, next)
+	if errors.Is(err, checkpoint.ErrNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	batches, err := decodeAll[[]Event](found[0])
+	for _, e := range slices.Concat(batches...) {
+		if e.Position > l.position {
+			entries = append(entries, entry{Event: e})
+		}
+	}
+	return entries, about(l.feed.thread, err)
+}
+
+// merge puts the feed's entries among stored ones. It stops where those from the feed do,
+// if there may be more of them, so that no transient one is passed over.
+func merge(stored, fed []entry) []entry {
+	if len(fed) == page {
+		last := fed[page-1].Position
+		stored = slices.DeleteFunc(stored, func(e entry) bool { return e.Position > last })
+	}
+	all := slices.Concat(fed, stored)
+	slices.SortStableFunc(all, func(a, b entry) int { return cmp.Compare(a.Position, b.Position) })
+	if len(stored) > 0 { // Up to the last of them, what the store lacks is no longer kept.
+		for i := 0; i < len(all) && all[i].Position <= stored[len(stored)-1].Position; i++ {
+			all[i].after = 0
+		}
+	}
+	return slices.CompactFunc(all, func(a, b entry) bool { return a.Position == b.Position })
+}

@@ -1,0 +1,73 @@
+package runner
+
+import (
+	"context"
+	"log/slog"
+	"time"
+)
+
+// An Option configures a [Runner].
+type Option func(*config)
+
+type config struct {
+	context     func(context.Context, Run) (context.Context, error)
+	concurrency int
+	graphLimits map[string]int
+	queueLimit  int
+	retention   time.Duration
+	lease       time.Duration
+	log         *slog.Logger
+	idle        bool
+	engine      Engine
+}
+
+// The limits that hold unless an option says otherwise.
+const (
+	DefaultConcurrency = 1024
+	DefaultQueueLimit  = 1000
+)
+
+// WithContext has f make the context of each run from its Settings, such as the user
+// that it runs for. It is called each time that the run starts or goes on, in whichever
+// process that is. An error fails the run.
+func WithContext(f func(context.Context, Run) (context.Context, error)) Option {
+	return func(c *config) { c.context = f }
+}
+
+// WithConcurrency lets at most n runs work at once in this process. The rest stay
+// queued. A run that is paused or asleep does not count.
+func WithConcurrency(n int) Option { return func(c *config) { c.concurrency = n } }
+
+// WithGraphConcurrency is [WithConcurrency] for the runs of one graph.
+func WithGraphConcurrency(graph string, n int) Option {
+	return func(c *config) { c.graphLimits[graph] = n }
+}
+
+// WithQueueLimit lets at most n runs, and as many signals, wait on one thread. One more
+// is refused with [ErrQueueFull].
+func WithQueueLimit(n int) Option { return func(c *config) { c.queueLimit = n } }
+
+// WithRetention deletes threads that are done, failed or stopped, once they have been
+// so for age. By default nothing is deleted.
+func WithRetention(age time.Duration) Option { return func(c *config) { c.retention = age } }
+
+// WithLease sets how long a dead process keeps its threads. The default is 6 seconds.
+func WithLease(d time.Duration) Option { return func(c *config) { c.lease = d } }
+
+// WithLogger sets where failed runs and trouble with the store are logged. The default
+// is [slog.Default].
+func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log = log } }
+
+// WithoutWorkers makes a runner that submits, answers and listens, and leaves the
+// work to other processes.
+func WithoutWorkers() Option { return func(c *config) { c.idle = true } }
+
+// An Engine finds workers for threads, in place of the runner's own.
+type Engine interface {
+	// Wake has a worker call [Runner.Work] for the thread, soon and at least once. It is
+	// called after each request is stored, and before that is acknowledged.
+	Wake(ctx context.Context, thread, graph string) error
+}
+
+// WithEngine leaves it to e to call [Runner.Work]. Package temporal uses it.
+func WithEngine(e Engine) Option { return func(c *config) { c.engine, c.idle = e, true } }

@@ -1,0 +1,320 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/record"
+	"github.com/superstep/superstep/internal/thread"
+)
+
+// A visit is one holding of a thread's lease by a worker. It decides from the store
+// alone what is next, does at most one stretch of a run, and says when to come again. So
+// a visit that was not needed does no harm.
+type visit struct {
+	r       *Runner
+	station *station
+	stop    <-chan struct{}
+	thread  *thread.Thread
+	graph   *graph.Graph
+	events  *eventLog
+
+	ledger ledger
+	queue  []order
+	oldest *storedRequest // of the queue; it is read along with it
+	seen   int64          // the thread's count of posts when the queue was read
+	retry  time.Time      // if set, when to come again for work that had to be left
+}
+
+// errCondemned ends a visit to a thread that is to be deleted.
+var errCondemned = errors.New("the thread is to be deleted")
+
+func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-chan struct{}) (due time.Time, _ error) {
+	if strings.HasPrefix(id, scheduleThread) {
+		return fireSchedules(ctx, r, strings.TrimPrefix(id, scheduleThread))
+	}
+	options := thread.Options{Lease: r.lease, Unbegun: true, Cache: &r.cache}
+	t, err := thread.Open(ctx, r.store, id, options)
+	if errors.Is(err, checkpoint.ErrFormat) {
+		return time.Time{}, deleteIfCondemned(ctx, r, id, err)
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	defer t.Abandon() //nolint:errcheck // After a failure the lease runs out by itself.
+	v := &visit{r: r, station: at, stop: stop, thread: t}
+	v.events = openEventLog(r, t)
+	defer v.events.close()
+
+	err = v.work(ctx)
+	if errors.Is(err, errCondemned) {
+		defer r.feeds.forget(id)
+		return time.Time{}, t.Delete(ctx)
+	}
+	if err != nil {
+		return time.Time{}, err
+	}
+	return v.leave()
+}
+
+// deleteIfCondemned lets a damaged thread be deleted.
+func deleteIfCondemned(ctx context.Context, r *Runner, id string, damage error) error {
+	_, found, err := r.store.Read(ctx, id, record.Only(tombstoneKey))
+	if err != nil || len(found[0]) == 0 {
+		return cmp.Or(err, damage)
+	}
+	return thread.Delete(ctx, r.store, id, thread.Options{Lease: r.lease})
+}
+
+func (v *visit) work(ctx context.Context) error {
+	if err := v.load(ctx); err != nil {
+		return err
+	}
+	if err := v.takeOrders(ctx); err != nil {
+		return err
+	}
+	if err := v.reconcile(ctx); err != nil {
+		return err
+	}
+	if at := slices.IndexFunc(v.queue, func(o order) bool { return o.Resume }); at >= 0 {
+		return v.start(ctx, at)
+	}
+	goesOn, err := v.goesOn(ctx)
+	switch {
+	case err != nil:
+		return err
+	case goesOn && v.owned():
+		return v.resume(ctx)
+	case goesOn:
+		return v.adopt(ctx)
+	case len(v.queue) > 0 && !v.occupied():
+		return v.start(ctx, 0)
+	}
+	return nil
+}
+
+func (v *visit) load(ctx context.Context) error {
+	info, found, err := v.thread.Reader().Read(ctx, record.Only(ledgerKey), record.Under(record.Orders), first(requestPrefix), record.Only(tombstoneKey))
+	if err != nil {
+		return err
+	}
+	if len(found[3]) > 0 {
+		return errCondemned
+	}
+	v.seen = info.Posts
+	v.graph, err = v.r.graphFor("", info)
+	if err != nil {
+		return err
+	}
+	v.thread.Graph = v.graph.Name()
+	v.ledger, v.queue, err = decodeQueue(found[0], found[1])
+	if err == nil && len(found[2]) > 0 {
+		v.oldest = new(storedRequest)
+		*v.oldest, err = decode[storedRequest](found[2][0])
+	}
+	if err != nil {
+		return err
+	}
+	crashed := v.ledger.Working
+	if crashed {
+		v.ledger.Working = false
+		v.ledger.Crashes++
+	}
+	return v.events.begin(ctx, v.ledger.Position, crashed)
+}
+
+func (v *visit) request(ctx context.Context, id int64) (storedRequest, error) {
+	if v.oldest != nil && v.oldest.Run.ID == id {
+		return *v.oldest, nil
+	}
+	rec, found, err := v.thread.Reader().Get(ctx, requestKey(id))
+	if err == nil && !found {
+		err = fmt.Errorf("%w: the request of run %d is missing", checkpoint.ErrFormat, id)
+	}
+	if err != nil {
+		return storedRequest{}, err
+	}
+	return decode[storedRequest](rec)
+}
+
+// doomed returns the queued runs that orders cancel, and whether they cancel the current one.
+func doomed(orders []order, current int64) (queued []int64, cancelsCurrent bool) {
+	cancels := map[int64]bool{}
+	lastInterrupt := int64(0)
+	for _, o := range orders {
+		cancels[o.Cancel] = true
+	}
+	for _, o := range orders {
+		if o.Interrupt && !cancels[o.Number] {
+			lastInterrupt = o.Number
+		}
+	}
+	for _, o := range orders {
+		if o.submits() && (cancels[o.Number] || o.Number < lastInterrupt) {
+			queued = append(queued, o.Number)
+		}
+	}
+	return queued, lastInterrupt > 0 || current != 0 && cancels[current]
+}
+
+// takeOrders carries out cancellations and interruptions, and leaves only runs in the queue.
+func (v *visit) takeOrders(ctx context.Context) error {
+	queued, cancelsCurrent := doomed(v.queue, v.ledger.Run.ID)
+	interrupted := slices.ContainsFunc(v.queue, func(o order) bool { return o.Interrupt && !slices.Contains(queued, o.Number) })
+	if err := v.cancelQueued(ctx, queued); err != nil {
+		return err
+	}
+	live := v.ledger.Run.ID != 0 && !v.ledger.Run.Status.Ended()
+	if status := v.thread.Info.Status; cancelsCurrent && (interrupted || live && v.owned()) && (status == checkpoint.Paused || status == checkpoint.Running) {
+		v.thread.SetStatus(checkpoint.Stopped)
+	}
+	if cancelsCurrent && live {
+		v.end(Cancelled, nil)
+	}
+	v.queue = slices.DeleteFunc(v.queue, func(o order) bool {
+		if !o.submits() {
+			v.thread.Queue(remove(orderKey(o.Number)))
+		}
+		return !o.submits()
+	})
+	return nil
+}
+
+func (v *visit) cancelQueued(ctx context.Context, ids []int64) error {
+	for _, id := range ids {
+		req, err := v.request(ctx, id)
+		if err != nil {
+			return err
+		}
+		req.Run.Status, req.Run.Updated = Cancelled, time.Now().UTC()
+		v.thread.Queue(remove(orderKey(id)), remove(requestKey(id)), put(runKey(id), req.Run))
+		v.events.runEvent(graph.RunEnd, req.Run)
+	}
+	v.queue = slices.DeleteFunc(v.queue, func(o order) bool { return slices.Contains(ids, o.Number) })
+	return nil
+}
+
+// owned reports whether the thread's unfinished run is the ledger's, and has not ended there.
+func (v *visit) owned() bool {
+	last := v.thread.Root.Last
+	return last != nil && v.ledger.Run.ID != 0 && !v.ledger.Run.Status.Ended() && v.ledger.Input == last.Run
+}
+
+// reconcile ends the ledger's run if the thread has gone on without it, as when it has
+// been resumed directly.
+func (v *visit) reconcile(ctx context.Context) error {
+	if v.ledger.Run.ID == 0 || v.ledger.Run.Status.Ended() {
+		return nil
+	}
+	switch status := v.thread.Info.Status; {
+	case !v.owned():
+		v.end(Continued, nil)
+	case status == checkpoint.Done:
+		v.end(Done, nil)
+	case status == checkpoint.Failed:
+		summary, err := graph.Stored(v.r.store, v.thread.Info.ID).Summary(ctx)
+		if err != nil {
+			return err
+		}
+		v.end(Failed, summary.Failure)
+	}
+	return nil
+}
+
+// goesOn reports whether the thread's run should go on with no one resuming it.
+func (v *visit) goesOn(ctx context.Context) (bool, error) {
+	t := v.thread
+	if t.Root.Last == nil {
+		return false, nil
+	}
+	if t.Info.Status == checkpoint.Done && len(v.queue) > 0 {
+		return false, nil
+	}
+	if _, err := t.Inbox.Collect(ctx); err != nil {
+		return false, err
+	}
+	switch t.Info.Status {
+	case checkpoint.Running:
+		return true, nil
+	case checkpoint.Paused:
+		deadline := t.Deadline()
+		return t.Root.HasAnswers() || !deadline.IsZero() && !deadline.After(time.Now()), nil
+	case checkpoint.Stopped:
+		return v.owned() && (v.ledger.Run.Status == Running || t.Root.HasAnswers()), nil
+	}
+	return false, nil
+}
+
+// occupied reports whether queued input has to wait for the thread's run.
+func (v *visit) occupied() bool { return v.thread.Info.Status == checkpoint.Paused || v.owned() }
+
+// mayRun reports whether this visit may start a node. If not, the thread stays due.
+func (v *visit) mayRun() bool {
+	select {
+	case <-v.stop:
+	case <-v.r.workers.stop:
+	default:
+		if v.station.counted {
+			return true
+		}
+	}
+	v.retry = time.Now()
+	return false
+}
+
+// adopt submits a run for a thread that Invoke began, so that it has a record like any other.
+func (v *visit) adopt(ctx context.Context) error {
+	v.retry = time.Now()
+	s := &submission{r: v.r, thread: v.thread.Info.ID, req: Request{Resume: true}, stored: storedRequest{Adopts: true}}
+	_, err := s.submit(ctx)
+	return err
+}
+
+// end gives the ledger's run the status with which it ends, or stops working.
+func (v *visit) end(status Status, failure *graph.Failure) {
+	run := &v.ledger.Run
+	run.Status, run.Failure, run.Updated = status, failure, time.Now().UTC()
+	if status.Ended() {
+		run.Interrupts, run.Breakpoints = nil, nil
+	}
+	if last := v.thread.Root.Last; last != nil {
+		run.Checkpoint = last.ID
+	}
+	if failure != nil {
+		v.r.log.Error("run failed", "thread", run.Thread, "run", run.ID, "code", failure.Code, "error", failure.Message)
+	}
+	v.thread.Queue(put(runKey(run.ID), run))
+	v.events.runEvent(graph.RunEnd, *run)
+}
+
+// leave commits the visit's last changes, with when the thread is next due, and lets it go.
+func (v *visit) leave() (time.Time, error) {
+	t := v.thread
+	due := t.Deadline()
+	resumes := slices.ContainsFunc(v.queue, func(o order) bool { return o.Resume })
+	switch {
+	case !v.retry.IsZero():
+		due = v.retry
+	case resumes || v.ledger.Run.Status == Running || len(v.queue) > 0 && !v.occupied():
+		due = time.Now()
+	}
+	v.ledger.Position = v.events.last()
+	t.Queue(put(ledgerKey, v.ledger), checkpoint.Op{Key: tokenPrefix, End: record.Numbered(tokenPrefix, max(v.seen-keptTokens, 0))})
+	t.Schedule(due, v.seen)
+	v.events.stopFlushing()
+	if err := t.Close(); err != nil {
+		return time.Time{}, err
+	}
+	v.events.committed()
+	return due, nil
+}
+
+// keptTokens is how many later posts a store's repeat of a post can still be known after.
+const keptTokens = 64
