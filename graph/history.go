@@ -28,6 +28,8 @@ type Checkpoint struct {
 
 	// Tasks are those that it ended, in merge order. Format 1 did not record them.
 	Tasks []TaskLog `json:"tasks,omitzero"`
+	// Routes are those that Start's routers chose, in the checkpoint of an input.
+	Routes []RouteLog `json:"routes,omitzero"`
 	// Sends has what each Send that it scheduled sets. They are the last of Next.
 	Sends []map[string]json.RawMessage `json:"sends,omitzero"`
 }
@@ -161,8 +163,11 @@ func checkpointOf(c *record.Checkpoint) Checkpoint {
 		}
 	}
 	for i := range c.Logs {
-		if c.Logs[i].Node != Start {
-			out.Tasks = append(out.Tasks, taskLogOf(&c.Logs[i]))
+		log := taskLogOf(&c.Logs[i])
+		if log.Node == Start {
+			out.Routes = log.Routes
+		} else {
+			out.Tasks = append(out.Tasks, log)
 		}
 	}
 	return out

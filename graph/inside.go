@@ -32,6 +32,22 @@ type Inner struct {
 	Graph  string `json:"graph,omitzero"` // the name of a called graph
 }
 
+// A Level is one graph on the way down from a thread's own to an [Inner].
+type Level struct {
+	Inner
+	Node string `json:"node"` // of the graph around it
+}
+
+// Subgraph returns the graph that was given to [Builder.AddSubgraph] under that name,
+// or nil. Its [Graph.ParseUpdate] reads updates for [Thread.In].
+func (g *Graph) Subgraph(node string) *Graph {
+	n := g.prog.node(node)
+	if n == nil {
+		return nil
+	}
+	return n.sub
+}
+
 const innerIDLength = 48
 
 func innerID(history string) string { return hex.EncodeToString([]byte(history)) }
@@ -56,6 +72,21 @@ func (l *location) path() (nodes []string) {
 		nodes = append(nodes, h.Node)
 	}
 	return nodes
+}
+
+func (l *location) levels() (levels []Level) {
+	for i, h := range l.headers {
+		name := l.history.Name
+		if i+1 < len(l.headers) {
+			name = l.headers[i+1].Outer
+		}
+		level := Level{Inner: Inner{ID: innerID(name)}, Node: h.Node}
+		if h.Call != nil {
+			level.Called, level.Graph = true, h.Call.Graph
+		}
+		levels = append(levels, level)
+	}
+	return levels
 }
 
 // checkpoint reads one checkpoint, or the latest if id is 0.

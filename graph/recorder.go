@@ -181,10 +181,15 @@ func (s *storing) describe(kind record.Kind, next channel.Snapshot) (_ *record.C
 		if t.extra().lender != nil {
 			lenders = append(lenders, t.lender)
 		}
+		result := &t.result
 		if t.Node == topo.Start && (kind != record.Edit || f.exports == nil) {
-			continue
+			if len(result.Routes) == 0 {
+				continue
+			}
+			// The input is no write of a subgraph's own, so it must not be logged as one.
+			result = &persist.Result{Routes: result.Routes}
 		}
-		log, err := f.g.prog.Log(&t.Task, &t.result, func(d *channel.Def) bool { return logsData(t, d) })
+		log, err := f.g.prog.Log(&t.Task, result, func(d *channel.Def) bool { return logsData(t, d) })
 		if err != nil {
 			return nil, err
 		}

@@ -91,6 +91,9 @@ type Summary struct {
 	Code    string   `json:"code,omitzero"`
 	Failure *Failure `json:"failure,omitzero"` // Error, with its codes and its node
 
+	// Inside leads to the graph that [StoredThread.In] named, which is the last of it.
+	Inside []Level `json:"inside,omitzero"`
+
 	Next        []string      `json:"next,omitzero"`  // a name for each unfinished task of the graph itself
 	Tasks       []TaskSummary `json:"tasks,omitzero"` // each followed by those inside it
 	Interrupts  []Interrupt   `json:"interrupts,omitzero"`
@@ -169,7 +172,7 @@ func failureIn(note *record.Note, status checkpoint.Status) *Failure {
 }
 
 func summaryOf(h *thread.Head, at *location) Summary {
-	s := Summary{Thread: h.Info, Checkpoint: at.last.ID, Run: h.Root.Last.Run, Step: at.last.Step}
+	s := Summary{Thread: h.Info, Checkpoint: at.last.ID, Run: h.Root.Last.Run, Step: at.last.Step, Inside: at.levels()}
 	if note := h.Root.Note; note != nil {
 		f := failureIn(note, s.Status)
 		if s.Status == checkpoint.Failed {
