@@ -36,7 +36,7 @@ func (s *StoredThread) prepareChange(ctx context.Context, t *thread.Thread, opti
 			option(&terms)
 		}
 	}
-	at, err = locate(ctx, t.Reader(), t.Head, s.inside)
+	at, err = s.locateIn(ctx, t.Reader(), t.Head)
 	if err == nil && terms.at != 0 && terms.at != at.last.ID {
 		err = fmt.Errorf("%w: its latest checkpoint is %d, not %d; look at it again", ErrMovedOn, at.last.ID, terms.at)
 	}
@@ -61,7 +61,7 @@ func (t *Thread) amend(ctx context.Context, options []ChangeOption, change func(
 			return err
 		}
 		open.AddSchemas(f.g.prog.types())
-		return change(&amendment{ctx, f, terms.by})
+		return change(&amendment{ctx, f, terms})
 	})
 }
 

@@ -19,7 +19,7 @@ import (
 type amendment struct {
 	ctx context.Context
 	*frame
-	by string
+	changeTerms
 }
 
 func (a *amendment) storing() *storing { return a.recorder.(*storing) }
@@ -202,12 +202,18 @@ func hasProgress(w *thread.Work) bool {
 // finish makes update a task's result, and commits the superstep if that completes it.
 func (a *amendment) finish(t *task, update state.Update) error {
 	f, open := a.frame, a.frame.run.thread
+	completes := !slices.ContainsFunc(f.tasks, func(other task) bool { return other.status != finished && other.ID != t.ID })
+	if !completes && a.changeTerms != (changeTerms{}) { // Only a checkpoint can hold the terms.
+		if err := a.restate(f.work.Last.Frontier); err != nil {
+			return err
+		}
+	}
 	t.extra().ending = record.Given
 	if err := t.inject(update, 0); err != nil {
 		return err
 	}
 	open.Wake(f.work)
-	if slices.ContainsFunc(f.tasks, func(t task) bool { return t.status != finished }) {
+	if !completes {
 		if _, err := a.storing().storeResult(t); err != nil {
 			return err
 		}
@@ -245,12 +251,17 @@ func (a *amendment) resend(t *task, writes state.Update) (err error) {
 	if err != nil {
 		return err
 	}
-	if err := checkEdit(a.ctx, f, nil); err != nil {
+	f.run.thread.WakeUnder(f.run.thread.Task(f.work, t.ID).Work())
+	return a.restate(frontier)
+}
+
+// restate appends a checkpoint that changes no value, and has the given frontier.
+func (a *amendment) restate(frontier record.Frontier) error {
+	if err := checkEdit(a.ctx, a.frame, nil); err != nil {
 		return err
 	}
 	if err := a.store(nil, frontier); err != nil {
 		return err
 	}
-	f.run.thread.Wake(f.run.thread.Task(f.work, t.ID).Work())
-	return a.rebase(f, nil)
+	return a.rebase(a.frame, nil)
 }

@@ -54,7 +54,7 @@ type usage struct {
 	toldToHalt bool    // Halted has told the node to stop
 	fault      error   // fails the attempt, even if the node swallows it
 	spoilt     *string // why its result must not be cached
-	unlocks    []func()
+	locks      []*heldLock
 	loan       *loan
 	calls      *calls
 	onces
@@ -148,7 +148,7 @@ func (a *attempt) end() *usage {
 	u.emitting.Lock()
 	u.mu.Lock()
 	u.ended = true
-	unlocks := slices.Clone(u.unlocks)
+	locks := slices.Clone(u.locks)
 	if u.calls != nil {
 		for c := range u.calls.running {
 			c.cancel(errCallerReturned)
@@ -156,11 +156,11 @@ func (a *attempt) end() *usage {
 	}
 	u.mu.Unlock()
 	u.emitting.Unlock()
-	for _, unlock := range unlocks {
-		unlock()
-	}
 	if u.calls != nil {
 		u.calls.group.Wait()
+	}
+	for _, held := range locks {
+		held.unlock()
 	}
 	return u
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/superstep/superstep/internal/channel"
+	"github.com/superstep/superstep/internal/likeness"
 	"github.com/superstep/superstep/internal/persist"
 	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/internal/thread"
@@ -29,6 +30,9 @@ func callerOf(ctx context.Context) *attempt {
 	return a
 }
 
+// bodyKey finds the attempt whose middleware a context has passed through.
+type bodyKey struct{}
+
 // maxDepth turns endless recursion into an error.
 const maxDepth = 1000
 
@@ -42,7 +46,11 @@ func callGraph(ctx context.Context, a *attempt, g *Graph, req *request) (state.S
 	f := &frame{run: outer.run, g: g, kind: calledFrame, parent: outer, owner: a, path: added(outer.path, a.node.name), recorder: unrecorded{}}
 	f.progress = newProgress(g.prog, g.prog.Layout.Empty())
 	f.hall = &hall{yield: req.yield, abort: cancel}
+	f.scope = a.scopeIn(ctx)
 	f.configure(&g.limits)
+	if ctx.Value(bodyKey{}) != a { // A middleware calls it, which would otherwise call it again for each node.
+		f.middleware = g.middleware
+	}
 
 	c := &call{frame: f, cancel: cancel}
 	err := g.err
@@ -50,7 +58,7 @@ func callGraph(ctx context.Context, a *attempt, g *Graph, req *request) (state.S
 		err = Permanent(fmt.Errorf("%w: graphs call one another more than %d deep", ErrInvalid, maxDepth))
 	}
 	if err == nil {
-		err = c.claim(ctx, req.input)
+		err = c.claim(req.input)
 	}
 	if err == nil {
 		defer c.done()
@@ -64,6 +72,7 @@ type call struct {
 	*frame
 	cancel   context.CancelCauseFunc
 	storable bool
+	input    inputDigest
 	record   *record.Call
 	of       *calls
 }
@@ -89,14 +98,13 @@ func keyOfCall(c *record.Call) callKey { return callKey{c.Scope, c.Graph, c.Inpu
 
 // claim finds which of the task's calls this is. A call is known by its scope, graph
 // and input, and by its count among identical calls, so timing has no say.
-func (c *call) claim(ctx context.Context, input state.Update) error {
+func (c *call) claim(input state.Update) error {
 	a, o := c.owner, c.g.prog.outline()
-	c.record = &record.Call{Graph: c.g.name, Scope: a.scopeIn(ctx).name}
-	if c.frame.run.thread != nil || c.retried { // Otherwise no later attempt has to know it again.
-		var whole bool
-		c.record.Input, whole = digestOf(input)
-		c.record.Code, c.record.Nodes = o.code(), o.names()
-		c.storable = whole && c.parent.stored() && len(o.unstorable) == 0
+	c.record = &record.Call{Graph: c.g.name, Scope: c.scope.name}
+	if c.repeatable() {
+		c.input = digestOf(input)
+		c.record.Input, c.record.Code, c.record.Nodes = c.input.sum, o.code(), o.names()
+		c.storable = c.input.storable && c.parent.stored() && len(o.unstorable) == 0
 	}
 	return a.with(func(u *usage) error {
 		if u.calls == nil {
@@ -115,29 +123,46 @@ func (c *call) claim(ctx context.Context, input state.Update) error {
 	})
 }
 
+// repeatable reports whether a later attempt may have to know the call again.
+func (c *call) repeatable() bool { return c.frame.run.thread != nil || c.retried }
+
 func (c *call) done() {
 	u := c.owner.usage()
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	delete(c.of.running, c)
+	if !c.repeatable() {
+		delete(c.of.claimed, c.work)
+		c.owner.records().DropCall(c.work)
+	}
 	c.of.group.Done()
 }
 
-// digestOf sums up an input, and reports whether all of it can be stored.
-func digestOf(input state.Update) (_ record.Digest, whole bool) {
+// An inputDigest sums up the input of a call.
+type inputDigest struct {
+	sum       record.Digest // the same in any process
+	storable  bool
+	addresses string // of what sum cannot see into, such as funcs
+}
+
+func digestOf(input state.Update) inputDigest {
 	var parts []string
-	whole = true
+	digest := inputDigest{storable: true}
 	for _, w := range input {
-		if w == nil {
+		if w == nil || isRoute(w) {
 			continue
 		}
-		if d, replace := channel.Target(w); d != nil {
-			data, err := encodeWrite(d, w)
-			whole = whole && err == nil
-			parts = append(parts, d.Name, fmt.Sprint(replace), string(data))
+		d, replace := channel.Target(w)
+		data, err := encodeWrite(d, w)
+		if err != nil {
+			like := likeness.Of(d.View(w))
+			data, digest.storable = []byte(like.Data), false
+			digest.addresses += like.Addresses
 		}
+		parts = append(parts, d.Name, fmt.Sprint(replace), string(data))
 	}
-	return record.Sum(0, parts...), whole
+	digest.sum = record.Sum(0, parts...)
+	return digest
 }
 
 func encodeWrite(d *channel.Def, w state.Write) (_ []byte, err error) {
@@ -160,14 +185,18 @@ func sameCall(c *record.Call) record.Digest {
 	return record.Sum(0, c.Scope, c.Graph, string(c.Input[:]), string(c.Code[:]))
 }
 
-// checkDistinct refuses two graphs that run at once and that nothing tells apart,
+// checkDistinct refuses two calls that run at once and that nothing tells apart,
 // since after a resume each might get the other's steps.
 func (cs *calls) checkDistinct(c *call) error {
-	if !c.storable || cs.counts[sameCall(c.record)] == 0 {
+	if !c.repeatable() || cs.counts[sameCall(c.record)] == 0 {
 		return nil
 	}
 	for other := range cs.running {
-		if other.g.prog != c.g.prog && sameCall(other.record) == sameCall(c.record) {
+		switch {
+		case sameCall(other.record) != sameCall(c.record):
+		case other.input.addresses != c.input.addresses:
+			return fmt.Errorf("%w: a graph is called twice at once, with inputs that differ only in what cannot be stored; call each under its own graph.Scope", ErrInvalid)
+		case c.storable && other.g.prog != c.g.prog:
 			return fmt.Errorf("%w: two graphs with the same nodes, name and input are called at once; name them with graph.WithName, or call each under its own graph.Scope", ErrInvalid)
 		}
 	}
@@ -212,6 +241,9 @@ func (c *call) continues(old *record.Call) bool {
 // checkClaimed fails an attempt that made a new call where a paused one was left. It
 // drops the paused one, so that the next attempt gets past it.
 func (cs *calls) checkClaimed(a *attempt) (err error) {
+	if a.frame.halted(a) != nil { // The node was cut short, and may yet come to it.
+		return nil
+	}
 	for _, works := range cs.recorded {
 		for _, w := range works {
 			if !cs.claimed[w] && cs.fresh[[2]string{w.Call.Scope, w.Call.Graph}] && w.Waits() {
@@ -228,7 +260,7 @@ func (c *call) run(ctx context.Context, input state.Update) error {
 	if err := c.enter(ctx, input); err != nil {
 		return err
 	}
-	if c.frame.run.thread == nil && c.retried {
+	if c.frame.run.thread == nil && c.retried && c.input.addresses == "" {
 		c.work.Decoded = c.progress
 	}
 	return markCancelled(ctx, c.drive(ctx, c.loop))

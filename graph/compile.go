@@ -35,7 +35,7 @@ func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	if len(c.faults) > 0 {
 		return nil, &CompileError{c.faults}
 	}
-	g.checks, g.amended = nil, true
+	g.checks, g.amended, g.ownLimits = nil, true, g.limits
 	return g, nil
 }
 

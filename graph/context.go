@@ -7,9 +7,6 @@ import (
 	"iter"
 	"reflect"
 	"slices"
-	"sync"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/superstep/superstep/internal/topo"
 	"github.com/superstep/superstep/state"
@@ -127,62 +124,4 @@ func Settings[T any](ctx context.Context) iter.Seq2[[]string, T] {
 			}
 		}
 	}
-}
-
-// keyLocks are a run's locks. Each lasts while someone holds it or waits for it.
-type keyLocks struct {
-	mu    sync.Mutex
-	locks map[string]*keyLock
-}
-
-type keyLock struct {
-	held  *semaphore.Weighted
-	users int
-}
-
-func (k *keyLocks) join(key string) *keyLock {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if k.locks[key] == nil {
-		put(&k.locks, key, &keyLock{held: semaphore.NewWeighted(1)})
-	}
-	k.locks[key].users++
-	return k.locks[key]
-}
-
-func (k *keyLocks) leave(key string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.locks[key].users--
-	if k.locks[key].users == 0 {
-		delete(k.locks, key)
-	}
-}
-
-// Lock waits until no other task of the run holds key, and then holds it until
-// unlock is called or the node returns. Locks are not stored.
-func Lock(ctx context.Context, key string) (unlock func(), err error) {
-	a, err := attemptFor(ctx, "graph.Lock")
-	if err != nil {
-		return nil, err
-	}
-	locks := &a.frame.run.locks
-	l := locks.join(key)
-	if err := l.held.Acquire(ctx, 1); err != nil {
-		locks.leave(key)
-		return nil, withCause(ctx, err)
-	}
-	unlock = sync.OnceFunc(func() {
-		l.held.Release(1)
-		locks.leave(key)
-	})
-	err = a.with(func(u *usage) error {
-		u.unlocks = append(u.unlocks, unlock)
-		return nil
-	})
-	if err != nil {
-		unlock()
-		return nil, err
-	}
-	return unlock, nil
 }

@@ -88,11 +88,27 @@ type NodeError struct {
 }
 
 func (e *NodeError) Error() string {
+	// A loop keeps the cost linear where graphs call one another very deeply.
+	var text strings.Builder
+	for {
+		text.WriteString(e.where() + ": ")
+		inner, direct := e.Err.(*NodeError) //nolint:errorlint // A wrapper has its own text.
+		if !direct {
+			return text.String() + e.Err.Error()
+		}
+		e = inner
+	}
+}
+
+func (e *NodeError) where() string {
 	where := fmt.Sprintf("node %q", e.Node)
 	if e.Node == Start {
 		where = "the input"
 	}
-	if len(e.Path) > 0 {
+	const mostShown = 8
+	if hidden := len(e.Path) - mostShown; hidden > 0 {
+		where += fmt.Sprintf(" in %q", ".../"+strings.Join(e.Path[hidden:], "/"))
+	} else if len(e.Path) > 0 {
 		where += fmt.Sprintf(" in %q", strings.Join(e.Path, "/"))
 	}
 	if e.Send > 0 {
@@ -101,7 +117,7 @@ func (e *NodeError) Error() string {
 	if e.Attempt > 1 {
 		where += fmt.Sprintf(", attempt %d", e.Attempt)
 	}
-	return where + ": " + e.Err.Error()
+	return where
 }
 
 // Unwrap returns the cause.

@@ -25,6 +25,7 @@ type frame struct {
 	owner  *attempt // of the task around it; nil at the root, and where nothing runs
 	path   []string
 	label  string       // sets a called graph apart from its caller's others
+	scope  *scope       // the one that a called graph was called in
 	work   *thread.Work // nil until it is needed, unless the frame is stored or called
 
 	recorder recorder

@@ -14,8 +14,9 @@ import (
 // the pool. Other tasks could otherwise take every place and then wait for something
 // that the caller holds, such as a lock.
 type gate struct {
-	pool chan struct{}
-	lent chan struct{} // nil outside a called graph
+	pool      chan struct{}
+	lent      chan struct{} // nil outside a called graph
+	sendsOnly bool          // it is a called graph's own limit on Sends
 }
 
 func newGate(size int) gate { return gate{pool: make(chan struct{}, size)} }
@@ -50,7 +51,7 @@ type sendGate struct {
 
 func (s *sendGate) with(lent chan struct{}) gate {
 	s.once.Do(func() { s.pool = make(chan struct{}, s.size) })
-	return gate{s.pool, lent}
+	return gate{pool: s.pool, lent: lent}
 }
 
 // nodeGates are the gates of nodes and subgraphs, which all their tasks share.
@@ -88,9 +89,11 @@ func lend(a *attempt) (gates []gate, send chan struct{}) {
 		for i := range u.loan.gates {
 			u.loan.gates[i].lent = make(chan struct{}, 1)
 		}
-		if a.send != 0 || f.underSend {
-			u.loan.send = make(chan struct{}, 1)
-		}
+	}
+	// A node that is no Send has no place among them. It is given one while it holds a
+	// lock, since the Sends that have all the others may be waiting for that lock.
+	if u.loan.send == f.lentSend && (a.send != 0 || f.underSend || len(u.locks) > 0) {
+		u.loan.send = make(chan struct{}, 1)
 	}
 	return u.loan.gates, u.loan.send
 }
@@ -105,10 +108,13 @@ func admit(ctx context.Context, t *task, places []chan struct{}) (_ []chan struc
 	if n.concurrency > 0 {
 		gates = append(gates, f.nodeGates.of(n.nodeConfig, n.concurrency))
 	}
-	if n.sub == nil {
-		gates = append(gates, f.gates...)
+	sent := t.Send != 0 || f.underSend
+	for _, g := range f.gates {
+		if n.sub == nil && (sent || !g.sendsOnly) {
+			gates = append(gates, g)
+		}
 	}
-	if n.sub == nil && (t.Send != 0 || f.underSend) && f.run.sends.size > 0 {
+	if n.sub == nil && sent && f.run.sends.size > 0 {
 		gates = append(gates, f.run.sends.with(f.lentSend))
 	}
 	for _, g := range gates {

@@ -109,7 +109,7 @@ func (s *StoredThread) locate(ctx context.Context) (*thread.Head, *location, err
 	if err != nil {
 		return nil, nil, err
 	}
-	at, err := locate(ctx, s.reader(), h, s.inside)
+	at, err := s.locateIn(ctx, s.reader(), h)
 	return h, at, err
 }
 
@@ -123,10 +123,10 @@ func (s *StoredThread) overtaken(ctx context.Context, h *thread.Head, err error)
 	return err == nil && now.Root.Last.ID != h.Root.Last.ID
 }
 
-func locate(ctx context.Context, r thread.Reader, h *thread.Head, path []string) (*location, error) {
+func (s *StoredThread) locateIn(ctx context.Context, r thread.Reader, h *thread.Head) (*location, error) {
 	at := &location{history: thread.History{Reader: r}, last: h.Root.Last, work: h.Root}
-	for _, element := range path {
-		name, err := at.find(ctx, element)
+	for _, element := range s.inside {
+		name, err := at.find(ctx, element, s.formerNames)
 		if err != nil {
 			return nil, err
 		}
@@ -154,20 +154,21 @@ func locate(ctx context.Context, r thread.Reader, h *thread.Head, path []string)
 }
 
 // find returns the name of the history that an element of a path stands for.
-func (l *location) find(ctx context.Context, element string) (string, error) {
+func (l *location) find(ctx context.Context, element string, formerNames map[string][]string) (string, error) {
 	if name, err := hex.DecodeString(element); err == nil && len(element) == innerIDLength {
 		return string(name), nil
 	}
 	var found []record.InnerLog
+	names := added(formerNames[element], element)
 	for i := 0; l.work != nil && i < len(l.last.Tasks); i++ {
-		if w := l.work.Tasks[l.last.Tasks[i].ID]; w != nil && l.last.Tasks[i].Node == element {
+		if w := l.work.Tasks[l.last.Tasks[i].ID]; w != nil && slices.Contains(names, l.last.Tasks[i].Node) {
 			found = append(found, w.InnerLogs()...)
 		}
 	}
 	if len(found) == 0 {
 		_, err := l.history.Backward(ctx, 0, func(c *record.Checkpoint) bool {
 			for _, log := range c.Logs {
-				if log.Node == element {
+				if slices.Contains(names, log.Node) {
 					found = append(found, log.Inner...)
 				}
 			}

@@ -46,6 +46,21 @@ func migrate(m persist.Migration) Option {
 	return func(c *config) { c.migrations = added(c.migrations, m) }
 }
 
+// addFormerNames adds what the nodes of g and its subgraphs were called. g may be nil.
+func addFormerNames(names map[string][]string, g *Graph) {
+	if g == nil {
+		return
+	}
+	for _, m := range g.migrations {
+		if m.Node {
+			names[m.Current] = append(names[m.Current], m.Old)
+		}
+	}
+	for index := range g.prog.Subgraphs {
+		addFormerNames(names, g.prog.nodes[index].sub)
+	}
+}
+
 func checkMigration(m persist.Migration, p *program) error {
 	sameType := func(d *channel.Def) bool { return d.Name == m.Old && d.Type.Hash == m.From.Hash }
 	switch {

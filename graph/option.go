@@ -28,6 +28,7 @@ type config struct {
 	abandon  bool
 
 	limits
+	ownLimits   limits               // as Compile left them
 	ownGuards   record.SafeguardList // given to Compile
 	givenGuards []record.Safeguard   // given through With, in order
 	amended     bool                 // Compile is over, so any further option comes through With
@@ -85,7 +86,8 @@ const DefaultSendLimit = 256
 
 // WithSendLimit lets at most n Sends of a run work at once, at all depths together.
 // The nodes of a subgraph or called graph that a Send started count in its place.
-// The default is [DefaultSendLimit], and 0 is no limit.
+// The default is [DefaultSendLimit], and 0 is no limit. A called graph's own limit
+// holds for each call, within the run's.
 func WithSendLimit(n int) Option {
 	return func(c *config) {
 		c.sendLimit, c.hasSendLimit = n, true
@@ -139,7 +141,8 @@ func orNil(nodes []string) any {
 }
 
 // A Middleware wraps each attempt of each node, subgraphs and their nodes
-// included. [Current] says which one it is.
+// included, and so are those of a graph that a node calls. A graph that a middleware
+// calls is not wrapped. [Current] says which node it is.
 type Middleware func(ctx context.Context, s state.Snapshot, next NodeFunc) (state.Update, error)
 
 // WithMiddleware adds a middleware. The first one added is the outermost.

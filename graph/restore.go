@@ -56,6 +56,12 @@ func restoreTasks(ctx context.Context, f *frame, deep bool) error {
 		t.Task = scheduled
 		restoreWork(t, d, w.Tasks[t.ID])
 	}
+	if deep {
+		checkInside(d, p, stored.Tasks, w)
+	}
+	if err := d.Err(); err != nil {
+		return fault{err}
+	}
 	for _, id := range stored.Removed {
 		if w.Tasks[id] != nil { // Its questions go, and no edge of it ever fires.
 			f.run.thread.Task(w, id).Finish(&record.Result{Caught: true})
@@ -64,12 +70,6 @@ func restoreTasks(ctx context.Context, f *frame, deep bool) error {
 	if len(f.tasks) == 0 && len(stored.Removed) > 0 { // What is held must still go on.
 		t := f.schedule(&p.nodes[topo.Start])
 		t.status, t.result = finished, persist.Result{Caught: true}
-	}
-	if deep {
-		checkInside(d, p, stored.Tasks, w)
-	}
-	if err := d.Err(); err != nil {
-		return fault{err}
 	}
 	if !deep {
 		return nil

@@ -66,6 +66,9 @@ func (f *frame) configure(own *limits) {
 	if own.concurrency > 0 {
 		s.gates = append([]gate{f.graphGate(s.nodeGates, own.concurrency)}, s.gates...)
 	}
+	if f.kind == calledFrame && own.sendLimit > 0 {
+		s.gates = append([]gate{{pool: make(chan struct{}, own.sendLimit), sendsOnly: true}}, s.gates...)
+	}
 	s.audiences = joinAudience(s.audiences, f)
 	s.listening = slices.ContainsFunc(s.audiences, audience.listens)
 	s.plain = !s.listening && len(s.middleware)+len(s.gates) == 0 && s.session == nil && !s.underSend

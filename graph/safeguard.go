@@ -27,12 +27,18 @@ const (
 // Given to Compile, it is the graph's own. Given through With, it is stored with the
 // run, and holds at every later Resume until one replaces it. A nil value clears the
 // stored one, so that the graph's own holds again. New input starts afresh.
+//
+// Only those of the run's own graph count, and not a subgraph's or a called graph's.
 func WithSafeguard(key string, value any) Option {
 	data, err := json.Marshal(value)
-	if string(data) == "null" {
+	clears := string(data) == "null"
+	if clears {
 		data = nil
 	}
 	return func(c *config) {
+		if clears {
+			c.restore(key, &c.ownLimits)
+		}
 		c.require(err == nil, "safeguard %q cannot be stored: %v", key, err)
 		if c.amended {
 			c.givenGuards = added(c.givenGuards, record.Safeguard{Key: key, Value: data})
@@ -114,7 +120,25 @@ type limits struct {
 // guard records an option that sets one of the limits, if it came through With.
 func (c *config) guard(key string, value any) {
 	if c.amended {
+		set := c.limits // No breakpoints at all is not a return to the graph's own.
 		WithSafeguard(key, value)(c)
+		c.limits = set
+	}
+}
+
+// restore sets the limit that has the given key, if any does, to what it is in own.
+func (l *limits) restore(key string, own *limits) {
+	switch key {
+	case StepLimitKey:
+		l.stepLimit, l.hasStepLimit = own.stepLimit, own.hasStepLimit
+	case ConcurrencyKey:
+		l.concurrency = own.concurrency
+	case SendLimitKey:
+		l.sendLimit, l.hasSendLimit = own.sendLimit, own.hasSendLimit
+	case PauseBeforeKey:
+		l.pauseBefore = own.pauseBefore
+	case PauseAfterKey:
+		l.pauseAfter = own.pauseAfter
 	}
 }
 

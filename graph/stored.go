@@ -23,7 +23,8 @@ type StoredThread struct {
 	store           checkpoint.Store
 	id              string
 	lease, busyWait time.Duration
-	inside          []string // see [StoredThread.In]
+	inside          []string            // see [StoredThread.In]
+	formerNames     map[string][]string // of renamed nodes, if In was given a graph
 }
 
 // Stored returns the thread of that ID, for tools that lack the graph's code. To

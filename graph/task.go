@@ -190,6 +190,12 @@ func (t *task) callWrapped(a *attempt) (_ state.Update, err error) {
 	if n.sub != nil {
 		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return runSubgraph(ctx, t, a, s) }
 	}
+	if len(t.frame.middleware) > 0 {
+		own := body
+		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			return own(context.WithValue(ctx, bodyKey{}, a), s)
+		}
+	}
 	for _, m := range slices.Backward(t.frame.middleware) {
 		next := body
 		body = func(ctx context.Context, s state.Snapshot) (state.Update, error) { return m(ctx, s, next) }

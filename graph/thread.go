@@ -31,20 +31,22 @@ func (g *Graph) Thread(id string) *Thread {
 // With returns a cheap copy of t with more options. See [Graph.With].
 func (t *Thread) With(options ...Option) *Thread {
 	c := t.g.With(options...).Thread(t.id)
-	c.inside, c.called = t.inside, t.called
+	c.inside, c.formerNames, c.called = t.inside, t.formerNames, t.called
 	return c
 }
 
 // In is [StoredThread.In] for a subgraph, whose state can then also be read as Go
 // values and, while it is under way, changed.
-func (t *Thread) In(path ...string) *Thread {
-	return &Thread{*t.StoredThread.In(path...), t.g, t.called}
-}
+func (t *Thread) In(path ...string) *Thread { return t.InCall(t.called, path...) }
 
 // InCall is [Thread.In] for a graph that a node has called, which is g. It also serves
 // for a subgraph inside that graph.
 func (t *Thread) InCall(g *Graph, path ...string) *Thread {
-	return &Thread{*t.StoredThread.In(path...), t.g, g}
+	c := &Thread{*t.StoredThread.In(path...), t.g, g}
+	c.formerNames = map[string][]string{}
+	addFormerNames(c.formerNames, t.g)
+	addFormerNames(c.formerNames, g)
+	return c
 }
 
 // Invoke merges the input into the thread's state, and runs from Start. If the

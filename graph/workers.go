@@ -146,7 +146,9 @@ func crewSize(f *frame) int {
 	size, first := len(f.tasks), f.tasks[0].node
 	shared, own := size, cmp.Or(first.concurrency, size)
 	for _, g := range f.gates {
-		shared = min(shared, cap(g.pool))
+		if !g.sendsOnly {
+			shared = min(shared, cap(g.pool))
+		}
 	}
 	if limit := f.run.sends.size; limit > 0 && size > limit {
 		ordinary := size - int(f.tasks[size-1].Send)

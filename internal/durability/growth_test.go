@@ -22,8 +22,8 @@ var (
 )
 
 // looping runs step until round reaches rounds.
-func looping(step func(n int, s state.Snapshot) state.Write) *graph.Builder {
-	return graph.New(round, rounds, trail, messages, prose, notes, copied, draft).
+func looping(step func(n int, s state.Snapshot) state.Write, more ...state.AnyChannel) *graph.Builder {
+	return graph.New(append(more, round, rounds, trail, messages, prose, notes, copied, draft)...).
 		AddNode("step", func(_ context.Context, s state.Snapshot) (state.Update, error) {
 			return state.Update{round.Write(round.Get(s) + 1), step(round.Get(s), s)}, nil
 		}).

@@ -2,6 +2,10 @@ package durability
 
 import (
 	"context"
+	"errors"
+	"runtime"
+	"slices"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -152,4 +156,45 @@ func TestCancelledRunGivesUpOnACommitThatHangs(t *testing.T) {
 			t.Errorf("it returned %v after %v", err, time.Since(began))
 		}
 	})
+}
+
+// Busy tasks can keep a renewal waiting for a turn of 20 ms each. This stands in for
+// them by holding back every renewal for that long.
+func TestLeaseOutlastsTheDelayThatBusySendsCause(t *testing.T) {
+	const tasks = 2000
+	for _, limit := range []int{graph.DefaultSendLimit, 0} {
+		synctest.Test(t, func(t *testing.T) {
+			var running, effects atomic.Int64
+			store := checkpoint.NewMemory()
+			starved := &tap{Store: store, around: func(_ context.Context, c call) error {
+				if c.batch.Renew {
+					time.Sleep(time.Duration(running.Load()) * 20 * time.Millisecond / time.Duration(runtime.GOMAXPROCS(0)))
+				}
+				return c.do()
+			}}
+			b := graph.New(item).AddEdge("work", graph.End).
+				AddNode("work", func(context.Context, state.Snapshot) (state.Update, error) {
+					running.Add(1)
+					defer running.Add(-1)
+					time.Sleep(2 * time.Minute)
+					effects.Add(1)
+					return nil, nil
+				}).
+				AddFanOut(graph.Start, func(state.Snapshot) []graph.Route { return slices.Repeat([]graph.Route{graph.Send("work")}, tasks) }, "work")
+			done := make(chan error, 1)
+			go func() {
+				_, err := compile(t, b, starved, graph.WithSendLimit(limit)).Thread("t").Invoke(t.Context(), nil)
+				done <- err
+			}()
+			rival := compile(t, b, store).Thread("t")
+			for len(done) == 0 {
+				time.Sleep(time.Second)
+				if _, err := rival.Resume(t.Context()); !errors.Is(err, checkpoint.ErrBusy) {
+					must(t, err)
+				}
+			}
+			must(t, <-done)
+			same(t, "effects", tasks, effects.Load())
+		})
+	}
 }

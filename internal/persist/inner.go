@@ -11,7 +11,7 @@ import (
 	"github.com/superstep/superstep/internal/thread"
 )
 
-// An Inner is the history of a subgraph or a called graph. It is never stored whole:
+// An Inner is the history of a subgraph or a called graph. It is seldom stored whole:
 // its state is the one that it was entered with, and its own changes on top.
 type Inner struct {
 	// Exports are kept up by whoever appends. Those of earlier calls are restored.
@@ -76,7 +76,7 @@ func (in *Inner) load(ctx context.Context, d *Decoder) error {
 		return err
 	}
 	var changes, logs record.LogSet
-	changes.AddAll(chain)
+	changes.AddSinceWhole(chain)
 	for _, log := range changes.Logs {
 		in.size += log.Size()
 		if !log.Edits[0].Whole() {
@@ -189,6 +189,13 @@ func (in *Inner) Rebase(refold func(*channel.Def) bool, by string) error {
 	c := &record.Checkpoint{Kind: record.Edit, Step: last.Step, Frontier: last.Frontier, By: by}
 	if err := in.Describe(c, in.state, written, nil); err != nil {
 		return err
+	}
+	if in.stale != nil { // What its old steps were told against now has another name or type.
+		values, err := wholeValues(in.state)
+		if err != nil {
+			return err
+		}
+		c.Whole, c.Values = true, values
 	}
 	in.Append(c, in.state, written)
 	return nil

@@ -82,21 +82,30 @@ func (r *Root) Describe(c *record.Checkpoint, next channel.Snapshot, written []i
 	if err != nil || !required && !r.gauge.Due() {
 		return err
 	}
-	var values []record.Value
-	for d, cell := range next.All() {
-		if cell == nil {
-			continue
-		}
-		data, err := d.Encode(cell)
-		if err != nil {
-			return &ChannelError{d, err}
-		}
-		values = append(values, record.Value{Channel: d.Name, Schema: d.Type.Hash, Data: data})
+	values, err := wholeValues(next)
+	if err != nil {
+		return err
 	}
 	if required || r.gauge.Measured(record.Size(values)) {
 		c.Whole, c.Values = true, values
 	}
 	return nil
+}
+
+// wholeValues encodes every channel that has been written.
+func wholeValues(s channel.Snapshot) ([]record.Value, error) {
+	var values []record.Value
+	for d, cell := range s.All() {
+		if cell == nil {
+			continue
+		}
+		data, err := d.Encode(cell)
+		if err != nil {
+			return nil, &ChannelError{d, err}
+		}
+		values = append(values, record.Value{Channel: d.Name, Schema: d.Type.Hash, Data: data})
+	}
+	return values, nil
 }
 
 // Append implements [History].

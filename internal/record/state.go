@@ -50,6 +50,20 @@ func (s *LogSet) AddAll(chain []*Checkpoint) {
 	}
 }
 
+// AddSinceWhole is [LogSet.AddAll], but a whole checkpoint replaces all that came before it.
+func (s *LogSet) AddSinceWhole(chain []*Checkpoint) {
+	for i, c := range slices.Backward(chain) {
+		if c.Whole {
+			*s, chain = LogSet{}, chain[i+1:]
+			for _, v := range c.Values {
+				s.Add(v.Log())
+			}
+			break
+		}
+	}
+	s.AddAll(chain)
+}
+
 // Find returns the log of a channel.
 func (s *LogSet) Find(channel string) (Log, bool) {
 	at, ok := s.places[channel]
@@ -74,10 +88,7 @@ func Logs(chain []*Checkpoint) (*LogSet, error) {
 		}
 	}
 	set := &LogSet{}
-	for _, v := range chain[start].Values {
-		set.Add(v.Log())
-	}
-	set.AddAll(chain[start+1:])
+	set.AddSinceWhole(chain[start:])
 	return set, nil
 }
 

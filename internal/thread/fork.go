@@ -2,6 +2,7 @@ package thread
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -54,6 +55,9 @@ func (f fork) to(ctx context.Context, h History, from *record.Checkpoint) (*Work
 	if at < 0 {
 		return nil, fmt.Errorf("the superstep of node %q was never reached: %w", header.Node, checkpoint.ErrNotFound)
 	}
+	if err := standAlone(ctx, h, chain[:from.ID]); err != nil {
+		return nil, err
+	}
 	parent, err := f.to(ctx, outer, around)
 	if err != nil {
 		return nil, err
@@ -74,6 +78,31 @@ func (f fork) to(ctx context.Context, h History, from *record.Checkpoint) (*Work
 		f.Steps(w).Append(c)
 	}
 	return w, nil
+}
+
+// standAlone prepares steps to be copied onto the state that the last of them saw around
+// it. Those from before an edit of that state were told against another, so their first
+// change to each channel is made whole.
+func standAlone(ctx context.Context, h History, chain []*record.Checkpoint) error {
+	based := map[string]bool{}
+	for _, c := range chain {
+		for i, change := range c.Changes {
+			if c.Outer == chain[len(chain)-1].Outer || based[change.Channel] || len(change.Edits) == 0 {
+				continue
+			}
+			based[change.Channel] = true
+			values, err := h.Values(ctx, c)
+			if errors.Is(err, checkpoint.ErrNotFound) { // It has been pruned, and no later step needs it.
+				return nil
+			}
+			if err != nil {
+				return err
+			}
+			at := slices.IndexFunc(values, func(v record.Value) bool { return v.Channel == change.Channel })
+			c.Changes[i] = values[at].Log()
+		}
+	}
+	return nil
 }
 
 func (f fork) root(ctx context.Context, from *record.Checkpoint) error {

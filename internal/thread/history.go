@@ -193,7 +193,7 @@ func (h History) Logs(ctx context.Context, c *record.Checkpoint) (*record.LogSet
 			}
 		}
 	}
-	logs.AddAll(chain[:c.ID])
+	logs.AddSinceWhole(chain[:c.ID])
 	return logs, nil
 }
 
@@ -211,7 +211,8 @@ func (h History) before(ctx context.Context, id int64, step int) (last *record.C
 		last = c
 		return c.Step+1 < step, nil
 	})
-	if err == nil && (last == nil || last.Step >= step) {
+	edited := last != nil && last.ID != id && last.Kind == record.Edit
+	if err == nil && (last == nil || last.Step >= step || edited) {
 		err = fmt.Errorf("the checkpoint that the subgraph began from has been pruned: %w", checkpoint.ErrNotFound)
 	}
 	return last, err

@@ -54,11 +54,15 @@ func (t *Thread) Wake(w *Work) {
 	t.wake(w)
 }
 
-// WakeUnder makes every waiting task under w run again, as after an edit.
+// WakeUnder makes every waiting task under w run again, as after an edit. What
+// they keep in memory may follow from the old state, so it goes.
 func (t *Thread) WakeUnder(w *Work) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	w.Each(t.wake)
+	w.Each(func(w *Work) {
+		w.memos = nil
+		t.wake(w)
+	})
 }
 
 // Settle marks the thread as ready to resume, unless it still waits for something.
