@@ -170,6 +170,14 @@ func announceStep(ctx context.Context, f *frame) {
 	emit(ctx, f, Event{Kind: StepStart, Step: f.step + 1, Nodes: f.announced, Values: state.Snapshot(f.state)})
 }
 
+func reportStart(t *task, a *attempt) {
+	e := Event{Kind: TaskStart}
+	if t.taskExtra != nil {
+		e.Note = t.note
+	}
+	a.emit(e)
+}
+
 // reportResult says that t has finished. For a lone task, that waits for reportStep.
 func reportResult(t *task, a *attempt, caught error) {
 	e := a.event(Event{Kind: TaskEnd, Update: t.result.Writes, Err: caught, Finished: true})

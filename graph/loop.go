@@ -32,10 +32,12 @@ func (f *frame) begin(kept, input state.Update) error {
 // loop is the run loop. Each turn of it is one superstep: start the tasks, wait for
 // them, and then merge, plan and commit. If it returns an error, calling it again
 // goes on with the tasks that did not finish.
-func (f *frame) loop(ctx context.Context) error {
+func (f *frame) loop(ctx context.Context) (err error) {
 	at := &site{Context: ctx, frame: f, number: 1}
 	ahead := newScout(at)
-	defer ahead.finish()
+	if ahead != nil {
+		defer func() { err = ahead.finish(err) }()
+	}
 	for steps := 0; len(f.tasks) > 0; steps++ {
 		if err := f.halted(ctx); err != nil {
 			return err
@@ -104,8 +106,7 @@ func (f *frame) plan() {
 	f.ran, f.tasks = f.tasks, f.ran[:0]
 	f.finished = f.finished[:0]
 	for i := range f.ran {
-		t := &f.ran[i]
-		f.finished = append(f.finished, plan.Finished{Node: t.Node, Send: t.Send != 0, Caught: t.result.Caught, Routes: t.result.Routes})
+		f.finished = append(f.finished, f.ran[i].finished())
 	}
 	if f.g.prog.leaves && f.leave() {
 		return

@@ -9,6 +9,7 @@ import (
 
 	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/internal/plan"
 	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/state"
 )
@@ -34,6 +35,7 @@ type taskExtra struct {
 	inner    *progress      // of a subgraph that stores nothing, for the next attempt
 	lender   *persist.Inner // the history of its finished subgraph
 	exported state.Update   // that subgraph's writes, which have been accepted once already
+	note     string         // why it could not start earlier
 	early    *early         // set if it starts before its superstep is planned
 }
 
@@ -67,6 +69,11 @@ func (t *task) extra() *taskExtra {
 }
 
 func (t *task) isEarly() bool { return t.taskExtra != nil && t.early != nil }
+
+// finished returns what the planner needs to know of a task that has.
+func (t *task) finished() plan.Finished {
+	return plan.Finished{Node: t.Node, Send: t.Send != 0, Caught: t.result.Caught, Routes: t.result.Routes}
+}
 
 // step returns the number of the task's superstep, from 1.
 func (t *task) step() int {
@@ -132,7 +139,7 @@ func (t *task) attemptAdmitted(ctx context.Context, a *attempt, tries int) (agai
 	}
 	f.recorder.started(t)
 	if f.listening {
-		a.emit(Event{Kind: TaskStart})
+		reportStart(t, a)
 	}
 	return t.attempt(ctx, a, tries)
 }

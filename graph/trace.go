@@ -31,6 +31,7 @@ func WithTrace(log *slog.Logger) Option {
 		add(true, "step", func() any { return e.Step })
 		add(e.Node != "", "node", func() any { return e.Node })
 		add(e.Attempt > 1, "attempt", func() any { return e.Attempt })
+		add(e.Note != "", "why", func() any { return e.Note })
 		add(e.Nodes != nil, "tasks", func() any { return e.Nodes })
 		add(len(e.Update) > 0, "writes", func() any { return e.Update.String() })
 		add(len(e.Interrupts) > 0, "questions", func() any { return len(e.Interrupts) })
@@ -43,6 +44,8 @@ func traceLevel(e Event) (slog.Level, string) {
 	switch {
 	case e.Kind == StepStart:
 		return slog.LevelDebug, "step"
+	case e.Note != "":
+		return slog.LevelDebug, "task waited"
 	case e.Kind == TaskEnd && e.Err == nil:
 		return slog.LevelDebug, "task finished"
 	case e.Kind == TaskEnd:

@@ -27,6 +27,8 @@ import (
 // On the memory store one graph plays a whole script, as one process would.
 func TestMemory(t *testing.T) { playAll(t, checkpoint.NewMemory(), false) }
 
+func TestRunningAhead(t *testing.T) { playAll(t, checkpoint.NewMemory(), true, graph.WithRunAhead()) }
+
 // On the databases each operation gets a new graph, as a new process would.
 func TestSQLite(t *testing.T) {
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "cases.db"), sqlite.WithoutFsync())
@@ -55,7 +57,7 @@ func TestCorpusIsWhole(t *testing.T) {
 	}
 }
 
-func playAll(t *testing.T, store checkpoint.Store, rebuild bool) {
+func playAll(t *testing.T, store checkpoint.Store, rebuild bool, options ...graph.Option) {
 	for i, c := range loadCases(t) {
 		t.Run(c.Name, func(t *testing.T) {
 			w := &world{eachArrival: c.Family != "fan-in", calls: map[*nodeSpec]int{}}
@@ -63,7 +65,7 @@ func playAll(t *testing.T, store checkpoint.Store, rebuild bool) {
 			for n, op := range c.Script {
 				if g == nil || rebuild {
 					var err error
-					if g, err = w.build(&c.Graph, nil, graph.WithCheckpointer(store), graph.WithStepLimit(cmp.Or(c.StepLimit, 100))); err != nil {
+					if g, err = w.build(&c.Graph, nil, graph.WithOptions(options...), graph.WithCheckpointer(store), graph.WithStepLimit(cmp.Or(c.StepLimit, 100))); err != nil {
 						t.Fatal(err)
 					}
 				}

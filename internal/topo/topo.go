@@ -48,6 +48,7 @@ type Node struct {
 	Catches     bool // it has an error route, so its plain edges may not fire
 
 	Edges   []int32   // the targets of its plain edges
+	Chosen  []int32   // the nodes that its routers, its own routes or its error route may lead to
 	Next    []int32   // every node that it may trigger or send to
 	Sources []Source  // every node that may trigger it, in order of index
 	Arrives []Arrival // the joins that it is a source of
@@ -104,6 +105,9 @@ func (g *Graph) Link(from, to int32, plain bool) {
 	if to <= End {
 		g.Nodes[from].Ends = true
 		return
+	}
+	if !plain {
+		g.Nodes[from].Chosen = append(g.Nodes[from].Chosen, to)
 	}
 	g.Nodes[from].Next = append(g.Nodes[from].Next, to)
 	g.Nodes[to].Sources = append(g.Nodes[to].Sources, Source{from, plain})
