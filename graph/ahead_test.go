@@ -30,6 +30,7 @@ type course struct {
 	bib     state.Channel[int]
 	hurdles bool // some nodes ask, or fail at first
 	unit    time.Duration
+	retry   graph.NodeOption
 
 	mu       sync.Mutex
 	finishes map[string]int // by task key
@@ -44,7 +45,7 @@ func newCourse(seed uint64, hurdles bool, unit time.Duration) *course {
 	return c
 }
 
-func digest(parts ...any) uint32 {
+func mix(parts ...any) uint32 {
 	h := fnv.New32a()
 	fmt.Fprint(h, parts...)
 	return h.Sum32() >> 8
@@ -59,7 +60,7 @@ func (c *course) runner(name string, reads []state.Channel[[]string], write stat
 			seen = append(seen, lane.Get(s))
 		}
 		select {
-		case <-time.After(time.Duration(digest(seen...)%50) * c.unit):
+		case <-time.After(time.Duration(mix(seen...)%50) * c.unit):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
@@ -67,14 +68,14 @@ func (c *course) runner(name string, reads []state.Channel[[]string], write stat
 			return nil, errBoom
 		}
 		if asks {
-			if _, err := word.Ask(ctx, fmt.Sprint(digest(seen...))); err != nil {
+			if _, err := word.Ask(ctx, fmt.Sprint(mix(seen...))); err != nil {
 				return nil, err
 			}
 		}
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.finishes[task.Key]++
-		update := state.Update{write.Write([]string{fmt.Sprint(name, ":", digest(seen...))})}
+		update := state.Update{write.Write([]string{fmt.Sprint(name, ":", mix(seen...))})}
 		if lap {
 			update = append(update, c.laps.Write(1))
 		}
@@ -111,7 +112,7 @@ func (c *course) build(t *testing.T, depth int) *graph.Graph {
 		if c.IntN(12) > 0 {
 			options = append(options, graph.Reads(readable...), graph.Writes(writable...))
 		}
-		b.AddNode(name(i), c.runner(name(i), reads, write, last), options...)
+		b.AddNode(name(i), c.runner(name(i), reads, write, last), append(options, c.retry)...)
 	}
 	for i := range size {
 		b.AddEdge(name(i), graph.End)
@@ -129,7 +130,7 @@ func (c *course) build(t *testing.T, depth int) *graph.Graph {
 			b.AddJoin([]string{name(from), name(other)}, name(i))
 		case kind == 2 && looks[from] != state.Channel[[]string]{}:
 			b.AddConditionalEdges(name(from), func(s state.Snapshot) string {
-				return []string{name(i), name(i), graph.End}[digest(looks[from].Get(s))%3]
+				return []string{name(i), name(i), graph.End}[mix(looks[from].Get(s))%3]
 			}, name(i), graph.End)
 		case kind <= 4:
 			b.AddEdge(name(from), name(i)).AddEdge(name(other), name(i))
@@ -161,13 +162,21 @@ func (c *course) race(t *testing.T, g *graph.Graph) race {
 	for {
 		var answers []graph.Answer
 		if p, paused := errors.AsType[*graph.Paused](err); paused {
-			answers = append(answers, reply(p, 0, "x"))
+			answers = append(answers, reply(*p, 0, "x"))
 		} else if !errors.Is(err, errBoom) {
 			break
 		}
 		out, err = th.Resume(t.Context(), answers...)
 	}
-	return race{out.String(), storyOf(t, &th.StoredThread), fmt.Sprint(err), time.Since(began)}
+	return raceOf(out, storyOf(t, &th.StoredThread), err, began)
+}
+
+// raceOf keeps only the cause of a failure, since timing decides which task fails first.
+func raceOf(out state.Snapshot, history []string, err error, began time.Time) race {
+	if err != nil {
+		return race{Err: graph.OutcomeOf(err).Code}
+	}
+	return race{Values: out.String(), History: history, took: time.Since(began)}
 }
 
 // storyOf is a history at every depth, without its times.
@@ -215,8 +224,9 @@ func TestRunningAheadChangesOnlyTheTime(t *testing.T) {
 				}
 				began := time.Now()
 				out, err := g.With(graph.WithRunAhead()).Invoke(t.Context(), nil)
-				equal(t, []string{out.String(), fmt.Sprint(err)}, []string{want.Values, want.Err})
-				if slowest := max(got.took, time.Since(began)); slowest > want.took {
+				bare := raceOf(out, nil, err, began)
+				equal(t, []string{bare.Values, bare.Err}, []string{want.Values, want.Err})
+				if slowest := max(got.took, bare.took); slowest > want.took {
 					t.Fatalf("seed %d took %v, and at the barrier %v", seed, slowest, want.took)
 				}
 				if got.took < want.took {
@@ -232,14 +242,16 @@ func TestRunningAheadChangesOnlyTheTime(t *testing.T) {
 
 func TestRunningAheadSurvivesEveryCrash(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
+		answers := graphtest.Answers(func(in graph.Interrupt) graph.Answer { return word.Answer(in.ID, "x") })
 		for seed, tried := uint64(0), 0; tried < 12; seed++ {
-			c := newCourse(seed, false, time.Millisecond)
+			c := newCourse(seed, true, time.Millisecond)
+			c.retry = graph.Retry(graph.RetryPolicy{Delay: time.Millisecond})
 			g := c.build(t, 0).With(graph.WithRunAhead())
-			if run := c.race(t, g); run.Err != "<nil>" || len(run.History) > 40 {
+			if run := c.race(t, g); run.Err != "" || len(run.History) > 40 {
 				continue
 			}
 			tried++
-			if err := graphtest.Crash(t.Context(), func() (*graph.Graph, error) { return g, nil }, nil); err != nil {
+			if err := graphtest.Crash(t.Context(), func() (*graph.Graph, error) { return g, nil }, nil, answers); err != nil {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 		}
@@ -297,7 +309,7 @@ func TestAnEditCannotChangeWhatAnEarlyTaskRead(t *testing.T) {
 		}
 		check(t, th.Edit(t.Context(), state.Update{right.Write(7)}))
 		began := time.Now()
-		out, err := th.Resume(t.Context(), reply(p, 0, "x"))
+		out, err := th.Resume(t.Context(), reply(*p, 0, "x"))
 		check(t, err)
 		equal(t, []any{left.Get(out), right.Get(out), time.Since(began)}, []any{2, 8, 3 * time.Second})
 	})
