@@ -41,8 +41,10 @@ var (
 
 	ErrUnknownInterrupt = thread.ErrUnknownInterrupt
 	ErrBadAnswer        = thread.ErrBadAnswer
-	ErrExpired          = thread.ErrExpired
-	ErrAnswered         = thread.ErrAnswered
+	// ErrExpired refuses a late answer. It is also what a node gets when its question or
+	// signal has passed its deadline.
+	ErrExpired  = thread.ErrExpired
+	ErrAnswered = thread.ErrAnswered
 	// ErrAnswerConflict is an [ErrAnswered] in which the two answers differ.
 	ErrAnswerConflict = thread.ErrAnswerConflict
 )

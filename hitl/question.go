@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"reflect"
 	"time"
@@ -21,9 +20,6 @@ type Question[P, A any] struct {
 	timeout        time.Duration
 }
 
-// ErrExpired means that nobody answered a question in time. See [Question.Within].
-var ErrExpired = errors.New("the question's deadline has passed")
-
 // NewQuestion declares a question. Prompts and answers come back exactly, as the
 // values of channels do, so both types must be ones that can be stored.
 func NewQuestion[P, A any](name string) Question[P, A] {
@@ -31,7 +27,7 @@ func NewQuestion[P, A any](name string) Question[P, A] {
 }
 
 // Within returns a copy of q that has a deadline, d after it is first asked. A
-// resume after that, with no answer given in time, makes Ask return [ErrExpired].
+// resume after that, with no answer given in time, makes Ask return [graph.ErrExpired].
 func (q Question[P, A]) Within(d time.Duration) Question[P, A] {
 	q.timeout = max(d, time.Nanosecond) // to the engine, zero is no deadline
 	return q
@@ -71,7 +67,7 @@ func (q Question[P, A]) Ask(ctx context.Context, prompt P) (A, error) {
 		return none, err
 	}
 	if reply.Expired {
-		return none, graph.Permanent(fmt.Errorf("question %q: %w", q.name, ErrExpired))
+		return none, graph.Permanent(fmt.Errorf("question %q: %w", q.name, graph.ErrExpired))
 	}
 	return answer, nil
 }

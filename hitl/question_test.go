@@ -44,7 +44,7 @@ func TestQuestion(t *testing.T) {
 }
 
 func TestQuestionWithADeadline(t *testing.T) {
-	for wait, want := range map[time.Duration]error{time.Minute: nil, 2 * time.Hour: hitl.ErrExpired} {
+	for wait, want := range map[time.Duration]error{time.Minute: nil, 2 * time.Hour: graph.ErrExpired} {
 		synctest.Test(t, func(t *testing.T) {
 			name := hitl.NewQuestion[string, string]("name").Within(time.Hour)
 			w := newWorld(t).branch("n", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {

@@ -69,7 +69,7 @@ func TestExpireLetsADeadlinePassAtOnce(t *testing.T) {
 				return nil, err
 			}
 			_, err := q.Ask(ctx, "Who?")
-			if errors.Is(err, hitl.ErrExpired) {
+			if errors.Is(err, graph.ErrExpired) {
 				return say("nobody"), nil
 			}
 			return nil, err
