@@ -55,6 +55,9 @@ func (r result) verdict() string {
 	if r.overDBOS > 0 {
 		return fmt.Sprintf("%gx DBOS: %s", r.overDBOS, word[r.dbosTime/r.oursTime >= r.overDBOS])
 	}
+	if r.overFloor == 0 {
+		return ""
+	}
 	return fmt.Sprintf("%gx the floor: %s", r.overFloor, word[r.oursTime/r.floorTime <= r.overFloor])
 }
 

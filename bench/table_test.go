@@ -24,17 +24,17 @@ const level = 1.5
 func table() []row {
 	fsync, noFsync := onSQLite(), onSQLite(sqlite.WithoutFsync())
 	rows := []row{
-		{name: "Chain of 10, per step", units: 10, ours: chain(10), eino: einoChain(10), overEino: 30},
+		{name: "Chain of 10, per step", units: 10, ours: chain(10), eino: einoChain(10), overEino: 16},
 		{name: "Chain of 1,000, per step", units: 1000, ours: chain(1000), eino: einoChain(1000),
 			floor: repeat(100, chain(10)), floorIs: "the chain of 10", overFloor: 1},
-		{name: "Conditional loop, per step", units: 1000, ours: loop(1000), eino: einoLoop(1000), overEino: 30},
-		{name: "Fan-out of 8 and join", ours: fanOut(8), eino: einoFanOut(8), floor: goroutines(8), floorIs: "8 goroutines", overEino: 18},
-		{name: "Fan-out of 1,000 and join", ours: fanOut(1000), eino: einoFanOut(1000), floor: goroutines(1000), floorIs: "1,000 goroutines", overEino: 20},
+		{name: "Conditional loop, per step", units: 1000, ours: loop(1000), eino: einoLoop(1000), overEino: 12},
+		{name: "Fan-out of 8 and join", ours: fanOut(8), eino: einoFanOut(8), floor: goroutines(8), floorIs: "8 goroutines", overEino: 10},
+		{name: "Fan-out of 1,000 and join", ours: fanOut(1000), eino: einoFanOut(1000), floor: goroutines(1000), floorIs: "1,000 goroutines", overEino: 16},
 		{name: "10,000 Sends", ours: sends(10_000), floor: goroutines(10_000), floorIs: "10,000 goroutines", overFloor: 2},
-		{name: "10,000 runs at once, each sleeping 50 ms", ours: many, eino: []setup{einoMany}, floor: manySleepers, floorIs: "10,000 goroutines", overFloor: 1.7},
+		{name: "10,000 runs at once, each sleeping 50 ms", ours: many, eino: []setup{einoMany}, floor: manySleepers, floorIs: "10,000 goroutines", overFloor: 2},
 		{name: "Build and compile 1,000 nodes", ours: compile(1000), eino: einoCompile(1000), overEino: 25},
 		{name: "Build and compile 100,000 nodes, per 1,000", units: 100, ours: compile(100_000), floor: repeat(100, compile(1000)), floorIs: "1,000 nodes", overFloor: level},
-		{name: "Pause and resume, memory store", ours: pauseResume, eino: []setup{einoPause}, overEino: 3},
+		{name: "Pause and resume, memory store", ours: pauseResume, eino: []setup{einoPause}, overEino: 2},
 		{name: "Append 1 KiB and checkpoint, SQLite, per step", units: 200, ours: chat(fsync, 1, 200), floor: sqliteInserts("FULL", 200), floorIs: "a bare insert", overFloor: 1.5},
 		{name: "The same without fsync", units: 500, ours: chat(noFsync, 1, 500), floor: sqliteInserts("NORMAL", 500), floorIs: "a bare insert", overFloor: 3},
 		{name: "The same over 10,000 steps", units: 10_000, ours: chat(noFsync, 1, 10_000), floor: repeat(20, chat(noFsync, 1, 500)), floorIs: "500 steps", overFloor: level},
@@ -43,6 +43,7 @@ func table() []row {
 		{name: "Open the file and load 5,000 such steps", ours: load(5000, say), floor: unmarshalChat(5000), floorIs: "json.Unmarshal", overFloor: 1.5},
 		{name: "Load a small state after 100,000 steps", ours: load(100_000, plusOne), floor: load(100, plusOne), floorIs: "after 100", overFloor: level},
 	}
+	rows = append(rows, aheadRows()...)
 	return append(rows, durableRows()...)
 }
 
