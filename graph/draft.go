@@ -89,7 +89,7 @@ const (
 // since its checkpoint. It reads their records, so the frame need not have the tasks.
 func writtenSoFar(ctx context.Context, f *frame, why purpose) (writes state.Update, _ error) {
 	w := f.work
-	if len(w.Tasks) == 0 {
+	if len(w.Tasks) == 0 || why == draftsOnly && !w.HasDrafts() {
 		return nil, nil
 	}
 	d := f.decoder()

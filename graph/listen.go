@@ -43,7 +43,7 @@ func (a audience) listens() bool { return a.hall.yield != nil || len(a.observers
 
 // joinAudience adds f's listeners to those of the frames around it.
 func joinAudience(outer []audience, f *frame) []audience {
-	if f.hall != nil {
+	if f.hall != nil && (len(outer) > 0 || f.hall.yield != nil || len(f.g.observers) > 0 || f.g.prog.observed) {
 		return added(outer, audience{f.hall, len(f.path), f.g.observers})
 	}
 	if len(f.g.observers) == 0 || len(outer) == 0 {
@@ -224,10 +224,10 @@ func reportStep(ctx context.Context, f *frame, err error) {
 
 // announceEnd tells the listeners of f's own call, and no others, how it ended.
 func announceEnd(ctx context.Context, f *frame, values state.Snapshot, err error) {
-	own := f.audiences[len(f.audiences)-1]
-	if !own.listens() {
+	if len(f.audiences) == 0 || !f.audiences[len(f.audiences)-1].listens() {
 		return
 	}
+	own := f.audiences[len(f.audiences)-1]
 	e := Event{Kind: RunEnd, Step: f.step, Values: values, Err: err}
 	if paused, ok := errors.AsType[*Paused](err); ok {
 		e.Interrupts = paused.Interrupts

@@ -14,7 +14,7 @@ import (
 // openRoot gives the root frame the thread's history, and its state.
 func openRoot(ctx context.Context, f *frame) error {
 	t := f.run.thread
-	history, err := persist.OpenRoot(ctx, t, f.decoder())
+	history, err := persist.OpenRoot(ctx, t, &f.g.prog.Program, f.decoder)
 	if err != nil {
 		return fault{err}
 	}

@@ -143,7 +143,7 @@ func (l *limits) restore(key string, own *limits) {
 }
 
 // withStored returns l, but for the limits that are stored with the run.
-func (l *limits) withStored(stored record.SafeguardList, d *persist.Decoder) (*limits, error) {
+func (l *limits) withStored(stored record.SafeguardList, decoder func() *persist.Decoder) (*limits, error) {
 	if len(stored) == 0 {
 		return l, nil
 	}
@@ -160,9 +160,9 @@ func (l *limits) withStored(stored record.SafeguardList, d *persist.Decoder) (*l
 			next.hasSendLimit = true
 			err = json.Unmarshal(s.Value, &next.sendLimit)
 		case PauseBeforeKey:
-			next.pauseBefore, err = storedNodes(s.Value, d)
+			next.pauseBefore, err = storedNodes(s.Value, decoder())
 		case PauseAfterKey:
-			next.pauseAfter, err = storedNodes(s.Value, d)
+			next.pauseAfter, err = storedNodes(s.Value, decoder())
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%w: safeguard %q: %w", ErrInvalid, s.Key, err)

@@ -57,8 +57,10 @@ func (t *task) reset(f *frame, n *node) {
 func (t *task) empty() {
 	r := &t.result
 	clear(r.Writes[:cap(r.Writes)])
-	clear(r.Sent[:cap(r.Sent)])
-	*t = task{result: persist.Result{Writes: r.Writes[:0], Routes: r.Routes[:0], Sent: r.Sent[:0]}}
+	if cap(r.Sent) > 0 {
+		clear(r.Sent[:cap(r.Sent)])
+	}
+	t.frame, t.node, t.Args, t.taskExtra = nil, nil, nil, nil
 }
 
 func (t *task) extra() *taskExtra {

@@ -24,10 +24,10 @@ type scope struct {
 type scopeKey struct{}
 
 func scopeIn(ctx context.Context) *scope {
-	task, _ := graph.Current(ctx)
-	s, ok := ctx.Value(scopeKey{}).(*scope)
-	if ok && s.task == task.Key {
-		return s
+	if s, ok := ctx.Value(scopeKey{}).(*scope); ok {
+		if task, _ := graph.Current(ctx); s.task == task.Key {
+			return s
+		}
 	}
 	return &scope{}
 }

@@ -17,10 +17,12 @@ type grown[T any] struct {
 // A graph folds again the writes that its subgraph has folded already, into the same
 // cell. So a line remembers its last writes, and such a fold goes on from the tip.
 type line[T any] struct {
-	mu     sync.Mutex // guards the rest
-	tip    *grown[T]  // nil once a reducer has panicked
-	memo   any
-	recent [recentWrites]Write // the nth write is at n modulo its length
+	mu   sync.Mutex // guards the rest
+	tip  *grown[T]  // nil once a reducer has panicked
+	memo any
+	// recent has the nth write at n modulo its length. It lacks those that made the first
+	// cell, which has none before it to be folded again from.
+	recent *[recentWrites]Write
 }
 
 const recentWrites = 32
@@ -47,6 +49,9 @@ func (l *line[T]) extend(c *Of[T], from *grown[T], writes []Write) *grown[T] {
 	if tip == nil {
 		return nil
 	}
+	if l.recent == nil {
+		l.recent = new([recentWrites]Write)
+	}
 	taken := tip.count - from.count
 	if taken > min(len(writes), recentWrites) {
 		return nil
@@ -67,7 +72,9 @@ func (l *line[T]) take(c *Of[T], value T, count int, writes []Write) *grown[T] {
 	next := make([]T, len(writes))
 	for i, w := range writes {
 		next[i] = w.(*write[T]).value
-		l.recent[(count+i)%recentWrites] = w
+		if l.recent != nil {
+			l.recent[(count+i)%recentWrites] = w
+		}
 	}
 	cell := &grown[T]{write: write[T]{mode: &c.reducing}, line: l, count: count + len(writes)}
 	l.tip = nil

@@ -38,7 +38,24 @@ func For[T any]() func(T) T {
 	if p == nil {
 		return nil
 	}
+	for _, direct := range commonCopies {
+		if copyOf, ok := direct.(func(T) T); ok {
+			return copyOf
+		}
+	}
 	return func(v T) T { return run(p, v) }
+}
+
+// commonCopies spare the commonest types the cost of reflection, which is most of a small copy's.
+var commonCopies = []any{flatSlice[string], flatSlice[byte], flatSlice[int], flatSlice[int64], flatSlice[float32], flatSlice[float64]}
+
+func flatSlice[E any](items []E) []E {
+	if items == nil {
+		return nil
+	}
+	own := make([]E, len(items))
+	copy(own, items)
+	return own
 }
 
 func run[T any](p *plan, v T) T {

@@ -36,13 +36,13 @@ type Root struct {
 }
 
 // OpenRoot returns the thread's history, decoding its state unless that is cached.
-func OpenRoot(ctx context.Context, t *thread.Thread, d *Decoder) (*Root, error) {
-	layout, last := d.program.Layout, t.Root.Last
+func OpenRoot(ctx context.Context, t *thread.Thread, p *Program, decoder func() *Decoder) (*Root, error) {
+	layout, last := p.Layout, t.Root.Last
 	r, cached := t.Root.Decoded.(*Root)
 	if !cached || r.layout != layout {
 		r = &Root{layout: layout, state: layout.Empty()}
 		if last != nil {
-			if err := r.load(ctx, thread.History{Reader: t.Reader()}, last, d); err != nil {
+			if err := r.load(ctx, thread.History{Reader: t.Reader()}, last, decoder()); err != nil {
 				return nil, err
 			}
 		}

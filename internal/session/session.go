@@ -115,7 +115,7 @@ func (s *Session) Queue(ops ...checkpoint.Op) Ticket {
 		return s.queued
 	}
 	if s.batch.Ops == nil {
-		s.batch.Ops = make([]checkpoint.Op, 0, len(ops)+3)
+		s.batch.Ops = make([]checkpoint.Op, 0, len(ops)+2)
 	}
 	s.batch.Ops = append(s.batch.Ops, ops...)
 	s.queued++

@@ -168,7 +168,7 @@ func (in *Inbox) record(ctx context.Context, r *record.Reply, asked *Asked) erro
 	if asked == nil {
 		return nil
 	}
-	for _, w := range asked.askers {
+	for _, w := range asked.askers() {
 		set(&w.Answered, r.ID, true)
 		t.queue(record.Put(w.Key+answeredTag+r.ID, new(record.Blob), 0))
 		t.wake(w.Parent)

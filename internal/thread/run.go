@@ -19,13 +19,16 @@ func (t *Thread) SetSafeguards(list record.SafeguardList) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	last := t.Root.Last
+	if len(list)+len(t.safeguards) == 0 {
+		return
+	}
 	same := slices.EqualFunc(list, t.safeguards, func(a, b record.Safeguard) bool { return a.Key == b.Key && bytes.Equal(a.Value, b.Value) })
 	if !same {
 		t.safeguards = list
-		t.queue(record.Put(record.Pending+safeguardTag, &list, 0))
+		t.queue(record.Put(record.Pending+safeguardTag, &t.safeguards, 0))
 	}
 	if !same || len(list) > 0 && last.Run == last.ID {
-		t.queue(record.Put(record.Numbered(record.Safeguards, last.Run), &list, 0))
+		t.queue(record.Put(record.Numbered(record.Safeguards, last.Run), &t.safeguards, 0))
 	}
 }
 

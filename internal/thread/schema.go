@@ -22,11 +22,11 @@ func ParseSchema(text []byte) (*codec.Schema, error) {
 	}
 	parsed.Lock()
 	defer parsed.Unlock()
-	schema := parsed.schemas[string(text)]
-	if schema != nil {
-		return schema, nil
+	if known := parsed.schemas[string(text)]; known != nil {
+		return known, nil
 	}
-	if err := json.Unmarshal(text, &schema); err != nil {
+	schema := new(codec.Schema)
+	if err := json.Unmarshal(text, schema); err != nil {
 		return nil, fmt.Errorf("its schema cannot be read: %w", err)
 	}
 	if len(parsed.schemas) == 256 {

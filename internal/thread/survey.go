@@ -14,7 +14,8 @@ type Survey struct {
 	Interrupts  []Asked
 	Breakpoints []Breakpoint
 
-	places map[string]int // by ID: the index in Interrupts
+	places map[string]int // by ID: the index in Interrupts, once there are many
+	brief  bool           // Tasks is left empty
 }
 
 // A Surveyed is a task that is scheduled or held.
@@ -31,10 +32,13 @@ type Surveyed struct {
 // An Asked is an interrupt that has no reply.
 type Asked struct {
 	*record.Interrupt
-	Path   []string
-	Node   string
-	askers []*Work // more than one if the question is shared
+	Path    []string
+	Node    string
+	asker   *Work
+	sharers []*Work // the other tasks that wait on it
 }
+
+func (a *Asked) askers() []*Work { return append([]*Work{a.asker}, a.sharers...) }
 
 // A Breakpoint is one that the run has paused at.
 type Breakpoint struct {
@@ -43,8 +47,12 @@ type Breakpoint struct {
 	After bool
 }
 
-// Survey reads the head. No task may be running.
-func (h *Head) Survey() *Survey { return h.Root.Survey(nil) }
+// Survey reads what the head waits for, and leaves out its Tasks. No task may be running.
+func (h *Head) Survey() *Survey {
+	s := &Survey{brief: true}
+	s.graph(h.Root, nil)
+	return s
+}
 
 // Survey reads the graph whose work is w, and which lies at path.
 func (w *Work) Survey(path []string) *Survey {
@@ -67,7 +75,6 @@ func (s *Survey) graph(w *Work, path []string) (waiting bool) {
 		}
 		waiting = true
 	}
-	s.Tasks = slices.Grow(s.Tasks, len(w.Last.Tasks))
 	sends := 0
 	for i := range w.Last.Tasks {
 		task := Surveyed{Task: &w.Last.Tasks[i], Path: path, Graph: w}
@@ -77,13 +84,16 @@ func (s *Survey) graph(w *Work, path []string) (waiting bool) {
 			task.Send = sends
 		}
 		at := len(s.Tasks)
-		s.Tasks = append(s.Tasks, task)
-		if task.Work != nil && task.Work.Result == nil && s.task(task) {
-			s.Tasks[at].Waiting = true
-			waiting = true
+		if !s.brief {
+			s.Tasks = append(s.Tasks, task)
 		}
+		waits := task.Work != nil && task.Work.Result == nil && s.task(task)
+		if !s.brief {
+			s.Tasks[at].Waiting = waits
+		}
+		waiting = waiting || waits
 	}
-	for i := range w.Last.Held {
+	for i := 0; i < len(w.Last.Held) && !s.brief; i++ {
 		s.Tasks = append(s.Tasks, Surveyed{Task: &w.Last.Held[i], Path: path, Graph: w, Held: true})
 	}
 	return waiting
@@ -97,13 +107,11 @@ func (s *Survey) task(t Surveyed) (waiting bool) {
 			continue
 		}
 		waiting = true
-		at, seen := s.places[in.ID]
-		if !seen {
-			at = len(s.Interrupts)
-			set(&s.places, in.ID, at)
-			s.Interrupts = append(s.Interrupts, Asked{Interrupt: in, Path: t.Path, Node: t.Node})
+		if asked := s.find(in.ID); asked != nil {
+			asked.sharers = append(asked.sharers, w)
+		} else {
+			s.add(Asked{Interrupt: in, Path: t.Path, Node: t.Node, asker: w})
 		}
-		s.Interrupts[at].askers = append(s.Interrupts[at].askers, w)
 	}
 	if w.Last == nil && len(w.Tasks) == 0 {
 		return waiting
@@ -117,8 +125,22 @@ func (s *Survey) task(t Surveyed) (waiting bool) {
 	return waiting
 }
 
+// fewInterrupts is how many are quicker to search than to index.
+const fewInterrupts = 8
+
+func (s *Survey) add(a Asked) {
+	s.Interrupts = append(s.Interrupts, a)
+	for at := len(s.places); len(s.Interrupts) > fewInterrupts && at < len(s.Interrupts); at++ {
+		set(&s.places, s.Interrupts[at].ID, at)
+	}
+}
+
 func (s *Survey) find(id string) *Asked {
 	at, ok := s.places[id]
+	if s.places == nil {
+		at = slices.IndexFunc(s.Interrupts, func(a Asked) bool { return a.ID == id })
+		ok = at >= 0
+	}
 	if !ok {
 		return nil
 	}
@@ -127,7 +149,7 @@ func (s *Survey) find(id string) *Asked {
 
 func (s *Survey) askersOf(id string) []*Work {
 	if asked := s.find(id); asked != nil {
-		return asked.askers
+		return asked.askers()
 	}
 	return nil
 }

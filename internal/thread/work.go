@@ -116,6 +116,16 @@ func (w *Work) HasProgress() (found bool) {
 	return found
 }
 
+// HasDrafts reports whether one of the graph's tasks has a draft, itself or inside.
+func (w *Work) HasDrafts() bool {
+	for _, task := range w.Tasks {
+		if len(task.Drafts) > 0 || task.Drafted {
+			return true
+		}
+	}
+	return false
+}
+
 // Each visits w and all that lies under it.
 func (w *Work) Each(visit func(*Work)) {
 	visit(w)
