@@ -109,7 +109,7 @@ func (shared sharedChannels) changes(before, after state.Snapshot) (storedValues
 		def := shared[name]
 		cell, found := current[def]
 		if !found {
-			return nil, fmt.Errorf("%w: %q; a channel that a tool shares must be in both graphs", state.ErrUnknownChannel, name)
+			return nil, fmt.Errorf("%w: %q; a channel that a tool shares must be in both graphs, and among any declared Outputs", state.ErrUnknownChannel, name)
 		}
 		if reflect.DeepEqual(def.View(old[def]), def.View(cell)) {
 			continue

@@ -167,16 +167,17 @@ func encodeCachedRoute(p *program, n *node, r Route) (cachedWrite, error) {
 	if _, declared := n.gotos.find(r.to); !declared {
 		return cachedWrite{}, undeclared(p, r.to, true, n.gotos.names)
 	}
-	args, err := encodeCached(p, nil, p.sendLayout(r.to), r.args)
+	target := p.receiver(r.to)
+	args, err := encodeCached(target, nil, target.Layout, r.args)
 	return cachedWrite{To: r.to, Send: r.send, Args: args}, err
 }
 
-// sendLayout returns the channels that a Send to a node can set to some effect.
-func (p *program) sendLayout(to string) *channel.Layout {
+// receiver returns the program whose channels a Send to a node can set to some effect.
+func (p *program) receiver(to string) *program {
 	if n := p.node(to); n != nil && n.sub != nil {
-		return n.sub.prog.Layout
+		return n.sub.prog
 	}
-	return p.Layout
+	return p
 }
 
 // restoreCached fails if the graph has changed since the update was kept.
@@ -186,10 +187,11 @@ func restoreCached(p *program, layout *channel.Layout, result []cachedWrite) (up
 		var w state.Write
 		if entry.Channel == "" {
 			route := Route{to: entry.To, send: entry.Send}
-			route.args, err = restoreCached(p, p.sendLayout(entry.To), entry.Args)
+			target := p.receiver(entry.To)
+			route.args, err = restoreCached(target, target.Layout, entry.Args)
 			w = route
 		} else {
-			w, err = restoreCachedWrite(layout, entry)
+			w, err = restoreCachedWrite(p.Channels[entry.Channel], layout, entry)
 		}
 		if err != nil {
 			return nil, err
@@ -199,11 +201,9 @@ func restoreCached(p *program, layout *channel.Layout, result []cachedWrite) (up
 	return update, nil
 }
 
-func restoreCachedWrite(layout *channel.Layout, entry cachedWrite) (state.Write, error) {
-	for d := range layout.Empty().All() {
-		if d.Name == entry.Channel && d.Type.Hash == entry.Type {
-			return d.Decode(entry.Value, entry.Replace)
-		}
+func restoreCachedWrite(d *channel.Def, layout *channel.Layout, entry cachedWrite) (state.Write, error) {
+	if d == nil || layout.Index(d) < 0 || d.Type.Hash != entry.Type {
+		return nil, ErrGraphChanged
 	}
-	return nil, ErrGraphChanged
+	return d.Decode(entry.Value, entry.Replace)
 }

@@ -28,6 +28,9 @@ func (g *Graph) Thread(id string) *Thread {
 	return &Thread{StoredThread: StoredThread{store: g.store, id: id, lease: g.lease, busyWait: g.busyWait}, g: g}
 }
 
+// Graph returns the graph that the thread runs.
+func (t *Thread) Graph() *Graph { return t.g }
+
 // With returns a cheap copy of t with more options. See [Graph.With].
 func (t *Thread) With(options ...Option) *Thread {
 	c := t.g.With(options...).Thread(t.id)

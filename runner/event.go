@@ -87,7 +87,7 @@ func DataOf[T any](e Event) (data T, ok bool) {
 
 // Values returns the state at a StepStart, StepEnd or RunEnd. It reads the store unless
 // the run is in this process. That cannot give a called graph's state as Go values, so
-// for one of those use [graph.StoredThread.In].
+// for one of those use [graph.StoredThread.In]. At a RunEnd it has only the graph's outputs.
 func (e Event) Values(ctx context.Context) (state.Snapshot, error) {
 	if e.values != nil {
 		return *e.values, nil
@@ -102,7 +102,16 @@ func (e Event) Values(ctx context.Context) (state.Snapshot, error) {
 	if e.Inner != "" {
 		t = t.In(e.Inner)
 	}
-	if e.Kind == graph.RunEnd && e.Run.Status != Done {
+	if e.Kind != graph.RunEnd {
+		return t.StateAt(ctx, e.Checkpoint)
+	}
+	values, err := e.endValues(ctx, t)
+	return t.Graph().OutputsOf(values), err
+}
+
+// endValues returns every channel as the run left it.
+func (e Event) endValues(ctx context.Context, t *graph.Thread) (state.Snapshot, error) {
+	if e.Run.Status != Done {
 		now, err := t.State(ctx)
 		if err != nil || now.Checkpoint == e.Checkpoint {
 			return now.Values, err
