@@ -62,7 +62,8 @@ type Event struct {
 }
 
 // MarshalJSON returns an object with the fields that are set. The error is a
-// [Failure], and "data_type" names the Go type of the data.
+// [Failure], and "data_type" names the Go type of the data. If the data has no JSON,
+// "data_error" says why in its place.
 func (e Event) MarshalJSON() ([]byte, error) {
 	shown := struct {
 		Kind        EventKind       `json:"kind"`
@@ -85,9 +86,10 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		Note        string          `json:"note,omitzero"`
 		Data        json.RawMessage `json:"data,omitzero"`
 		DataType    string          `json:"data_type,omitzero"`
+		DataError   string          `json:"data_error,omitzero"`
 		Provisional bool            `json:"provisional,omitzero"`
 	}{e.Kind, e.Thread, e.Path, e.Step, e.Time, e.Inner, e.Checkpoint, e.Node, e.Task, e.Parent, e.Attempt, e.Nodes,
-		e.Values, e.Finished, e.Update, FailureOf(e.Err), e.Interrupts, e.Note, nil, "", e.Provisional}
+		e.Values, e.Finished, e.Update, FailureOf(e.Err), e.Interrupts, e.Note, nil, "", "", e.Provisional}
 	if e.Data != nil {
 		data := e.Data
 		if err, ok := data.(error); ok {
@@ -96,7 +98,7 @@ func (e Event) MarshalJSON() ([]byte, error) {
 		var err error
 		shown.Data, err = json.Marshal(data)
 		if err != nil {
-			return nil, err
+			shown.DataError = err.Error()
 		}
 		shown.DataType = fmt.Sprintf("%T", e.Data)
 	}

@@ -141,6 +141,10 @@ func (s *StoredThread) locateIn(ctx context.Context, r thread.Reader, h *thread.
 		}
 	}
 	for name := at.history.Name; name != ""; name = at.headers[0].Outer {
+		if header := h.Format1Header(name); header != nil {
+			at.headers = slices.Insert(at.headers, 0, header)
+			continue
+		}
 		first, err := thread.History{Reader: r, Name: name}.At(ctx, 1)
 		if err != nil {
 			return nil, err
@@ -163,6 +167,9 @@ func (l *location) find(ctx context.Context, element string, formerNames map[str
 	for i := 0; l.work != nil && i < len(l.last.Tasks); i++ {
 		if w := l.work.Tasks[l.last.Tasks[i].ID]; w != nil && slices.Contains(names, l.last.Tasks[i].Node) {
 			found = append(found, w.InnerLogs()...)
+			if w.Format1 != nil {
+				found = append(found, record.InnerLog{History: w.History()})
+			}
 		}
 	}
 	if len(found) == 0 {

@@ -2,6 +2,7 @@ package durability
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"testing"
@@ -19,6 +20,8 @@ type failure struct {
 	after   bool // it takes effect all the same
 	fatal   bool // so does every later call, and the lease is left behind
 	watched bool // someone listens, which changes when commits are made
+	calls   bool // the job calls its inner graphs
+	inbox   bool // its questions are answered while it is busy
 }
 
 // failAt runs a job whose Nth call fails, resumes it, and reports whether there was such a call.
@@ -41,16 +44,28 @@ func (f failure) failAt(t *testing.T, store checkpoint.Store, n, size int, want 
 		}
 		return err
 	}}
-	j, options := job{w.say}, []graph.Option{graph.WithLease(time.Hour), graph.WithPauseBefore("close")}
+	j, options := job{say: w.say, calls: f.calls}, []graph.Option{graph.WithLease(time.Hour), graph.WithPauseBefore("close")}
 	if f.watched {
 		options = append(options, j.watch())
 	}
-	_, err := finish(t.Context(), func() *graph.Thread { return j.thread(t, failing, id, options...) }, size)
+	var acknowledged []string
+	var approver graph.Option
+	var approversError error
+	if f.inbox {
+		approver = approve(graph.Stored(failing, id), func(id string, err error) {
+			if err == nil {
+				acknowledged = append(acknowledged, id)
+			}
+			approversError = errors.Join(approversError, err)
+		})
+	}
+	_, err := finish(t.Context(), func() *graph.Thread { return j.thread(t, failing, id, options...).With(approver) }, size)
 	if calls < n {
 		must(t, err)
+		same(t, "whether the inbox was used", f.inbox, len(acknowledged) > 0)
 		return false
 	}
-	wantError(t, err, errStore)
+	wantError(t, errors.Join(err, approversError), errStore)
 	if f.fatal && lease.Owner != "" {
 		must(t, store.Commit(t.Context(), lease, checkpoint.Batch{Release: true}))
 	}
@@ -60,6 +75,7 @@ func (f failure) failAt(t *testing.T, store checkpoint.Store, n, size int, want 
 		t.Fatal("in", id)
 	}
 	same(t, id, want, got)
+	wantFromInbox(t, graph.Stored(store, id), acknowledged)
 	return true
 }
 
@@ -85,18 +101,33 @@ func TestPitfallCrashAtEveryStoreCall(t *testing.T) {
 	})
 }
 
+func TestCrashAtEveryStoreCallWithCalledGraphsAndTheInbox(t *testing.T) {
+	t.Parallel()
+	for i := 4; i < 16; i++ {
+		failure{after: i&1 > 0, fatal: i&2 > 0, calls: i&4 > 0, inbox: i&8 > 0, watched: i&8 > 0}.failEach(t, checkpoint.NewMemory(), 1)
+	}
+	onDatabases(t, func(t *testing.T, place string) {
+		failure{fatal: true, after: true, calls: true, inbox: true}.failEach(t, open(t, place), 1)
+	})
+}
+
 func TestGraphtestCrashPassesTheJob(t *testing.T) {
 	build := func() (*graph.Graph, error) { return quiet().build(nil) }
 	must(t, graphtest.Crash(t.Context(), build, state.Update{rounds.Write(2)}, graphtest.Answers(answerTo)))
 }
 
 func TestCancellingAtEveryPieceOfWork(t *testing.T) {
+	cancelAtEveryPiece(t, false)
+	cancelAtEveryPiece(t, true)
+}
+
+func cancelAtEveryPiece(t *testing.T, calls bool) {
 	want := cleanRun(t, 2)
 	for n, reached := 1, true; reached; n++ {
 		var mu sync.Mutex
 		ctx, cancel := context.WithCancel(t.Context())
 		store, w, count := checkpoint.NewMemory(), newWitness(t), 0
-		j := job{func(verb, mark string) {
+		j := job{calls: calls, say: func(verb, mark string) {
 			w.say(verb, mark)
 			mu.Lock()
 			defer mu.Unlock()
@@ -121,7 +152,7 @@ func TestPitfallStoreErrorIsNotAnEmptyThread(t *testing.T) {
 	for _, n := range []int{1, 2} { // the head, and then the state
 		for _, invoke := range []bool{false, true} {
 			reads := 0
-			thread := job{func(_, mark string) { t.Errorf("%s ran", mark) }}.thread(t, &tap{Store: store, around: func(_ context.Context, c call) error {
+			thread := job{say: func(_, mark string) { t.Errorf("%s ran", mark) }}.thread(t, &tap{Store: store, around: func(_ context.Context, c call) error {
 				if c.method == "Read" {
 					if reads++; reads == n {
 						return errStore
@@ -143,7 +174,7 @@ func TestPitfallStoreErrorIsNotAnEmptyThread(t *testing.T) {
 // disturbedJob calls each func once, from inside the node that has its mark.
 func disturbedJob(w *witness, marks map[string]func()) job {
 	var mu sync.Mutex
-	return job{func(verb, mark string) {
+	return job{say: func(verb, mark string) {
 		w.say(verb, mark)
 		mu.Lock()
 		disturb := marks[mark]

@@ -89,7 +89,7 @@ func (f *fixture) check(t *testing.T, store checkpoint.Store) {
 	same(t, f.ID+": reading", plain(t, f.Reading), plain(t, got))
 	w := newWitness(t)
 	w.inspect(f.image())
-	thread := job{w.say}.thread(t, store, f.ID)
+	thread := job{say: w.say}.thread(t, store, f.ID)
 	if f.ID == "forked" { // it does again what the old branch did
 		thread = quiet().thread(t, store, f.ID)
 	}

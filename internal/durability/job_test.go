@@ -39,6 +39,19 @@ type job struct {
 	// say hears "run" when a piece of work begins, and "ack" once the engine has
 	// said that its result is stored.
 	say func(verb, mark string)
+
+	// calls has nodes call the graphs that are otherwise subgraphs, to the same end.
+	calls bool
+}
+
+func (j job) nest(b *graph.Builder, name string, inner *graph.Graph) *graph.Builder {
+	if !j.calls {
+		return b.AddSubgraph(name, inner)
+	}
+	return b.AddNode(name, func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		out, err := inner.Invoke(ctx, state.Update{round.Write(round.Get(s))})
+		return state.Update{trail.Write(trail.Get(out)), total.Write(total.Get(out))}, err
+	})
 }
 
 var markPattern = regexp.MustCompile(`#[a-z]+\.\d+\.\d+#`)
@@ -110,7 +123,7 @@ func (j job) build(store checkpoint.Store, options ...graph.Option) (*graph.Grap
 	j.add(b, "write", writes(draft.Write("première 草稿")))
 	j.add(b, "check", j.check)
 	j.add(b, "lint", writes())
-	review, err := chain(b.AddSubgraph("sign", sign), "write", "check", "sign").AddEdge("write", "lint").AddEdge("lint", "sign").Compile()
+	review, err := chain(j.nest(b, "sign", sign), "write", "check", "sign").AddEdge("write", "lint").AddEdge("lint", "sign").Compile()
 	if err != nil {
 		return nil, err
 	}
@@ -122,7 +135,7 @@ func (j job) build(store checkpoint.Store, options ...graph.Option) (*graph.Grap
 		return state.Update{total.Write(item.Get(s) * item.Get(s))}, nil
 	})
 	j.add(b, "close", finishRound)
-	return b.AddSubgraph("review", review).
+	return j.nest(b, "review", review).
 		AddEdge(graph.Start, "plan").AddEdge("plan", "fast").AddEdge("plan", "split").
 		AddFanOut("split", func(state.Snapshot) []graph.Route {
 			return []graph.Route{graph.Goto("review"), graph.Send("square", item.Write(2)), graph.Send("square", item.Write(3))}
@@ -154,7 +167,33 @@ func (j job) watch() graph.Option {
 	})
 }
 
-func quiet() job { return job{func(string, string) {}} }
+// approve answers each question as it is asked, which is while the thread is busy. It
+// tells heard how that went.
+func approve(thread *graph.StoredThread, heard func(id string, err error)) graph.Option {
+	return graph.WithObserver(func(ctx context.Context, e graph.Event) {
+		for i := 0; e.Kind == graph.TaskPause && i < len(e.Interrupts); i++ {
+			answer := answerTo(e.Interrupts[i])
+			answer.By = "inbox"
+			heard(answer.ID, thread.Answer(ctx, answer))
+		}
+	})
+}
+
+// wantFromInbox checks that each of those interrupts was settled by approve's answer.
+func wantFromInbox(t testing.TB, thread *graph.StoredThread, ids []string) {
+	t.Helper()
+	replies, err := thread.Replies(context.Background())
+	must(t, err)
+	by := map[string]string{}
+	for _, r := range replies {
+		by[r.ID] += r.By
+	}
+	for _, id := range ids {
+		same(t, "who answered "+id, "inbox", by[id])
+	}
+}
+
+func quiet() job { return job{say: func(string, string) {}} }
 
 func answerTo(in graph.Interrupt) graph.Answer {
 	n, _ := rate.Prompt(in) // another question's answer would be refused

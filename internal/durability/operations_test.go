@@ -132,7 +132,7 @@ func TestPruneAtEveryCountKeepsAPausedThread(t *testing.T) {
 			after, err := stored.Summary(t.Context())
 			must(t, err)
 			same(t, "the summary", before, after)
-			got, err := finish(t.Context(), always(job{w.say}.thread(t, store, "t")), 2)
+			got, err := finish(t.Context(), always(job{say: w.say}.thread(t, store, "t")), 2)
 			must(t, err)
 			same(t, "the final state", s.final, got)
 			must(t, stored.Delete(t.Context()))

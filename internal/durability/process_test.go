@@ -52,17 +52,26 @@ func (c *child) line() string {
 
 func TestKilledAtRandom(t *testing.T) {
 	t.Parallel()
+	t.Run("subgraphs", func(t *testing.T) { killAtRandom(t, "job") })
+	t.Run("called graphs and the inbox", func(t *testing.T) { killAtRandom(t, "caller") })
+}
+
+func killAtRandom(t *testing.T, role string) {
+	t.Parallel()
 	onDatabases(t, func(t *testing.T, place string) {
 		store, want, random := open(t, place), cleanRun(t, longJob), rand.New(rand.NewPCG(1, 2))
 		killed, threads := 0, 0
 		for ; killed < *kills; threads++ {
 			id, w := strconv.Itoa(threads), newWitness(t)
+			var answered []string
 			for ended := false; !ended; {
-				c, left := spawn(t, "job", place, id), 1+random.IntN(60)
+				c, left := spawn(t, role, place, id), 1+random.IntN(60)
 				for c.lines.Scan() {
 					verb, rest, _ := strings.Cut(c.lines.Text(), " ")
 					if verb == "run" || verb == "ack" {
 						w.say(verb, rest)
+					} else if verb == "answered" {
+						answered = append(answered, rest)
 					} else if ended = true; c.lines.Text() != "end <nil>" {
 						t.Fatalf("the runner says %q", c.lines.Text())
 					}
@@ -82,6 +91,7 @@ func TestKilledAtRandom(t *testing.T) {
 			must(t, err)
 			same(t, "status", checkpoint.Done, got.Status)
 			same(t, "the final state", want, got.Values)
+			wantFromInbox(t, graph.Stored(store, id), answered)
 		}
 		t.Logf("%d kills in %d threads", killed, threads)
 	})

@@ -3,9 +3,14 @@ package durability
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
@@ -28,8 +33,31 @@ func randomNode(name string, asks, fails bool) graph.NodeFunc {
 	}
 }
 
+// randomCaller calls g twice, with other input at once or with the same in turn.
+func randomCaller(g *graph.Graph, atOnce bool) graph.NodeFunc {
+	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		update := make(state.Update, 2)
+		call := func(i, input int) error {
+			out, err := g.Invoke(ctx, state.Update{item.Write(input), trail.Write(make([]string, 6))})
+			update[i] = trail.Write([]string{fmt.Sprint(trail.Get(out))})
+			return err
+		}
+		if atOnce {
+			var group errgroup.Group
+			group.Go(func() error { return call(0, 0) })
+			group.Go(func() error { return call(1, 1) })
+			return update, group.Wait()
+		}
+		if err := call(0, item.Get(s)); err != nil {
+			return nil, err
+		}
+		return update, call(1, item.Get(s))
+	}
+}
+
 // randomGraph has forward edges of every kind, and one that loops back for a while.
-func randomGraph(r *rand.Rand, depth int) (*graph.Graph, error) {
+// If calls is set, some inner graphs are called, and some nodes end their run.
+func randomGraph(r *rand.Rand, depth int, calls bool) (*graph.Graph, error) {
 	b, size := graph.New(trail, item), 2+r.IntN(6-2*depth)
 	name := func(i int) string { return fmt.Sprint("n", i) }
 	for i := range size {
@@ -41,11 +69,15 @@ func randomGraph(r *rand.Rand, depth int) (*graph.Graph, error) {
 			options = append(options, graph.EachArrival())
 		}
 		if depth < 2 && r.IntN(5) == 0 {
-			sub, err := randomGraph(r, depth+1)
+			sub, err := randomGraph(r, depth+1, calls)
 			if err != nil {
 				return nil, err
 			}
-			b.AddSubgraph(name(i), sub, options...)
+			if calls && r.IntN(3) > 0 {
+				b.AddNode(name(i), randomCaller(sub, r.IntN(2) == 0), options...)
+			} else {
+				b.AddSubgraph(name(i), sub, options...)
+			}
 		} else if i < size-1 && r.IntN(8) == 0 {
 			b.AddNode(name(i), randomNode(name(i), r.IntN(2) == 0, true), append(options, graph.OnError(name(i+1), nil))...)
 		} else {
@@ -69,6 +101,9 @@ func randomGraph(r *rand.Rand, depth int) (*graph.Graph, error) {
 			b.AddEdge(name(from), name(i))
 		}
 	}
+	if calls && r.IntN(4) == 0 {
+		b.AddEdge(name(r.IntN(size)), graph.Exit)
+	}
 	back := name(r.IntN(size))
 	b.AddConditionalEdges(name(size-1), func(s state.Snapshot) string {
 		if len(trail.Get(s)) < 7 {
@@ -83,14 +118,24 @@ func randomGraph(r *rand.Rand, depth int) (*graph.Graph, error) {
 }
 
 func TestRandomGraphsSurviveEveryCrash(t *testing.T) {
+	t.Run("subgraphs", func(t *testing.T) { crashRandomGraphs(t, false) })
+	t.Run("called graphs", func(t *testing.T) { crashRandomGraphs(t, true) })
+}
+
+var graphs = flag.Int("graphs", 15, "how many graphs of each kind TestRandomGraphsSurviveEveryCrash tries")
+
+func crashRandomGraphs(t *testing.T, calls bool) {
 	t.Parallel()
-	const wanted = 15
 	tried := 0
-	for seed := uint64(0); tried < wanted; seed++ {
-		g, err := randomGraph(rand.New(rand.NewPCG(seed, 1)), 0)
+	for seed := uint64(0); tried < *graphs; seed++ {
+		g, err := randomGraph(rand.New(rand.NewPCG(seed, 1)), 0, calls)
 		must(t, err)
 		run, err := graphtest.Run(t.Context(), g, nil, graphtest.Answers(answerTo))
 		if errors.Is(err, graph.ErrIncompleteJoin) || errors.Is(err, graph.ErrStepLimit) || len(run.Path) > 30 {
+			continue
+		}
+		nests := slices.ContainsFunc(run.Path, func(node string) bool { return strings.Contains(node, "/") })
+		if calls && !nests {
 			continue
 		}
 		tried++

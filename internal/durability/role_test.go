@@ -58,11 +58,20 @@ func playRole(role, place string, args []string) error {
 	if err != nil {
 		return err
 	}
-	j := job{func(verb, mark string) { fmt.Println(verb, mark) }}
+	j := job{say: func(verb, mark string) { fmt.Println(verb, mark) }}
 	var g *graph.Graph
 	switch role {
-	case "job":
-		if g, err = j.build(store, j.watch(), graph.WithLease(shortLease)); err == nil {
+	case "job", "caller":
+		var approver graph.Option
+		if role == "caller" {
+			j.calls = true
+			approver = approve(graph.Stored(store, args[0]), func(id string, err error) {
+				if err == nil {
+					fmt.Println("answered", id)
+				}
+			})
+		}
+		if g, err = j.build(store, j.watch(), approver, graph.WithLease(shortLease)); err == nil {
 			_, err = persist(ctx, g.Thread(args[0]), longJob)
 			fmt.Println("end", outcome(err))
 		}

@@ -42,6 +42,14 @@ func (s *tap) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpoi
 	return s.around(ctx, call{"Commit", lease, batch, func() error { return s.Store.Commit(ctx, lease, batch) }})
 }
 
+func (s *tap) Post(ctx context.Context, thread string, post checkpoint.Post) (info checkpoint.Thread, err error) {
+	err = s.around(ctx, call{method: "Post", do: func() (err error) {
+		info, err = s.Store.Post(ctx, thread, post)
+		return err
+	}})
+	return info, err
+}
+
 func (s *tap) Read(ctx context.Context, thread string, ranges ...checkpoint.Range) (info checkpoint.Thread, found [][]checkpoint.Record, err error) {
 	err = s.around(ctx, call{method: "Read", do: func() (err error) {
 		info, found, err = s.Store.Read(ctx, thread, ranges...)

@@ -202,6 +202,22 @@ func (h *Head) Find(history string) (found *Work) {
 	return found
 }
 
+// Format1Header says where a subgraph that format 1 left under way belongs, since it has
+// no first checkpoint to say so. It returns nil for any other history.
+func (h *Head) Format1Header(history string) *record.Header {
+	w := h.Find(history)
+	if w == nil || w.Format1 == nil {
+		return nil
+	}
+	header := &record.Header{Outer: w.Parent.History(), Task: w.ID()}
+	for _, task := range w.Parent.Last.Tasks {
+		if task.ID == header.Task {
+			header.Node = task.Node
+		}
+	}
+	return header
+}
+
 // weight is about how many bytes h holds, as records and as Go values.
 func (h *Head) weight() int {
 	size := h.journal.size + 32*len(h.pieces)

@@ -173,6 +173,9 @@ func (h History) Logs(ctx context.Context, c *record.Checkpoint) (*record.LogSet
 	if err != nil {
 		return nil, err
 	}
+	if len(chain) == 0 {
+		return nil, fmt.Errorf("the subgraph has no checkpoints until its thread is next resumed or edited: %w", checkpoint.ErrNotFound)
+	}
 	if int64(len(chain)) < c.ID {
 		return nil, fmt.Errorf("checkpoint %d: %w", c.ID, checkpoint.ErrNotFound)
 	}
