@@ -199,3 +199,22 @@ func TestNewReducerDoesNotRewriteASubgraphsSteps(t *testing.T) {
 	ran(release(reducer.Sum[int]()).Invoke(t.Context(), nil)).paused(t)
 	ran(release(reducer.Max[int]()).Resume(t.Context())).done(t, "15")
 }
+
+// A large result of a subgraph is not stored again by the graphs around it.
+func TestLargeResultOfAnInnerSubgraphOutlastsForksAndPrunes(t *testing.T) {
+	large := strings.Repeat("x", 40<<10)
+	inner := compile(t, sketch("^ a b $", parts{"a": does(says(large)), "b": does(returns(path.Write([]string{"b"}), total.Write(2)))}))
+	middle := compile(t, sketch("^ u $", parts{"u": nests(inner)}))
+	outer := compile(t, sketch("^ t q $", parts{"t": nests(middle), "q": does(asks("x"))}))
+	want := "p " + large + " b x=X"
+	eachProcess(t, func(t *testing.T, open opener) {
+		th := open(sketch("^ p s $", parts{"s": nests(outer)}))
+		equal(t, total.Get(answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, want)), 2)
+		equal(t, len(historyOf(t, th().In("s"))[1].Tasks[0].Writes), 3)
+		check(t, th().In("s").Fork(t.Context(), 2))
+		check(t, errorOf(th().Prune(t.Context(), graph.Retention{Count: 1})))
+		check(t, th().Edit(t.Context(), state.Update{total.Write(1)}))
+		equal(t, total.Get(answerAll(t, th, ran(th().Resume(t.Context()))).done(t, want)), 3)
+		wantPath(t, stateOf(t, th()).Values, want)
+	})
+}

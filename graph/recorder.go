@@ -196,7 +196,29 @@ func (s *storing) describe(kind record.Kind, next channel.Snapshot) (_ *record.C
 		log.Timing, log.Ending = t.timing, t.ending
 		c.Logs = append(c.Logs, log)
 	}
-	return c, s.history.Describe(c, next, s.written, lenders)
+	if err := s.history.Describe(c, next, s.written, lenders); err != nil {
+		return nil, err
+	}
+	if len(lenders) > 0 && f.exports != nil {
+		lendWrites(f, c)
+	}
+	return c, nil
+}
+
+// lendWrites leaves out of a subgraph's checkpoint the writes that it only passes up from
+// a subgraph of its own, where it has borrowed that one's edits too.
+func lendWrites(f *frame, c *record.Checkpoint) {
+	for _, change := range c.Changes {
+		if change.Lender == "" {
+			continue
+		}
+		t := &f.tasks[slices.IndexFunc(f.tasks, func(t task) bool { return t.lender != nil && t.lender.Name() == change.Lender })]
+		d := f.g.prog.Channels[change.Channel]
+		unaltered := slices.Equal(slices.DeleteFunc(slices.Clone(t.result.Writes), isRoute), t.exported)
+		if unaltered && logsData(t, d) {
+			c.Logs[slices.IndexFunc(c.Logs, func(log record.TaskLog) bool { return log.ID == t.ID })].Lend(d.Name)
+		}
+	}
 }
 
 // logsData reports whether history needs the values that t wrote to d, besides the

@@ -1,12 +1,15 @@
 package durability
 
 import (
+	"context"
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"testing"
 
+	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/state"
@@ -63,4 +66,36 @@ func TestFormat1SubgraphCanBeForkedOnceItHasBeenResumed(t *testing.T) {
 	out, err := finish(t.Context(), thread, 2)
 	must(t, err)
 	same(t, "the final state", cleanRun(t, 2), out)
+}
+
+// The run was given a cap of 3 calls through With, and has made one.
+func TestCapOfAFormat1RunHoldsUntilItIsReplacedOrCleared(t *testing.T) {
+	var f fixture
+	data, err := os.ReadFile(filepath.Join("testdata", "capped-v1.json"))
+	must(t, err)
+	must(t, json.Unmarshal(data, &f))
+	b := graph.New(round).AddEdge(graph.Start, "pay").
+		AddNode("pay", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			_, err := budget.Spend(ctx, budget.Amounts{budget.Calls: 1})
+			return state.Update{round.Write(round.Get(s) + 1)}, err
+		}).
+		AddConditionalEdges("pay", func(s state.Snapshot) string {
+			if round.Get(s) < 50 {
+				return "pay"
+			}
+			return graph.End
+		}, "pay", graph.End)
+	higher, cleared := budget.WithCaps(budget.Amounts{budget.Calls: 5}), budget.WithoutCaps(budget.Calls)
+	type resume struct {
+		option graph.Option
+		calls  int
+	}
+	for _, resumes := range [][]resume{{{nil, 3}, {nil, 3}, {higher, 5}, {nil, 5}, {cleared, 50}}, {{cleared, 50}}} {
+		store := f.image().load(t, checkpoint.NewMemory())
+		for _, r := range resumes {
+			out, err := compile(t, b, store).Thread(f.ID).With(r.option).Resume(t.Context())
+			same(t, "calls", r.calls, round.Get(out))
+			same(t, "whether it stopped at a cap", r.calls < 50, errors.Is(err, budget.ErrExhausted))
+		}
+	}
 }

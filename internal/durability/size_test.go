@@ -51,11 +51,7 @@ func TestGrowingListIsWrittenOnceWhereverItIs(t *testing.T) {
 				store, bytes := checkpoint.NewMemory(), 0
 				want, err := compile(t, b, written(store, &bytes), graph.WithStepLimit(steps)).Thread("t").Invoke(t.Context(), state.Update{rounds.Write(steps)})
 				must(t, err)
-				most := 1.5
-				if name == "reduced" && depth > 1 { // The subgraphs between share one copy of the writes that they pass up.
-					most = 2.5
-				}
-				if ratio := float64(bytes) / (steps << 10); ratio > most {
+				if ratio := float64(bytes) / (steps << 10); ratio > 1.5 {
 					t.Errorf("it wrote %.2f times its payload", ratio)
 				}
 				thread := compile(t, b, store).Thread("t")

@@ -27,6 +27,8 @@ type Inner struct {
 	based []bool
 	stale *record.LogSet // set if some of it was stored with other channels or types
 	size  int            // of its changes
+
+	migrated bool // some of its changes or logged writes were stored with other channels or types
 }
 
 // An Entry is how a graph is entered.
@@ -100,6 +102,7 @@ func (in *Inner) load(ctx context.Context, d *Decoder) error {
 			in.Exports.Add(in.Parent, in.written(d, log.Writes))
 		}
 	}
+	in.migrated = d.stale
 	return d.Err()
 }
 
@@ -226,11 +229,14 @@ func (in *Inner) log(name string) (record.Log, bool, error) {
 // storing it again.
 const minLoan = 32 << 10
 
+// Name returns the name under which the history is stored.
+func (in *Inner) Name() string { return in.steps.Work().History() }
+
 // lends reports whether this finished history's edits of a channel lead to cell, and
 // are worth reading in place of a change of the given size.
 func (in *Inner) lends(d *channel.Def, cell channel.Write, size int) bool {
 	index := in.layout.Index(d)
-	if size < minLoan || in.size > 3*size || index < 0 || in.own[index] == nil || in.stale != nil {
+	if size < minLoan || in.size > 3*size || index < 0 || in.own[index] == nil || in.migrated {
 		return false
 	}
 	edits, err := d.Diff(in.own[index], cell)

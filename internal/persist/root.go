@@ -153,7 +153,7 @@ func describe(c *record.Checkpoint, layout *channel.Layout, next channel.Snapsho
 		change := record.Change{Channel: d.Name, Schema: d.Type.Hash, Edits: edits}
 		for _, lender := range lenders {
 			if lender.lends(d, next.Cell(i), change.Size()) {
-				change.Lender = lender.steps.Work().History()
+				change.Lender = lender.Name()
 				break
 			}
 		}

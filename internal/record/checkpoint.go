@@ -176,6 +176,9 @@ type Value struct {
 	Schema  uint64 // the hash of its type's schema
 	Replace bool
 	Data    []byte
+	// Lent is for a [TaskLog]. It stands for all the writes to the channel that the
+	// lender of the channel's [Change] has logged, which a reader must fetch.
+	Lent bool
 }
 
 func (v *Value) walk(w *wire) {

@@ -23,7 +23,7 @@ var stored = Posted
 func sampleFrontier() Frontier {
 	return Frontier{
 		Ran:   []string{"a"},
-		Tasks: []Task{{Node: "b", Fired: []string{"a"}}, {Node: "c", Send: true, Args: []Value{{"n", 7, true, []byte("1")}}}},
+		Tasks: []Task{{Node: "b", Fired: []string{"a"}}, {Node: "c", Send: true, Args: []Value{{Channel: "n", Schema: 7, Replace: true, Data: []byte("1")}}}},
 		Held:  []Task{{Node: "d", Fired: []string{"a"}}},
 		Joins: []Join{{"e", 1, []string{"a"}}},
 	}
@@ -39,7 +39,7 @@ func sampleChain() []*Checkpoint {
 		{ID: 2, Kind: Step, Parent: 1, Base: 1, Run: 1, Epoch: 2, Step: 1, Time: 6, By: "me", Outer: 4,
 			Header: &Header{Outer: "h", OuterStep: 2, Task: Sum(1), Node: "sub", Shared: []string{"list"}},
 			Logs: []TaskLog{{Node: "b", Send: 1, Ending: Caught, Timing: Timing{1, 2, 3, "f"}, Routes: []RouteLog{{"c", 2}},
-				Writes: []Value{{Channel: "new"}, {"list", 9, true, []byte("[6]")}}, Inner: []InnerLog{{"h", "g", true}}}},
+				Writes: []Value{{Channel: "new"}, {Channel: "list", Schema: 9, Replace: true, Data: []byte("[6]")}}, Inner: []InnerLog{{"h", "g", true}}}},
 			Changes: []Change{
 				{Channel: "list", Schema: 0, Edits: []codec.Edit{{Op: codec.Splice, At: 1, Drop: 1, Data: []byte("[5]")}, edit(codec.Append, "[6]")}},
 				{Channel: "map", Schema: 0, Edits: []codec.Edit{edit(codec.Put, `{"b":2}`), edit(codec.Delete, `{"a":0}`)}},
@@ -54,7 +54,7 @@ func sampleReply() *Reply {
 // bodies has a sample of each other kind of record, by key.
 func bodies() map[string]Body {
 	timing := Timing{Started: 1, Ended: 2, Attempts: 2, Failure: "f"}
-	values := []Value{{"n", 7, false, []byte("2")}}
+	values := []Value{{Channel: "n", Schema: 7, Data: []byte("2")}}
 	return map[string]Body{
 		"pt": &Breaks{Before: []string{"a"}, After: []string{"b"}, Passed: true},
 		"pr": &Result{Writes: values, Routes: sampleFrontier().Tasks, Caught: true, Given: true, Timing: timing},
@@ -118,7 +118,7 @@ func TestRecordsComeBack(t *testing.T) {
 		check(want, got, err)
 	}
 	values, err := rebuild(sampleChain())
-	check([]Value{{"list", 9, false, []byte("[1,5,6]")}, {"map", 8, false, []byte(`{"b":2}`)}, {"new", 7, false, []byte("true")}}, values, err)
+	check([]Value{{Channel: "list", Schema: 9, Data: []byte("[1,5,6]")}, {Channel: "map", Schema: 8, Data: []byte(`{"b":2}`)}, {Channel: "new", Schema: 7, Data: []byte("true")}}, values, err)
 }
 
 // The example in docs/format.md.

@@ -55,6 +55,31 @@ func (l *TaskLog) AddRoute(to string, send bool) {
 	}
 }
 
+// Lend replaces the writes to a channel with one that is Lent.
+func (l *TaskLog) Lend(channel string) {
+	l.Writes = slices.DeleteFunc(l.Writes, func(v Value) bool { return v.Channel == channel })
+	l.Writes = append(l.Writes, Value{Channel: channel, Lent: true})
+}
+
+// Borrow undoes [TaskLog.Lend], given the lender's history.
+func (l *TaskLog) Borrow(channel string, lender []*Checkpoint) {
+	at := slices.IndexFunc(l.Writes, func(v Value) bool { return v.Lent && v.Channel == channel })
+	if at < 0 {
+		return
+	}
+	var borrowed []Value
+	for _, c := range lender {
+		for _, log := range c.Logs {
+			for _, v := range log.Writes {
+				if v.Channel == channel {
+					borrowed = append(borrowed, v)
+				}
+			}
+		}
+	}
+	l.Writes = slices.Replace(l.Writes, at, at+1, borrowed...)
+}
+
 // An InnerLog points to the history of a task's subgraph, or of a graph that it called.
 type InnerLog struct {
 	History string
@@ -95,6 +120,7 @@ const (
 	omitted = iota
 	inline
 	excerpted
+	lent
 )
 
 // minExcerpt is the length below which a write is not worth looking for.
@@ -113,8 +139,15 @@ func (e *excerpts) walk(v *Value, w *wire) {
 	if !w.reading && v.Data != nil {
 		form, at = e.find(v)
 	}
+	if v.Lent {
+		form = lent
+	}
 	number(w, &form)
-	if form == omitted {
+	w.require(form <= lent)
+	if w.reading {
+		v.Lent = form == lent
+	}
+	if form == omitted || form == lent {
 		return
 	}
 	number(w, &v.Schema)

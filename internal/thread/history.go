@@ -28,31 +28,34 @@ func (h History) span(first, last int64) checkpoint.Range {
 	return checkpoint.Range{From: record.Numbered(prefix, first), To: record.Numbered(prefix, last+1)}
 }
 
-// decode reads a checkpoint, and fetches the edits that it has borrowed.
+// decode reads a checkpoint, and fetches the edits and writes that it has borrowed.
 func (h History) decode(ctx context.Context, rec checkpoint.Record) (*record.Checkpoint, error) {
 	c, err := record.DecodeCheckpoint(historyPrefix(h.Name), rec)
 	if err != nil {
 		return nil, err
 	}
-	lent := map[string]*record.LogSet{}
+	lenders := map[string][]*record.Checkpoint{}
 	for i := range c.Changes {
 		change := &c.Changes[i]
 		if change.Lender == "" {
 			continue
 		}
-		if lent[change.Lender] == nil {
-			chain, err := History{h.Reader, change.Lender}.All(ctx)
+		if lenders[change.Lender] == nil {
+			lenders[change.Lender], err = History{h.Reader, change.Lender}.All(ctx)
 			if err != nil {
 				return nil, err
 			}
-			lent[change.Lender] = &record.LogSet{}
-			lent[change.Lender].AddAll(chain)
 		}
-		log, ok := lent[change.Lender].Find(change.Channel)
+		var lent record.LogSet
+		lent.AddAll(lenders[change.Lender])
+		log, ok := lent.Find(change.Channel)
 		if !ok {
 			return nil, missing(fmt.Sprintf("a subgraph's change to channel %q", change.Channel))
 		}
 		change.Schema, change.Edits = log.Schema, log.Edits
+		for j := range c.Logs {
+			c.Logs[j].Borrow(change.Channel, lenders[change.Lender])
+		}
 	}
 	return c, nil
 }
