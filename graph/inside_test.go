@@ -147,6 +147,17 @@ func TestPruneKeepsASubgraphUnderWayAndDropsOldOnes(t *testing.T) {
 	answerAll(t, th, o).done(t, "p e a b x=X c z")
 }
 
+func TestSubgraphThatAForkDroppedIsNotReadAgainstTheFork(t *testing.T) {
+	th := reopener(t, twoDeep(t))
+	answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, "p a b x=X c z")
+	ran(th().Invoke(t.Context(), nil)).paused(t, "x")
+	dropped := th().In(stateOf(t, th()).Tasks[0].Inner[0].ID)
+	check(t, th().Fork(t.Context(), 2))
+	wantPath(t, stateOf(t, dropped).Values, "p a b x=X c z p a")
+	check(t, errorOf(th().Prune(t.Context(), graph.Retention{Count: 1})))
+	wantError(t, errorOf(dropped.State(t.Context())), checkpoint.ErrNotFound, "pruned")
+}
+
 func TestMigrationReachesIntoASubgraph(t *testing.T) {
 	before := state.Reduced("log", reducer.Append[int]())
 	now := state.Reduced("journal", reducer.Append[string]())

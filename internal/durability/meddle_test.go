@@ -29,7 +29,7 @@ type meddler struct {
 
 func TestRandomChangesInsideRandomGraphs(t *testing.T) {
 	t.Parallel()
-	for seed, tried := uint64(0), 0; tried < 2**graphs; seed++ {
+	for seed, tried := uint64(0), 0; tried < *graphs; seed++ {
 		build := func(store checkpoint.Store) *graph.Graph {
 			g, err := randomGraph(rand.New(rand.NewPCG(seed, 1)), 0, seed%2 == 0)
 			must(t, err)

@@ -122,7 +122,7 @@ func TestRandomGraphsSurviveEveryCrash(t *testing.T) {
 	t.Run("called graphs", func(t *testing.T) { crashRandomGraphs(t, true) })
 }
 
-var graphs = flag.Int("graphs", 15, "how many graphs of each kind TestRandomGraphsSurviveEveryCrash tries")
+var graphs = flag.Int("graphs", 15, "how many graphs each test of random graphs tries")
 
 func crashRandomGraphs(t *testing.T, calls bool) {
 	t.Parallel()

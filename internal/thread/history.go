@@ -217,8 +217,9 @@ func (h History) before(ctx context.Context, id int64, step int) (last *record.C
 		last = c
 		return c.Step+1 < step, nil
 	})
-	edited := last != nil && last.ID != id && last.Kind == record.Edit
-	if err == nil && (last == nil || last.Step >= step || edited) {
+	// A later checkpoint of any other kind has another state than the subgraph saw.
+	replaced := last != nil && last.ID != id && last.Kind != record.Step && last.Kind != record.Update
+	if err == nil && (last == nil || last.Step >= step || replaced) {
 		err = fmt.Errorf("the checkpoint that the subgraph began from has been pruned: %w", checkpoint.ErrNotFound)
 	}
 	return last, err
