@@ -4,6 +4,9 @@ import (
 	"context"
 	"log/slog"
 	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/graph"
 )
 
 // An Option configures a [Runner].
@@ -11,6 +14,7 @@ type Option func(*config)
 
 type config struct {
 	context     func(context.Context, Run) (context.Context, error)
+	find        func(context.Context, checkpoint.Thread) (*graph.Graph, error)
 	concurrency int
 	graphLimits map[string]int
 	queueLimit  int
@@ -39,8 +43,8 @@ func WithContext(f func(context.Context, Run) (context.Context, error)) Option {
 func WithConcurrency(n int) Option { return func(c *config) { c.concurrency = n } }
 
 // WithGraphConcurrency is [WithConcurrency] for the runs of one graph.
-func WithGraphConcurrency(graph string, n int) Option {
-	return func(c *config) { c.graphLimits[graph] = n }
+func WithGraphConcurrency(name string, n int) Option {
+	return func(c *config) { c.graphLimits[name] = n }
 }
 
 // WithQueueLimit lets at most n runs, and as many signals, wait on one thread. One more

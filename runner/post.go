@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -57,7 +56,7 @@ func (r *Runner) post(ctx context.Context, id string, ranges []checkpoint.Range,
 
 // wake has some worker look at a thread soon.
 func (r *Runner) wake(ctx context.Context, info checkpoint.Thread, urgent bool) error {
-	name := cmp.Or(info.Graph, r.names[0])
+	name := r.nameFor(info)
 	if !r.workers.wake(info.ID, name, urgent) {
 		r.radio.sendWake(info.ID, name, urgent)
 	}
@@ -73,7 +72,7 @@ func (r *Runner) claimFor(info checkpoint.Thread, post *checkpoint.Post) (*check
 	if info.Created.IsZero() && info.Status == "" {
 		return nil, checkpoint.ErrNotFound
 	}
-	if info.Graph == "" {
+	if info.Graph == "" && r.find == nil {
 		g, err := r.graphFor("", info)
 		if err != nil {
 			return nil, err
@@ -169,7 +168,7 @@ func (r *Runner) condemn(ctx context.Context, id string, condition func(checkpoi
 		if info.Created.IsZero() && info.Status == "" || !condition(info) {
 			return nil, nil
 		}
-		return &checkpoint.Post{Graph: r.names[0], Records: []checkpoint.Record{posted(tombstoneKey, rand.Text())}}, nil
+		return &checkpoint.Post{Graph: r.nameFor(info), Records: []checkpoint.Record{posted(tombstoneKey, rand.Text())}}, nil
 	})
 }
 

@@ -74,15 +74,15 @@ func Start(store checkpoint.Store, graphs []*graph.Graph, options ...Option) (*R
 	return r, nil
 }
 
-// unnamed is what a runner calls its graph if that has no name.
-const unnamed = "graph"
+// Unnamed is what a runner calls its graph if that has no name.
+const Unnamed = "graph"
 
 func (r *Runner) addGraphs(graphs []*graph.Graph) error {
-	if r.store == nil || len(graphs) == 0 || slices.Contains(graphs, nil) {
+	if r.store == nil || len(graphs) == 0 && r.find == nil || slices.Contains(graphs, nil) {
 		return fmt.Errorf("%w: it needs a store, and at least one graph", graph.ErrInvalid)
 	}
 	for _, g := range graphs {
-		name := cmp.Or(g.Name(), unnamed)
+		name := cmp.Or(g.Name(), Unnamed)
 		if r.graphs[name] != nil {
 			return fmt.Errorf("%w: two graphs are named %q; give each its own with graph.WithName", graph.ErrDuplicate, name)
 		}
@@ -141,7 +141,7 @@ func (r *Runner) Thread(ctx context.Context, id string) (*graph.Thread, error) {
 	if err != nil {
 		return nil, err
 	}
-	g, err := r.graphFor("", info)
+	g, err := r.GraphOf(ctx, info)
 	if err != nil {
 		return nil, about(id, err)
 	}

@@ -77,7 +77,7 @@ func (w *workers) wake(id, graph string, urgent bool) bool {
 		nudge(p.orders)
 		return true
 	}
-	if w.r.idle || w.draining || w.r.graphs[graph] == nil {
+	if w.r.idle || w.draining || !w.r.mayHave(graph) {
 		return false
 	}
 	room := w.hasRoom(graph)
@@ -137,6 +137,10 @@ func (w *workers) leave(id string, p *station, err error) (again bool) {
 // work is one of the runner's own workers.
 func (w *workers) work(id string, p *station) {
 	defer w.group.Done()
+	if err := w.r.findsGraph(w.ctx, id, p.graph); err != nil {
+		w.leave(id, p, err) // It is some other runner's.
+		return
+	}
 	due, err := visitThread(w.ctx, w.r, id, p, w.stop)
 	switch {
 	case errors.Is(err, checkpoint.ErrBusy):
@@ -210,7 +214,9 @@ func (w *workers) poll() {
 func (w *workers) startDue() time.Time {
 	next := time.Now().Add(w.r.radio.interval())
 	query := w.dueQuery(next)
-	if len(query.Graphs) == 0 {
+	if w.r.find != nil {
+		query.Graphs = nil
+	} else if len(query.Graphs) == 0 {
 		return next
 	}
 	threads, err := w.r.store.List(w.ctx, query)
@@ -246,7 +252,7 @@ func (w *workers) dueQuery(by time.Time) checkpoint.Query {
 		}
 	}
 	graphs := slices.DeleteFunc(slices.Clone(w.r.names), func(name string) bool { return !w.hasRoom(name) })
-	w.backlog = len(graphs) < len(w.r.names)
+	w.backlog = len(graphs) < len(w.r.names) || w.running >= w.r.concurrency
 	return checkpoint.Query{DueBy: by, Graphs: graphs, Order: checkpoint.ByDue, Limit: min(w.r.concurrency-w.running, 256) + len(w.troubled) + 16}
 }
 
