@@ -3,16 +3,20 @@ package inspect
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 
+	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 )
 
 // An outcome is the response to a change.
 type outcome struct {
 	Resumed bool   `json:"resumed"`
 	Note    string `json:"note,omitzero"` // why the thread was not resumed
+	Run     int64  `json:"run,omitzero"`  // that was started
 }
 
 type answerBody struct {
@@ -22,49 +26,67 @@ type answerBody struct {
 	} `json:"answers"`
 }
 
-// postAnswer succeeds only once the answers are stored. If the thread stays busy
-// it refuses them: held in memory, they would be lost with the process.
+// postAnswer succeeds only once the answers are stored.
 func (h *Handler) postAnswer(r *request, body answerBody) (outcome, error) {
-	t, s, err := r.summary()
+	t, err := r.thread()
 	if err != nil {
 		return outcome{}, err
 	}
 	if len(body.Answers) == 0 {
 		return outcome{}, fmt.Errorf("%w: give at least one of answers", errRequest)
 	}
-	pending := make(map[string]bool, len(s.Interrupts))
-	for _, in := range s.Interrupts {
-		pending[in.ID] = true
-	}
 	answers := make([]graph.Answer, len(body.Answers))
 	for i, a := range body.Answers {
-		if !pending[a.ID] {
-			return outcome{}, whyNotPending(r.Context(), t, a.ID)
-		}
 		answers[i] = graph.Answer{ID: a.ID, Value: a.Value, By: r.user.Name}
 	}
-	result := outcome{Resumed: true}
-	deliver, err := h.launcher(r.Context(), s.Thread)
+	s, err := t.Summary(r.Context())
 	if err != nil {
-		deliver, result = t.Answer, outcome{Note: err.Error()}
+		return outcome{}, err
 	}
-	return result, whileBusy(r.Context(), func(ctx context.Context) error { return deliver(ctx, answers...) })
+	result, err := h.deliver(r, s, answers)
+	if errors.Is(err, graph.ErrAnswered) {
+		err = whoWasFirst(r.Context(), t, answers)
+	}
+	return result, err
 }
 
-// whyNotPending tells a stale page who was first. Unlike the thread's own
-// refusal, it needs no lease, so it is prompt even while the thread runs.
-func whyNotPending(ctx context.Context, t *graph.StoredThread, id string) error {
-	replies, err := t.Replies(ctx)
+// deliver stores answers, and has their thread go on if it can.
+func (h *Handler) deliver(r *request, s graph.Summary, answers []graph.Answer) (outcome, error) {
+	ctx := r.Context()
+	v, err := h.viewOf(ctx, s)
 	if err != nil {
-		return err
+		return outcome{}, err
 	}
-	switch i := slices.IndexFunc(replies, func(r graph.Reply) bool { return r.ID == id }); {
-	case i < 0:
-		return fmt.Errorf("%w; the thread may have been forked or restarted since", graph.ErrUnknownInterrupt)
-	case replies[i].Expired:
-		return graph.ErrExpired
-	case replies[i].By != "":
-		return fmt.Errorf("%w by %s", graph.ErrAnswered, replies[i].By)
+	if v.Cancelled {
+		return outcome{}, fmt.Errorf("%w: the run was cancelled; resume it to be asked again", graph.ErrUnknownInterrupt)
+	}
+	if h.resume != nil {
+		return outcome{Resumed: true}, h.resumeElsewhere(ctx, s.ID, answers...)
+	}
+	if unable := h.canResume(ctx, s.Thread); unable != nil {
+		result := outcome{Note: unable.Error()}
+		if s.Graph == "" { // No runner could tell that the thread is for it.
+			return result, graph.Stored(h.store, s.ID).Answer(ctx, answers...)
+		}
+		return result, h.runner.Answer(ctx, s.ID, answers...)
+	}
+	return outcome{Resumed: true}, h.lent.during(r, s.ID, func() error {
+		if s.Status != checkpoint.Failed && s.Status != checkpoint.Stopped {
+			return h.runner.Answer(ctx, s.ID, answers...)
+		}
+		// A run that has failed or stopped does not go on at an answer alone.
+		_, err := h.runner.Submit(ctx, s.ID, runner.Request{Resume: true, Answers: answers, By: r.user.Name})
+		return err
+	})
+}
+
+// whoWasFirst returns an [graph.ErrAnswered] with the name of whoever gave the answer.
+func whoWasFirst(ctx context.Context, t *graph.StoredThread, answers []graph.Answer) error {
+	replies, _ := t.Replies(ctx) // The refusal holds without the name.
+	for _, reply := range replies {
+		if reply.By != "" && slices.ContainsFunc(answers, func(a graph.Answer) bool { return a.ID == reply.ID }) {
+			return fmt.Errorf("%w by %s", graph.ErrAnswered, reply.By)
+		}
 	}
 	return graph.ErrAnswered
 }

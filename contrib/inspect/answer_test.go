@@ -42,6 +42,7 @@ func TestRunOutlivesItsRequestAndKeepsItsValues(t *testing.T) {
 		ctx, cancel := context.WithCancel(context.WithValue(t.Context(), key{}, "tenant"))
 		equal(t, "status", c.do(c.request("answer?thread=t", answer(pause(t, g, "t")[0], accept)).WithContext(ctx)).Code, 200)
 		cancel()
+		synctest.Wait()
 		equal(t, "status at once", summary(t, store, "t").Status, checkpoint.Running)
 		time.Sleep(2 * time.Hour)
 		equal(t, "status later", summary(t, store, "t").Status, checkpoint.Done)
@@ -59,19 +60,38 @@ func TestDecisionWaitsForABrieflyBusyThread(t *testing.T) {
 	})
 }
 
-func TestDecisionIsNeverAcknowledgedBeforeItIsStored(t *testing.T) {
+func TestDecisionIsStoredAtOnceWhileItsThreadRuns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c, store, s, asked := slow(t, time.Minute)
 		c.expect("answer?thread=t", answer(asked[0], accept), 200)
-		c.as(inspect.User{Name: "other"}).expect("answer?thread=t", answer(asked[0], accept), 409, "already answered by approver")
-		c.expect("answer?thread=t", answer(asked[1], accept), 409, `"busy"`, "nothing was stored")
-		c.expect("fork?thread=t", `{"checkpoint":1}`, 409, `"busy"`, "try again")
-		time.Sleep(3 * time.Minute)
-		equal(t, "calls after the refusal", s.calls(), s.queries[:1])
+		synctest.Wait()
 		c.expect("answer?thread=t", answer(asked[1], accept), 200)
 		replies, err := graph.Stored(store, "t").Replies(t.Context())
 		check(t, err)
 		equal(t, "replies at once", len(replies), 2)
+		for _, in := range asked {
+			c.as(inspect.User{Name: "other"}).expect("answer?thread=t", answer(in, `{"action":"reject"}`), 409, "already answered by approver")
+		}
+		c.expect("questions?thread=t&id="+asked[0].ID, "", 200, `"by":"approver"`, `"outcome":{"status":"running"}`)
+		c.expect("questions?thread=t&id="+asked[1].ID, "", 200, `"by":"approver"`, `"outcome":{"status":"proposed"}`)
+		c.expect("fork?thread=t", `{"checkpoint":1}`, 409, `"busy"`)
+		time.Sleep(3 * time.Minute)
+		equal(t, "calls", s.calls(), s.queries)
+		c.expect("questions?thread=t&id="+asked[1].ID, "", 200, `"outcome":{"status":"done"}`)
+	})
+}
+
+func TestAnswerSetsAnEditedThreadGoing(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := asking(t, store)
+		c, in := newClient(t, store, inspect.WithGraphs(g)), pause(t, g, "t")[0]
+		c.expect("edit?thread=t", `{"head":2,"update":{"topic":"x"}}`, 200)
+		c.expect("history?thread=t", "", 200, `"by":"approver"`)
+		c.expect("answer?thread=t&user=someone", answer(in, "true"), 409, "other_user")
+		c.expect("answer?thread=t&user=approver", answer(in, "true"), 200)
+		synctest.Wait()
+		equal(t, "status", summary(t, store, "t").Status, checkpoint.Done)
 	})
 }
 
@@ -80,6 +100,7 @@ func TestCloseStopsRuns(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			c, store, _, asked := slow(t, took)
 			c.expect("answer?thread=t", answer(asked[0], accept), 200)
+			synctest.Wait()
 			began := time.Now()
 			c.h.Close()
 			if d := time.Since(began); d > 6*time.Second {
@@ -154,11 +175,11 @@ func TestExpiredApproval(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, s := checkpoint.NewMemory(), &searcher{queries: []string{`{}`}, timeout: time.Hour}
 		g := searching(t, store, s)
-		c, in := newClient(t, store, inspect.WithGraphs(g)), pause(t, g, "t")[0]
+		c, in := newClient(t, store), pause(t, g, "t")[0]
 		time.Sleep(2 * time.Hour)
 		c.expect("inbox", "", 200, `"expired":true`)
 		c.expect("answer?thread=t", answer(in, accept), 409, `"expired"`)
-		c.expect("resume?thread=t", "{}", 200)
+		c = newClient(t, store, inspect.WithGraphs(g)) // Its runner acts on the deadline.
 		synctest.Wait()
 		c.expect("answer?thread=t", answer(in, accept), 409, `"expired"`)
 		c.expect("audit?thread=t", "", 200, `"action":"expire"`)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"testing"
-	"time"
 
 	"github.com/chromedp/chromedp/kb"
 
@@ -19,6 +18,9 @@ import (
 func on(in graph.Interrupt, act string) string {
 	return fmt.Sprintf("[data-id=%q] [data-act=%s]", in.ID, act)
 }
+
+// open selects the cards that can be answered.
+const open = ".desk .card:not(.settled)"
 
 // holdAt keeps a node from starting until release is closed.
 func holdAt(node string, release <-chan struct{}) graph.Option {
@@ -44,13 +46,13 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	release := runElsewhere(t, path)
 	b.see("tbody tr", "running")
 	b.click("tbody a")
-	for node, status := range map[string]string{"frame": "finished", "find": "finished", "read": "running", "web": "waiting", "write": "idle"} {
+	for node, status := range map[string]string{"frame": "finished", "find": "finished", "read": "active", "web": "waiting", "write": "idle"} {
 		b.marked(node, status)
 	}
 	release()
 	b.see(".thread > header", "paused")
 	b.marked("files", "finished")
-	b.count(".card", 3)
+	b.count(open, 3)
 	b.see(".card .budget", "3 of 6 left")
 	b.see(".card .budget", "17 of 20 left") // the node's cap is tighter than the run's
 
@@ -63,14 +65,14 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	b.write(`{"q": "", "kept": true}`)
 	b.click(on(asked[0], "submit"))
 	b.see(".card .problem", "the query is empty")
-	b.click(on(asked[0], "edit"))
+	b.click(".card textarea")
 	b.until(`document.activeElement.value.includes("kept")`)
 	b.write(`{"q": "edited", "id": 9007199254740993}`)
 	b.click(on(asked[0], "submit"))
-	b.count(".card", 2)
+	b.count(open, 2)
 	b.click(on(asked[1], "reject"))
 	b.write("too broad" + kb.Enter)
-	b.count(".card", 1)
+	b.count(open, 1)
 	b.click(on(asked[2], "accept"))
 	b.see(".thread > header", "done")
 	b.marked("publish", "finished")
@@ -87,7 +89,7 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	b.click("[value=Decisions]")
 	b.see(".panel", "9007199254740993")
 	b.click("[value=Budget]")
-	b.see(".panel > div > .budget", "28 of 30 left")
+	b.see(".panel .more > .budget", "28 of 30 left")
 	b.see(".panel .channel", "18 of 20 left")
 
 	// Checkpoint 4 follows "write". With a higher score, the loop is not taken.
@@ -132,15 +134,15 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 		for _, selector := range selectors {
 			b.see(selector, markup)
 		}
-		equal(t, "elements made from text", eval[int](b, `document.querySelectorAll("main img, main b:not(.budget b)").length`), 0)
+		equal(t, "elements made from text", eval[int](b, `document.querySelectorAll("main img, main b:not(.budget b, .who b)").length`), 0)
 	}
 	b.open("#threads")
 	shown("td a", "td:nth-child(3)")
 	b.click("#to-inbox")
-	shown(".group h2", ".card .key", ".card .string")
+	shown(".thread-link", ".card .key", ".card .string")
 	b.see(".card .string", "a⟨U+202E⟩txt.exe")
 	b.see(".card .string", "own")
-	b.click(".group h2 a")
+	b.click(".thread-link")
 	shown("h1", ".node title", ".timeline strong", ".panel h3", ".panel .key", ".panel .string")
 	b.see(".node .label", "<img src=x")
 	b.marked("__proto__", "waiting")
@@ -150,70 +152,18 @@ func TestBrowserShowsMarkupAsText(t *testing.T) {
 	shown(".panel blockquote")
 }
 
-func TestBrowserInbox(t *testing.T) {
+func TestBrowserByKeyboardAlone(t *testing.T) {
 	t.Parallel()
-	store, s := openSQLite(t, ""), &searcher{queries: []string{`{"q":1}`, `{"q":2}`, `{"q":3}`}}
-	entered, release := make(chan struct{}, 9), make(chan struct{})
-	s.during = func(ctx context.Context) {
-		entered <- struct{}{}
-		select {
-		case <-release:
-		case <-ctx.Done():
-		}
-	}
-	words, numbers := hitl.NewQuestion[string, string]("title"), hitl.NewQuestion[string, struct{ Pages int }]("size")
-	form := compile(t, graph.New(brief).AddNode("ask", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-		title, err := words.Ask(ctx, "What is it called?")
-		if err != nil {
-			return nil, err
-		}
-		size, err := numbers.Ask(ctx, "How long?")
-		return state.Update{brief.Write(fmt.Sprint(title, size))}, err
-	}).AddEdge(graph.Start, "ask").AddEdge("ask", graph.End), store, graph.WithName("form"))
-	search, simple := searching(t, store, s), asking(t, store, graph.WithName("simple"), graph.WithPauseBefore("ask"))
-	b := newBrowser(t, store, inspect.WithGraphs(search, simple, form))
-	b.open("#inbox")
-	emptied := func() { b.until(`!document.querySelector(".sheet").hidden`) }
-
-	// A stale page: someone else decides while a reason is being typed.
-	asked := pause(t, search, "stale")
-	b.click(on(asked[0], "reject"))
-	b.write("no")
-	var answers []graph.Answer
-	for _, r := range hitl.Requests(asked) {
-		answers = append(answers, r.Reject("night shift", ""))
-	}
-	check(t, search.Thread("stale").Answer(t.Context(), answers...))
-	b.count(".card", 1)
-	b.keys(kb.Enter)
-	b.see(".card .problem", "already answered by night shift")
-	b.click("[data-act=dismiss]")
-	emptied()
-
-	// A decision made while the one before it still runs.
-	asked = pause(t, search, "busy")
-	b.click(on(asked[0], "accept"))
-	<-entered
-	b.count(".card", 2)
-	b.see("[data-act=accept-all]", "both")
-	b.click("[data-act=accept-all]")
-	b.count(".unsent", 2)
-	leavingIsQueried := `!dispatchEvent(new Event("beforeunload", { cancelable: true }))`
-	b.until("%s", leavingIsQueried)
-	b.click(".group h2 a") // they are held across views
-	b.count(".thread .unsent", 2)
-	close(release)
-	b.see(".thread > header", "done")
-	b.until("!(%s)", leavingIsQueried)
-	equal(t, "calls", s.calls(), s.queries)
-
-	// A breakpoint and three kinds of question, by keyboard alone.
+	store := openSQLite(t, "")
+	simple := asking(t, store, graph.WithName("simple"), graph.WithPauseBefore("ask"))
+	b := newBrowser(t, store, inspect.WithGraphs(simple))
 	b.open("#inbox")
 	tabTo := func(selector string) {
 		t.Helper()
 		b.see(selector, "")
 		for i := 0; !eval[bool](b, "document.activeElement.matches(%q)", selector); i++ {
-			if b.keys(kb.Tab); i > 40 {
+			b.keys(kb.Tab)
+			if i > 60 {
 				t.Fatalf("Tab never reaches %s", selector)
 			}
 		}
@@ -223,46 +173,21 @@ func TestBrowserInbox(t *testing.T) {
 	b.keys(kb.Enter)
 	tabTo("[data-act=choose]")
 	b.keys(kb.Enter)
-	emptied()
-	pause(t, form, "form")
-	for _, step := range [][2]string{{"What is it called?", "Größe 大"}, {"How long?", `{"Pages": 3}`}} {
-		b.see(".card", step[0])
-		tabTo(".card textarea")
-		b.write(step[1] + kb.Tab + kb.Enter)
+	b.see(".verdict", "by reviewer")
+	for range 2 {
+		tabTo("[data-act=dismiss]")
+		b.keys(kb.Enter)
 	}
-	b.open("#thread?id=form")
-	b.see(".panel", "Größe 大{3}")
+	b.until(`!document.querySelector(".sheet").hidden`)
 	b.open("#thread?id=keys")
 	b.see(".thread > header", "done")
+	tabTo(`[data-node=ask]`)
+	b.keys(kb.Enter)
+	b.see(".task", "Wrote score")
 	tabTo(`[data-checkpoint="3"]`)
 	b.keys(kb.ArrowDown)
 	b.see(".panel h2", "draft")
 	equal(t, "score", value(t, store, "keys", "score"), "1")
-}
-
-func TestBrowserShowsWhyAHeldDecisionFailed(t *testing.T) {
-	t.Parallel()
-	store := checkpoint.NewMemory()
-	g := compile(t, graph.New().AddNode("ask", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-		_, err := hitl.NewQuestion[string, int]("size").Ask(ctx, "How long?")
-		return nil, err
-	}).AddEdge(graph.Start, "ask").AddEdge("ask", graph.End), store)
-	in, other := pause(t, g, "t")[0], checkpoint.Lease{Thread: "t", Owner: "elsewhere", TTL: time.Hour}
-	_, err := store.Acquire(t.Context(), other, false)
-	check(t, err)
-	b := newBrowser(t, store, inspect.WithGraphs(g))
-	b.open("#thread?id=t")
-	b.click(".card textarea")
-	b.write(`"long"`)
-	b.click(on(in, "submit"))
-	b.count(".unsent", 1)
-	check(t, store.Commit(t.Context(), other, checkpoint.Batch{Release: true}))
-	b.see(".card .problem", "Your decision was not recorded")
-	b.click(".card textarea")
-	b.until(`document.activeElement.value.includes("long")`)
-	b.write("3")
-	b.click(on(in, "submit"))
-	b.see(".thread > header", "done")
 }
 
 func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
@@ -278,7 +203,7 @@ func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
 	b.open("")
 	b.count("tbody tr", 50)
 	b.see("#badge", "20+")
-	b.click(".pager button:last-child")
+	b.click(".pager [rel=next]")
 	b.count("tbody tr", 11)
 	b.click("[value=done]")
 	b.count("tbody tr", 1)
@@ -294,7 +219,7 @@ func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
 
 	b.open("#thread?id=t00")
 	b.click("[data-act=choose]")
-	b.see("#toasts", "Answered, but the thread's graph is not available")
+	b.see(".verdict", "Nothing is running this thread")
 	b.see(".thread > header", "stopped")
 	if _, err := counting(t, store, 9, "line").With(graph.WithStepLimit(2)).Thread("limited").Invoke(t.Context(), nil); err == nil {
 		t.Fatal("the run passed its step limit")

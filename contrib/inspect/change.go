@@ -1,12 +1,11 @@
 package inspect
 
 import (
-	"context"
 	"encoding/json"
 	"fmt"
 
-	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
 )
 
 // seen is part of every change but an answer, which its interrupt's ID pins.
@@ -15,70 +14,65 @@ type seen struct {
 	Head int64 `json:"head"`
 }
 
-// change calls try once the thread is free, if it is still as the user saw it.
-func (h *Handler) change(r *request, t *graph.StoredThread, what string, body seen, try func(context.Context) error) error {
-	err := whileBusy(r.Context(), func(ctx context.Context) error {
-		s, err := t.Summary(ctx)
-		if err != nil {
-			return err
-		}
-		if body.Head != 0 && body.Head != s.Checkpoint {
-			return errStale
-		}
-		if s.Leased { // its runner could commit and leave before try begins
-			return fmt.Errorf("thread %q: %w", t.ID(), checkpoint.ErrBusy)
-		}
-		return try(ctx)
-	})
+func (s seen) terms(r *request) []graph.ChangeOption {
+	return []graph.ChangeOption{graph.By(r.user.Name), graph.IfAt(s.Head)}
+}
+
+// logged logs who changed a thread, unless the change failed. It returns err.
+func (h *Handler) logged(r *request, what string, err error) error {
 	if err == nil {
-		h.log.InfoContext(r.Context(), "inspect: thread "+what, "thread", t.ID(), "user", r.user.Name)
+		h.log.InfoContext(r.Context(), "inspect: thread "+what, "thread", r.URL.Query().Get("thread"), "user", r.user.Name)
 	}
 	return err
 }
 
-func (h *Handler) postResume(r *request, body seen) (outcome, error) {
-	t, s, err := r.summary()
+func (h *Handler) subject(r *request) (subject, error) {
+	_, s, err := r.summary()
 	if err != nil {
-		return outcome{}, err
+		return subject{}, err
 	}
-	resume, err := h.launcher(r.Context(), s.Thread)
-	if err != nil {
-		return outcome{}, err
-	}
-	return outcome{Resumed: true}, h.change(r, t, "resumed", body, func(ctx context.Context) error { return resume(ctx) })
+	return h.subjectOf(r.Context(), s)
 }
 
 type editBody struct {
 	seen
 	Update json.RawMessage `json:"update"`
+	// As, if set, is the node of the last superstep, whose routing is then done again.
+	As string `json:"as"`
+}
+
+// An edit is an update that has been checked.
+type edit struct {
+	subject
+	update state.Update
+	as     string
+}
+
+func (h *Handler) prepareEdit(r *request, body editBody) (edit, error) {
+	found, err := h.subject(r)
+	if err != nil {
+		return edit{}, err
+	}
+	update, err := found.graph.ParseEdit(body.Update)
+	if err == nil && len(update) == 0 {
+		err = fmt.Errorf("%w: the update writes no channel", errRequest)
+	}
+	return edit{found, update, body.As}, err
+}
+
+func (e edit) apply(r *request, at seen) error {
+	if e.as != "" {
+		return e.Update(r.Context(), e.as, e.update, at.terms(r)...)
+	}
+	return e.Edit(r.Context(), e.update, at.terms(r)...)
 }
 
 func (h *Handler) postEdit(r *request, body editBody) (outcome, error) {
-	t, s, err := r.summary()
+	e, err := h.prepareEdit(r, body)
 	if err != nil {
 		return outcome{}, err
 	}
-	edit, err := h.editor(r.Context(), s.Thread, body.Update)
-	if err != nil {
-		return outcome{}, err
-	}
-	return outcome{}, h.change(r, t, "edited", body.seen, edit)
-}
-
-// editor checks an update, and returns the func that applies it.
-func (h *Handler) editor(ctx context.Context, t checkpoint.Thread, data json.RawMessage) (func(context.Context) error, error) {
-	g, err := h.graphOf(ctx, t)
-	if err != nil {
-		return nil, err
-	}
-	update, err := g.ParseEdit(data)
-	if err != nil {
-		return nil, err
-	}
-	if len(update) == 0 {
-		return nil, fmt.Errorf("%w: the update writes no channel", errRequest)
-	}
-	return func(ctx context.Context) error { return g.Thread(t.ID).Edit(ctx, update) }, nil
+	return outcome{}, h.logged(r, "edited", e.apply(r, body.seen))
 }
 
 type forkBody struct {
@@ -89,25 +83,56 @@ type forkBody struct {
 // postFork forks, and then applies the update if there is one. The update is
 // checked first, so that a typing mistake leaves no fork behind.
 func (h *Handler) postFork(r *request, body forkBody) (outcome, error) {
-	t, s, err := r.summary()
+	t, err := r.history()
 	if err != nil {
 		return outcome{}, err
 	}
 	if body.Checkpoint <= 0 {
 		return outcome{}, fmt.Errorf("%w: give the checkpoint to fork from", errRequest)
 	}
-	var edit func(context.Context) error
-	if body.Update != nil && string(body.Update) != "null" {
-		if edit, err = h.editor(r.Context(), s.Thread, body.Update); err != nil {
-			return outcome{}, err
-		}
+	fork := func() error { return h.logged(r, "forked", t.Fork(r.Context(), body.Checkpoint, body.terms(r)...)) }
+	if body.Update == nil || string(body.Update) == "null" {
+		return outcome{}, fork()
 	}
-	err = h.change(r, t, "forked", body.seen, func(ctx context.Context) error { return t.Fork(ctx, body.Checkpoint) })
-	if err != nil || edit == nil {
+	e, err := h.prepareEdit(r, body.editBody)
+	if err != nil {
 		return outcome{}, err
 	}
-	if err := h.change(r, t, "edited", seen{}, edit); err != nil {
+	if err := fork(); err != nil {
+		return outcome{}, err
+	}
+	var forked seen
+	if body.Head != 0 {
+		forked.Head = body.Head + 1
+	}
+	if err := h.logged(r, "edited", e.apply(r, forked)); err != nil {
 		return outcome{}, fmt.Errorf("the thread was forked, but not edited: %w", err)
 	}
 	return outcome{}, nil
+}
+
+type skipBody struct {
+	seen
+	Task string `json:"task"`
+}
+
+func (h *Handler) postSkip(r *request, body skipBody) (outcome, error) {
+	found, err := h.subject(r)
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{}, h.logged(r, "skipped a task", found.Skip(r.Context(), body.Task, body.terms(r)...))
+}
+
+type resendBody struct {
+	skipBody
+	Update json.RawMessage `json:"update"`
+}
+
+func (h *Handler) postResend(r *request, body resendBody) (outcome, error) {
+	e, err := h.prepareEdit(r, editBody{Update: body.Update})
+	if err != nil {
+		return outcome{}, err
+	}
+	return outcome{}, h.logged(r, "mended a Send", e.Resend(r.Context(), body.Task, e.update, body.terms(r)...))
 }

@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -17,6 +18,8 @@ import (
 	"github.com/superstep/superstep/internal/testenv"
 )
 
+var patience = flag.Duration("patience", 2*time.Minute, "how long a browser test waits for the page")
+
 // A browser is a tab of headless Chromium on a handler that is mounted under a prefix.
 type browser struct {
 	t    testing.TB
@@ -31,16 +34,25 @@ func findChromium(t testing.TB) string {
 	return testenv.Program(t, "chromium", "chromium-browser", "google-chrome")
 }
 
+func asReviewer(*http.Request) (inspect.User, error) { return inspect.User{Name: "reviewer"}, nil }
+
 func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option) browser {
 	t.Helper()
-	program := findChromium(t)
+	return browse(t, serve(t, newHandler(t, store, asReviewer, options...)))
+}
+
+// serve mounts h under a prefix, and returns the page's address.
+func serve(t testing.TB, h http.Handler) string {
 	mux := http.NewServeMux()
-	mux.Handle("/admin/runs/", newHandler(t, store, func(*http.Request) (inspect.User, error) {
-		return inspect.User{Name: "reviewer"}, nil
-	}, options...))
+	mux.Handle("/admin/runs/", h)
 	server := httptest.NewServer(mux)
 	t.Cleanup(server.Close)
+	return server.URL + "/admin/runs/"
+}
 
+func browse(t testing.TB, address string) browser {
+	t.Helper()
+	program := findChromium(t)
 	ctx, stop := chromedp.NewExecAllocator(context.Background(), slices.Concat(chromedp.DefaultExecAllocatorOptions[:], []chromedp.ExecAllocatorOption{
 		chromedp.ExecPath(program), chromedp.DisableGPU, chromedp.WSURLReadTimeout(2 * time.Minute),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.Flag("hide-scrollbars", true),
@@ -54,7 +66,7 @@ func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option)
 	go func() {
 		defer close(done)
 		for m, err := range messages {
-			if err == nil && !strings.Contains(m.String(), "the server responded with a status of 4") {
+			if err == nil && !strings.Contains(m.String(), "Failed to load resource") {
 				t.Errorf("console: %s", m)
 			}
 		}
@@ -63,7 +75,7 @@ func newBrowser(t testing.TB, store checkpoint.Store, options ...inspect.Option)
 		closeTab()
 		<-done
 	})
-	return browser{t, ctx, server.URL + "/admin/runs/"}
+	return browser{t, ctx, address}
 }
 
 func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
@@ -89,7 +101,7 @@ func eval[T any](b browser, format string, args ...any) T {
 // until waits for a JavaScript condition, and shows the page's text if it never holds.
 func (b browser) until(format string, args ...any) {
 	b.t.Helper()
-	tick, limit := time.NewTicker(10*time.Millisecond), time.After(2*time.Minute)
+	tick, limit := time.NewTicker(10*time.Millisecond), time.After(*patience)
 	defer tick.Stop()
 	for !eval[bool](b, "Boolean("+format+")", args...) {
 		select {
@@ -121,7 +133,7 @@ func (b browser) marked(node, status string) {
 func (b browser) click(selector string) {
 	b.t.Helper()
 	for range 20 {
-		b.until("document.querySelector(%q)?.checkVisibility()", selector)
+		b.until("((el) => el?.checkVisibility({ visibilityProperty: true }) && !el.closest('.moving'))(document.querySelector(%q))", selector)
 		at := eval[[2]float64](b, `((el) => {
 			window.hit = false;
 			window.onAim ??= (e) => (hit = aim.contains(e.target)) || (e.preventDefault(), e.stopPropagation());

@@ -6,6 +6,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -17,6 +18,7 @@ var (
 	errTooLarge  = errors.New("the request is too large")
 	errStale     = errors.New("the thread has moved on since this page was loaded; look again, then retry")
 	errNoGraph   = errors.New("the thread's graph is not available")
+	errOtherUser = errors.New("someone else has signed in since this page was loaded, so nothing was done")
 	errInternal  = errors.New("the server failed; its log says why")
 	errClosed    = errors.New("the server is shutting down")
 )
@@ -38,6 +40,12 @@ func classify(err error) (status int, code string) {
 		{errNotJSON, http.StatusUnsupportedMediaType, "not_json"},
 		{errTooLarge, http.StatusRequestEntityTooLarge, "too_large"},
 		{errStale, http.StatusConflict, "stale"},
+		{graph.ErrMovedOn, http.StatusConflict, "stale"},
+		{errOtherUser, http.StatusConflict, "other_user"},
+		{runner.ErrUnknownGraph, http.StatusConflict, "no_graph"},
+		{runner.ErrQueueFull, http.StatusTooManyRequests, "queue_full"},
+		{runner.ErrShutdown, http.StatusServiceUnavailable, "closed"},
+		{graph.ErrUnknownNode, http.StatusBadRequest, "bad_request"},
 		{errNoGraph, http.StatusConflict, "no_graph"},
 		{errClosed, http.StatusServiceUnavailable, "closed"},
 		{graph.ErrAnswered, http.StatusConflict, "already_answered"},

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/netip"
@@ -11,7 +12,7 @@ import (
 
 // policy lets the page load its own files and call its own API, and makes the
 // browser refuse any string as markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
+const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; connect-src 'self'; " +
 	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
 
 func protect(header http.Header) {
@@ -33,6 +34,9 @@ func (h *Handler) admit(r *http.Request) (User, error) {
 	user, err := h.authorize(r)
 	if err != nil {
 		h.log.DebugContext(r.Context(), "inspect: request refused", "error", err)
+		if errors.Is(err, errOldAddress) {
+			return User{}, fmt.Errorf("%w: %w", errForbidden, errOldAddress)
+		}
 		return User{}, fmt.Errorf("%w: you are not signed in, or may not see this page", errForbidden)
 	}
 	if user.Name == "" {

@@ -19,7 +19,8 @@ import (
 
 // bodies has a valid body for each route that takes one.
 func bodies(in graph.Interrupt) map[string]string {
-	return map[string]string{"answer": answer(in, "true"), "resume": "{}", "edit": `{"update":{"topic":"x"}}`, "fork": `{"checkpoint":1}`}
+	return map[string]string{"answer": answer(in, "true"), "resume": "{}", "edit": `{"update":{"topic":"x"}}`, "fork": `{"checkpoint":1}`,
+		"start": `{"input":{}}`, "cancel": `{"run":1}`, "skip": `{"task":"x"}`, "resend": `{"task":"x","update":{"topic":"x"}}`}
 }
 
 func TestEveryRouteRefusesAnUnauthorisedRequest(t *testing.T) {
@@ -51,7 +52,7 @@ func TestEveryRouteRefusesAnUnauthorisedRequest(t *testing.T) {
 			spoilers["same-site"] = func(r *http.Request) { r.Header.Set("Sec-Fetch-Site", "same-site") }
 			spoilers["other port"] = func(r *http.Request) { r.Header.Set("Origin", "http://localhost:9") }
 		}
-		if !strings.Contains(route, "/") && !slices.Contains([]string{"user", "threads", "inbox", "absent"}, route) {
+		if !strings.Contains(route, "/") && !slices.Contains([]string{"user", "threads", "inbox", "decisions", "graphs", "schedules", "absent"}, route) {
 			spoilers["other tenant"] = func(r *http.Request) { r.Header.Set("X-User", `{"name":"guest","prefix":"other/"}`) }
 		}
 		for name, spoil := range spoilers {

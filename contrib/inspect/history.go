@@ -11,10 +11,31 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// An entry is a checkpoint without the values of its changes, which may be large.
+// An entry is a checkpoint without its tasks and values, which may be large.
 type entry struct {
 	graph.Checkpoint
 	Changed []string `json:"changed,omitzero"`
+	Said    string   `json:"said,omitzero"`   // the start of the last message that it added
+	Errors  int      `json:"errors,omitzero"` // its tasks in which an attempt failed
+}
+
+func entryOf(c graph.Checkpoint) entry {
+	var e entry
+	for _, change := range c.Changes {
+		e.Changed = append(e.Changed, change.Channel)
+		if messages := messagesIn(change.Value); len(messages) > 0 {
+			e.Said = fmt.Sprintf("%.120s", messages[len(messages)-1].Text)
+		}
+	}
+	for _, t := range c.Tasks {
+		if t.Error != "" {
+			e.Errors++
+		}
+	}
+	c.Changes, c.Tasks, c.Sends = nil, nil, nil
+	c.Next = slices.Compact(c.Next)
+	e.Checkpoint, e.Changed = c, slices.Compact(e.Changed)
+	return e
 }
 
 type historyPage struct {
@@ -24,7 +45,11 @@ type historyPage struct {
 
 func (h *Handler) getHistory(r *request) (historyPage, error) {
 	p := historyPage{Checkpoints: []entry{}}
-	t, before, limit, err := r.backwards()
+	t, err := r.history()
+	if err != nil {
+		return p, err
+	}
+	before, limit, err := r.bounds()
 	if err != nil {
 		return p, err
 	}
@@ -36,12 +61,7 @@ func (h *Handler) getHistory(r *request) (historyPage, error) {
 			p.Next = p.Checkpoints[limit-1].ID
 			break
 		}
-		var changed []string
-		for _, change := range c.Changes {
-			changed = append(changed, change.Channel)
-		}
-		c.Changes, c.Next = nil, slices.Compact(c.Next)
-		p.Checkpoints = append(p.Checkpoints, entry{c, slices.Compact(changed)})
+		p.Checkpoints = append(p.Checkpoints, entryOf(c))
 	}
 	return p, nil
 }
@@ -53,23 +73,29 @@ type checkpointView struct {
 	Before map[string]json.RawMessage `json:"before"`
 }
 
-func (h *Handler) getCheckpoint(r *request) (v checkpointView, err error) {
-	t, c, err := r.checkpoint()
+func (h *Handler) getCheckpoint(r *request) (checkpointView, error) {
+	v := checkpointView{Before: map[string]json.RawMessage{}}
+	t, err := r.history()
 	if err != nil {
 		return v, err
 	}
-	v = checkpointView{Checkpoint: c, Before: map[string]json.RawMessage{}}
-	if v.Values, err = t.Values(r.Context(), c.ID); err != nil {
+	id, err := r.number("checkpoint")
+	if err != nil {
 		return v, err
 	}
-	if c.Parent == 0 || !slices.ContainsFunc(c.Changes, overwrites) {
+	v.Checkpoint, err = checkpointAt(r.Context(), t, id)
+	if err != nil {
+		return v, err
+	}
+	v.Values, err = t.Values(r.Context(), v.ID)
+	if err != nil || v.Parent == 0 || !slices.ContainsFunc(v.Changes, overwrites) {
+		return v, err
+	}
+	old, err := t.Values(r.Context(), v.Parent)
+	if errors.Is(err, checkpoint.ErrNotFound) { // It was pruned.
 		return v, nil
 	}
-	old, err := t.Values(r.Context(), c.Parent)
-	if errors.Is(err, checkpoint.ErrNotFound) { // pruned
-		return v, nil
-	}
-	for _, change := range c.Changes {
+	for _, change := range v.Changes {
 		if was, ok := old[change.Channel]; ok && overwrites(change) {
 			v.Before[change.Channel] = was
 		}
@@ -79,88 +105,53 @@ func (h *Handler) getCheckpoint(r *request) (v checkpointView, err error) {
 
 func overwrites(c graph.Change) bool { return c.Op != "append" }
 
-// checkpoint returns the one that the request names, or else the latest.
-func (r *request) checkpoint() (*graph.StoredThread, graph.Checkpoint, error) {
-	t, err := r.thread()
-	if err != nil {
-		return nil, graph.Checkpoint{}, err
-	}
-	id, err := r.number("checkpoint")
-	if err != nil {
-		return nil, graph.Checkpoint{}, err
-	}
+// checkpointAt returns one checkpoint, or the latest if id is 0.
+func checkpointAt(ctx context.Context, t *graph.StoredThread, id int64) (graph.Checkpoint, error) {
 	before := id + 1
 	if id == 0 {
 		before = 0
 	}
-	for c, err := range t.History(r.Context(), before) {
+	for c, err := range t.History(ctx, before) {
 		if err != nil || id == 0 || c.ID == id {
-			return t, c, err
+			return c, err
 		}
 		break
 	}
-	return nil, graph.Checkpoint{}, fmt.Errorf("thread %q: checkpoint %d: %w", t.ID(), id, checkpoint.ErrNotFound)
+	return graph.Checkpoint{}, fmt.Errorf("thread %q: checkpoint %d: %w", t.ID(), id, checkpoint.ErrNotFound)
 }
 
-// A trail is the way that a run took to a checkpoint, on that checkpoint's branch.
-type trail struct {
-	Ran map[string]int `json:"ran"` // the steps in which each node ran
-	// Hops are the distinct pairs of what a step ran and what it scheduled.
-	Hops []hop `json:"hops"`
-	// Since, if set, is the ancestor after which the trail begins. A page that
-	// follows a long run thus reads each step once.
-	Since int64 `json:"since,omitzero"`
+// A viewpoint is the checkpoint from which a request looks at one of a thread's graphs.
+type viewpoint struct {
+	root       *graph.StoredThread
+	place      place
+	summary    graph.Summary
+	checkpoint int64
 }
 
-type hop struct {
-	From []string `json:"from"`
-	To   []string `json:"to"`
-}
+func (v viewpoint) latest() bool { return v.checkpoint == v.summary.Checkpoint }
 
-func (h *Handler) getTrail(r *request) (trail, error) {
-	t, last, err := r.checkpoint()
+func (r *request) viewpoint() (v viewpoint, err error) {
+	v.root, err = r.thread()
 	if err != nil {
-		return trail{}, err
+		return v, err
 	}
-	since, err := r.number("since")
+	t, s, err := r.summary()
 	if err != nil {
-		return trail{}, err
+		return v, err
 	}
-	return walk(r.Context(), t, last.ID, since)
-}
-
-func walk(ctx context.Context, t *graph.StoredThread, want, since int64) (trail, error) {
-	tr, seen := trail{Ran: map[string]int{}, Hops: []hop{}}, map[string]bool{}
-	for c, err := range t.History(ctx, want+1) {
-		if err != nil {
-			return tr, err
-		}
-		if c.ID > want { // on another branch
-			continue
-		}
-		if c.ID < want { // the rest was pruned
-			break
-		}
-		if c.ID == since {
-			tr.Since = since
-			break
-		}
-		for _, node := range c.Ran {
-			tr.Ran[node]++
-		}
-		step := hop{c.Ran, slices.Compact(c.Next)}
-		if c.Kind == "input" {
-			step.From = []string{graph.Start}
-		}
-		if len(step.To) == 0 {
-			step.To = []string{graph.End}
-		}
-		if key := fmt.Sprintf("%q", step); len(step.From) > 0 && !seen[key] {
-			seen[key], tr.Hops = true, append(tr.Hops, step)
-		}
-		if want = c.Parent; c.Kind == "input" {
-			break
-		}
+	v.summary = s
+	if len(s.Inside) > 0 {
+		v.place.in = s.Inside[len(s.Inside)-1].ID
 	}
-	return tr, nil
+	v.checkpoint, err = r.number("checkpoint")
+	if err != nil {
+		return v, err
+	}
+	if v.checkpoint == 0 {
+		v.checkpoint = s.Checkpoint
+	}
+	if !v.latest() {
+		_, err = checkpointAt(r.Context(), t, v.checkpoint)
+	}
+	return v, err
 }

@@ -29,28 +29,45 @@ func (h *Handler) getInbox(r *request) (page[threadView], error) {
 			return p, err
 		}
 		for i, t := range candidates {
-			s, err := graph.Stored(h.store, t.ID).Summary(r.Context())
-			switch {
-			case errors.Is(err, checkpoint.ErrNotFound): // deleted meanwhile
-			case errors.Is(err, checkpoint.ErrFormat): // it must not hide the others
-				p.Threads = append(p.Threads, threadView{Summary: graph.Summary{Thread: t}, Problem: err.Error()})
-			case err != nil:
+			v, err := h.inboxEntry(r.Context(), t)
+			if err != nil {
 				return p, err
-			case len(s.Interrupts)+len(s.Breakpoints) > 0:
-				s.Tasks, s.Next = nil, nil
-				p.Threads = append(p.Threads, viewOf(s))
 			}
-			if q.After = t.ID; len(p.Threads) == q.Limit && (more || i < len(candidates)-1) {
+			if v != nil {
+				p.Threads = append(p.Threads, *v)
+			}
+			q.After = t.ID
+			if len(p.Threads) == q.Limit && (more || i < len(candidates)-1) {
 				p.Next = t.ID
 				return p, nil
 			}
 		}
-		if scanned += len(candidates); !more {
+		scanned += len(candidates)
+		if !more {
 			return p, nil
 		}
 	}
 	p.Next = q.After
 	return p, nil
+}
+
+// inboxEntry returns nil if the thread needs no one.
+func (h *Handler) inboxEntry(ctx context.Context, t checkpoint.Thread) (*threadView, error) {
+	s, err := graph.Stored(h.store, t.ID).Summary(ctx)
+	switch {
+	case errors.Is(err, checkpoint.ErrNotFound): // It has been deleted since it was listed.
+		return nil, nil
+	case errors.Is(err, checkpoint.ErrFormat): // It must not hide the others.
+		return &threadView{Summary: graph.Summary{Thread: t}, Problem: err.Error()}, nil
+	case err != nil:
+		return nil, err
+	}
+	s.Tasks, s.Next = nil, nil
+	v, err := h.viewOf(ctx, s)
+	if err != nil || v.Waiting+len(v.Breakpoints) == 0 && !v.Stalled {
+		return nil, err
+	}
+	return &v, nil
 }
 
 // listUnfinished returns the next few unfinished threads, in order of ID.

@@ -1,13 +1,17 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"strings"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 )
 
 // An Option configures a [Handler].
@@ -23,14 +27,15 @@ func WithGraphs(graphs ...*graph.Graph) Option {
 			if g == nil {
 				return invalid("a graph is nil")
 			}
-			name := g.Topology().Name
+			name := cmp.Or(g.Name(), runner.Unnamed)
 			if byName[name] != nil {
 				return invalid("two graphs are named %q; give each its own name with graph.WithName", name)
 			}
 			byName[name] = g
 		}
+		h.graphs = slices.Clone(graphs)
 		return WithGraphFunc(func(_ context.Context, t checkpoint.Thread) (*graph.Graph, error) {
-			if g := byName[t.Graph]; g != nil {
+			if g := byName[cmp.Or(t.Graph, runner.Unnamed)]; g != nil {
 				return g, nil
 			}
 			return nil, fmt.Errorf("it was run by a graph named %q, which this server does not have", t.Graph)
@@ -39,8 +44,8 @@ func WithGraphs(graphs ...*graph.Graph) Option {
 }
 
 // WithGraphFunc finds each thread's graph by a func, for a host that builds
-// graphs on demand. It is called when a thread is opened, edited or resumed. If it
-// fails, the page shows its error, and the thread can still be read and answered.
+// graphs on demand. It is called whenever a thread is shown, edited or run, so it should
+// be quick. If it fails, the page shows its error, and the thread can still be read and answered.
 func WithGraphFunc(find func(context.Context, checkpoint.Thread) (*graph.Graph, error)) Option {
 	return func(h *Handler) error {
 		switch {
@@ -100,12 +105,13 @@ func WithLogger(log *slog.Logger) Option {
 	}
 }
 
+func noGraphs(context.Context, checkpoint.Thread) (*graph.Graph, error) {
+	return nil, errors.New("this server was given no graphs")
+}
+
 // graphOf returns the thread's graph, bound to the handler's store so that what
-// is changed is what the page showed. The handler does its own waiting for a busy thread.
+// is changed is what the page showed.
 func (h *Handler) graphOf(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
-	if h.resolve == nil {
-		return nil, fmt.Errorf("%w: this server was given no graphs", errNoGraph)
-	}
 	g, err := h.resolve(ctx, t)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %v", errNoGraph, err) //nolint:errorlint // the cause must not choose the HTTP status
@@ -113,5 +119,5 @@ func (h *Handler) graphOf(ctx context.Context, t checkpoint.Thread) (*graph.Grap
 	if g == nil {
 		return nil, errNoGraph
 	}
-	return g.With(graph.WithCheckpointer(h.store), graph.WithBusyWait(0)), nil
+	return g.With(graph.WithCheckpointer(h.store), graph.WithBusyWait(patience)), nil
 }

@@ -1,6 +1,8 @@
 package inspect
 
 import (
+	"context"
+	"slices"
 	"time"
 
 	"github.com/superstep/superstep/budget"
@@ -30,4 +32,64 @@ func questionOf(in graph.Interrupt) question {
 		q.Approval = &approval{r.Call, r.Number, r.Attempts, r.Doubt, r.Budget}
 	}
 	return q
+}
+
+// A fate is how one question stands. With neither part, it was dropped unanswered.
+type fate struct {
+	Pending *question `json:"pending,omitzero"`
+	Record  *record   `json:"record,omitzero"`
+}
+
+type fateView struct {
+	Thread threadView      `json:"thread"` // without its tasks and questions
+	Fates  map[string]fate `json:"fates"`
+}
+
+// getQuestions says what has become of each question whose "id" is given. The page
+// shows no decision but those that it reads here.
+func (h *Handler) getQuestions(r *request) (fateView, error) {
+	v := fateView{Fates: map[string]fate{}}
+	t, err := r.thread()
+	if err != nil {
+		return v, err
+	}
+	for _, id := range r.URL.Query()["id"] {
+		v.Fates[id] = fate{}
+	}
+	// A question may be answered, or have its answer refused, between two reads. With
+	// the replies read on both sides of the summary, it is found in one of the three.
+	if err := v.addRecords(r.Context(), t); err != nil {
+		return v, err
+	}
+	s, err := t.Summary(r.Context())
+	if err != nil {
+		return v, err
+	}
+	v.Thread, err = h.viewOf(r.Context(), s)
+	if err != nil {
+		return v, err
+	}
+	for _, in := range v.Thread.Summary.Interrupts {
+		if _, wanted := v.Fates[in.ID]; wanted {
+			v.Fates[in.ID] = fate{Pending: new(questionOf(in))}
+		}
+	}
+	v.Thread.Tasks, v.Thread.Interrupts = nil, nil
+	return v, v.addRecords(r.Context(), t)
+}
+
+func (v fateView) addRecords(ctx context.Context, t *graph.StoredThread) error {
+	replies, err := t.Replies(ctx)
+	if err != nil {
+		return err
+	}
+	replies = slices.DeleteFunc(replies, func(reply graph.Reply) bool {
+		f, wanted := v.Fates[reply.ID]
+		return !wanted || f.Pending != nil
+	})
+	records, err := recordsOf(ctx, t, replies)
+	for _, rec := range records {
+		v.Fates[rec.ID] = fate{Record: &rec}
+	}
+	return err
 }

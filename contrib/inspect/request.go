@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,44 +45,71 @@ func (r *request) thread() (*graph.StoredThread, error) {
 	return graph.Stored(r.store, id), nil
 }
 
-// summary returns the request's thread, and where it stands.
-func (r *request) summary() (*graph.StoredThread, graph.Summary, error) {
+// history returns the thread's own graph, or the one inside it that "in" names.
+func (r *request) history() (*graph.StoredThread, error) {
 	t, err := r.thread()
+	if err != nil {
+		return nil, err
+	}
+	in, err := r.text("in")
+	return inside(t, in), err
+}
+
+// summary returns the request's graph, and where it stands. A thread whose first run
+// is still queued has no checkpoint.
+func (r *request) summary() (*graph.StoredThread, graph.Summary, error) {
+	t, err := r.history()
 	if err != nil {
 		return nil, graph.Summary{}, err
 	}
 	s, err := t.Summary(r.Context())
+	if !errors.Is(err, checkpoint.ErrNotFound) {
+		return t, s, err
+	}
+	info, _, missing := r.store.Read(r.Context(), t.ID())
+	switch {
+	case missing != nil || info.Status == "":
+		return t, s, err
+	case info.Status == checkpoint.New:
+		return t, graph.Summary{Thread: info}, nil
+	}
+	s, err = t.Summary(r.Context()) // It may have begun between the two reads.
 	return t, s, err
+}
+
+// run returns the thread, and the checkpoint of the input of one of its runs.
+func (r *request) run() (*graph.StoredThread, int64, error) {
+	t, err := r.thread()
+	if err != nil {
+		return nil, 0, err
+	}
+	run, err := r.number("run")
+	return t, run, err
 }
 
 // query is the only way from a request to a list of threads. A prefix that does
 // not include the user's own is taken to follow it.
-func (r *request) query() (q checkpoint.Query, err error) {
-	if q.Prefix, err = r.text("prefix"); err != nil {
-		return q, err
+func (r *request) query() (checkpoint.Query, error) {
+	prefix, badPrefix := r.text("prefix")
+	search, badSearch := r.text("search")
+	after, badAfter := r.text("after")
+	limit, badLimit := r.limit()
+	if strings.HasPrefix(r.user.Prefix, prefix) {
+		prefix = r.user.Prefix
+	} else if !strings.HasPrefix(prefix, r.user.Prefix) {
+		prefix = r.user.Prefix + prefix
 	}
-	if strings.HasPrefix(r.user.Prefix, q.Prefix) {
-		q.Prefix = r.user.Prefix
-	} else if !strings.HasPrefix(q.Prefix, r.user.Prefix) {
-		q.Prefix = r.user.Prefix + q.Prefix
-	}
-	if q.After, err = r.text("after"); err != nil {
-		return q, err
-	}
-	q.Limit, err = r.limit()
-	return q, err
+	return checkpoint.Query{Prefix: prefix, Contains: search, After: after, Limit: limit}, cmp.Or(badPrefix, badSearch, badAfter, badLimit)
 }
 
-// backwards returns the thread and the bounds of a list that runs newest first.
-func (r *request) backwards() (t *graph.StoredThread, before int64, limit int, err error) {
-	if t, err = r.thread(); err != nil {
-		return nil, 0, 0, err
-	}
-	if before, err = r.number("before"); err != nil {
-		return nil, 0, 0, err
+// bounds returns those of a list that runs newest first.
+func (r *request) bounds() (before int64, limit int, err error) {
+	before, err = r.number("before")
+	if err != nil {
+		return 0, 0, err
 	}
 	limit, err = r.limit()
-	return t, before, limit, err
+	return before, limit, err
 }
 
 // text returns a parameter that could be a thread's ID, or part of one.

@@ -16,7 +16,7 @@ import (
 //go:embed assets
 var assets embed.FS
 
-// An endpoint is one route of the API. What it returns is sent as JSON.
+// An endpoint is one route of the API. What it returns is sent as JSON, unless it is a stream.
 type endpoint struct {
 	method string
 	serve  func(*Handler, *request) (any, error)
@@ -31,7 +31,10 @@ func post[B any](f func(*Handler, *request, B) (outcome, error)) endpoint {
 		if r.user.ReadOnly {
 			return nil, fmt.Errorf("%w: you may look at threads, but not change them", errForbidden)
 		}
-		if h.work.stopping() {
+		if name := r.URL.Query().Get("user"); name != "" && name != r.user.Name {
+			return nil, errOtherUser
+		}
+		if h.open.Err() != nil {
 			return nil, errClosed
 		}
 		var body B
@@ -43,20 +46,34 @@ func post[B any](f func(*Handler, *request, B) (outcome, error)) endpoint {
 }
 
 var endpoints = map[string]endpoint{
-	"user":       get((*Handler).getUser),
-	"threads":    get((*Handler).getThreads),
-	"inbox":      get((*Handler).getInbox),
-	"thread":     get((*Handler).getThread),
-	"graph":      get((*Handler).getGraph),
-	"history":    get((*Handler).getHistory),
-	"checkpoint": get((*Handler).getCheckpoint),
-	"trail":      get((*Handler).getTrail),
-	"audit":      get((*Handler).getAudit),
-	"budget":     get((*Handler).getBudget),
-	"answer":     post((*Handler).postAnswer),
-	"resume":     post((*Handler).postResume),
-	"edit":       post((*Handler).postEdit),
-	"fork":       post((*Handler).postFork),
+	"user":         get((*Handler).getUser),
+	"threads":      get((*Handler).getThreads),
+	"inbox":        get((*Handler).getInbox),
+	"thread":       get((*Handler).getThread),
+	"graph":        get((*Handler).getGraph),
+	"history":      get((*Handler).getHistory),
+	"checkpoint":   get((*Handler).getCheckpoint),
+	"trail":        get((*Handler).getTrail),
+	"audit":        get((*Handler).getAudit),
+	"budget":       get((*Handler).getBudget),
+	"graphs":       get((*Handler).getGraphs),
+	"schedules":    get((*Handler).getSchedules),
+	"decisions":    get((*Handler).getDecisions),
+	"questions":    get((*Handler).getQuestions),
+	"tasks":        get((*Handler).getTasks),
+	"conversation": get((*Handler).getConversation),
+	"turns":        get((*Handler).getTurns),
+	"prompt":       get((*Handler).getPrompt),
+	"runs":         get((*Handler).getRuns),
+	"live":         get((*Handler).getLive),
+	"start":        post((*Handler).postStart),
+	"cancel":       post((*Handler).postCancel),
+	"resend":       post((*Handler).postResend),
+	"skip":         post((*Handler).postSkip),
+	"answer":       post((*Handler).postAnswer),
+	"resume":       post((*Handler).postResume),
+	"edit":         post((*Handler).postEdit),
+	"fork":         post((*Handler).postFork),
 }
 
 // ServeHTTP routes by the last two segments of the path alone, and the page uses
@@ -78,6 +95,10 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if status == http.StatusInternalServerError && user.Prefix != "" { // a tenant is not told the server's paths and hosts
 		err = errInternal
 	}
+	if strings.Contains(r.Header.Get("Accept"), "text/html") { // A person has opened the address.
+		http.Error(w, err.Error(), status)
+		return
+	}
 	_ = send(w, status, problem{code, err.Error()}) // two strings always encode
 }
 
@@ -97,6 +118,10 @@ func (h *Handler) route(w http.ResponseWriter, r *request) error {
 		result, err := e.serve(h, r)
 		if err != nil {
 			return err
+		}
+		if s, ok := result.(stream); ok {
+			s(w)
+			return nil
 		}
 		return send(w, http.StatusOK, result)
 	case name == "":

@@ -15,6 +15,8 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 )
 
+var errOldAddress = errors.New("this address does not work any more; open the one that the server printed when it last started")
+
 // Serve runs the page for one person on this machine, until ctx ends. It then
 // closes the handler, as [Handler.Close] does, and returns nil if all went well.
 //
@@ -30,13 +32,14 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 	h, err := New(store, func(r *http.Request) (User, error) {
 		given, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
-			return User{}, errors.New("the address lacks the token")
+			return User{}, errOldAddress
 		}
 		return User{Name: user}, nil
 	}, options...)
 	if err != nil {
 		return err
 	}
+	defer h.Close()
 	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
 	if err != nil {
 		return fmt.Errorf("inspect: %w; choose another port, or 0 for any free one", err)
@@ -48,6 +51,7 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 		ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelError),
 		// Nodes get the caller's values, as they do in any other run.
 		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) }}
+	server.RegisterOnShutdown(h.close) // Streams would hold up the shutdown.
 	served := make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
 	ready("http://" + listener.Addr().String() + "/" + token + "/")
@@ -63,6 +67,5 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 		}
 		<-served
 	}
-	h.Close()
 	return err
 }

@@ -1,11 +1,16 @@
 package inspect
 
 import (
+	"context"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 )
 
 func (h *Handler) getUser(r *request) (User, error) { return r.user, nil }
@@ -16,65 +21,155 @@ type page[T any] struct {
 	Next    string `json:"next,omitzero"`
 }
 
-// unfinished are the statuses in which a question can be pending: its siblings
-// may still be running, or may have failed or been stopped.
-var unfinished = []checkpoint.Status{checkpoint.Paused, checkpoint.Running, checkpoint.Failed, checkpoint.Stopped}
+// crashed stands for the threads that are running, but that no one holds.
+const crashed checkpoint.Status = "crashed"
 
-func (h *Handler) getThreads(r *request) (page[checkpoint.Thread], error) {
-	p := page[checkpoint.Thread]{Threads: []checkpoint.Thread{}}
+var (
+	// unfinished are the statuses in which a question can be pending: its siblings
+	// may still be running, or may have failed or been stopped.
+	unfinished = []checkpoint.Status{checkpoint.Paused, checkpoint.Running, checkpoint.Failed, checkpoint.Stopped}
+	statuses   = slices.Concat(unfinished, []checkpoint.Status{"", checkpoint.New, checkpoint.Done, crashed})
+	orders     = map[string]checkpoint.Order{"": checkpoint.ByID, "id": checkpoint.ByID, "updated": checkpoint.ByUpdated, "created": checkpoint.ByCreated}
+)
+
+type threadPage struct {
+	page[checkpoint.Thread]
+	// Counts are of all that pass the other filters. Those that crashed are also running.
+	Counts map[checkpoint.Status]int `json:"counts"`
+}
+
+// filters adds to a query what only the list of threads takes.
+func (r *request) filters() (checkpoint.Query, error) {
 	q, err := r.query()
+	if err != nil {
+		return q, err
+	}
+	params := r.URL.Query()
+	q.Status = checkpoint.Status(params.Get("status"))
+	if !slices.Contains(statuses, q.Status) {
+		return q, fmt.Errorf("%w: status must be running, paused, crashed, stopped, failed, done or new, not %.40q", errRequest, q.Status)
+	}
+	order, known := orders[params.Get("order")]
+	if !known || order != checkpoint.ByID && q.After != "" {
+		return q, fmt.Errorf("%w: order must be id, updated or created, and the last two take offset in place of after", errRequest)
+	}
+	offset, err := r.number("offset")
+	if err != nil {
+		return q, err
+	}
+	q.Order, q.Offset = order, int(offset)
+	name, err := r.text("graph")
+	if err != nil {
+		return q, err
+	}
+	if name != "" {
+		q.Graphs = []string{name}
+	}
+	label, err := r.text("label")
+	if label != "" {
+		key, value, _ := strings.Cut(label, "=")
+		q.Labels = map[string]string{key: value}
+	}
+	return q, err
+}
+
+func (h *Handler) getThreads(r *request) (threadPage, error) {
+	var p threadPage
+	q, err := r.filters()
 	if err != nil {
 		return p, err
 	}
-	q.Status = checkpoint.Status(r.URL.Query().Get("status"))
-	if q.Status != "" && q.Status != checkpoint.Done && !slices.Contains(unfinished, q.Status) {
-		return p, fmt.Errorf("%w: status must be running, paused, stopped, failed or done, not %.40q", errRequest, q.Status)
+	all := q
+	all.Status, all.After, all.Offset, all.Limit = "", "", 0, 0
+	counts, err := h.store.Count(r.Context(), all)
+	if err != nil {
+		return p, err
 	}
+	// The store does not index leases, but few threads run at once.
+	all.Status = checkpoint.Running
+	found, err := h.store.List(r.Context(), all)
+	if err != nil {
+		return p, err
+	}
+	found = slices.DeleteFunc(found, func(t checkpoint.Thread) bool { return t.Leased })
+	p.Counts = map[checkpoint.Status]int{crashed: len(found)}
+	maps.Copy(p.Counts, counts)
+
 	limit := q.Limit
-	q.Limit++
-	found, err := h.store.List(r.Context(), q)
+	if q.Status == crashed {
+		found = slices.DeleteFunc(found, func(t checkpoint.Thread) bool { return t.ID <= q.After })
+		found = found[min(q.Offset, len(found)):]
+	} else {
+		q.Limit++
+		found, err = h.store.List(r.Context(), q)
+	}
 	if len(found) > limit {
 		found, p.Next = found[:limit], found[limit-1].ID
 	}
-	p.Threads = append(p.Threads, found...)
+	p.Threads = append([]checkpoint.Thread{}, found...)
 	return p, err
 }
 
 // A threadView is a thread as the page shows it.
 type threadView struct {
 	graph.Summary
-	Interrupts []question `json:"interrupts,omitzero"` // the first maxQuestions of them
-	Waiting    int        `json:"waiting"`             // how many there are
-	Problem    string     `json:"problem,omitzero"`    // why it cannot be read
+	Interrupts []question        `json:"interrupts,omitzero"` // the first maxQuestions that need a person
+	Waiting    int               `json:"waiting"`             // how many of those there are
+	Waits      []graph.Interrupt `json:"waits,omitzero"`      // the first maxQuestions timers and signals
+	// Cancelled means that its run was cancelled, which withdraws its questions until a resume.
+	Cancelled bool `json:"cancelled,omitzero"`
+	// Stalled means that it has work to do, and that nothing is about to do it.
+	Stalled bool   `json:"stalled,omitzero"`
+	Problem string `json:"problem,omitzero"` // why it cannot be read
 }
 
-func viewOf(s graph.Summary) threadView {
-	v := threadView{Summary: s, Waiting: len(s.Interrupts)}
-	for _, in := range s.Interrupts[:min(len(s.Interrupts), maxQuestions)] {
-		v.Interrupts = append(v.Interrupts, questionOf(in))
+// overdue is how long after a thread is due a runner has surely had its chance.
+const overdue = 10 * time.Second
+
+func (h *Handler) viewOf(ctx context.Context, s graph.Summary) (threadView, error) {
+	v := threadView{Summary: s}
+	if s.Status == checkpoint.Stopped {
+		runs, err := h.runner.Runs(ctx, s.ID, 0, defaultPage)
+		if err != nil {
+			return v, err
+		}
+		last := slices.IndexFunc(runs, func(run runner.Run) bool { return !run.Started.IsZero() })
+		v.Cancelled = last >= 0 && runs[last].Status == runner.Cancelled && (runs[last].Checkpoint == s.Checkpoint || len(s.Inside) > 0)
 	}
-	return v
+	if v.Cancelled {
+		v.Summary.Interrupts, v.Breakpoints = nil, nil
+		return v, nil
+	}
+	for _, in := range s.Interrupts {
+		if in.Wait != graph.ForAnswer {
+			v.Waits = append(v.Waits, in)
+			continue
+		}
+		v.Waiting++
+		if v.Waiting <= maxQuestions {
+			v.Interrupts = append(v.Interrupts, questionOf(in))
+		}
+	}
+	v.Waits = v.Waits[:min(len(v.Waits), maxQuestions)]
+	v.Stalled = stalled(s)
+	return v, nil
+}
+
+func stalled(s graph.Summary) bool {
+	switch {
+	case s.Leased || s.Status == checkpoint.Done:
+		return false
+	case !s.Due.IsZero():
+		return time.Since(s.Due) > overdue
+	}
+	// A stop that has a code was asked for. One with none follows an answer, an edit or a fork.
+	return s.Status == checkpoint.Running || s.Status == checkpoint.Stopped && s.Code == ""
 }
 
 func (h *Handler) getThread(r *request) (threadView, error) {
 	_, s, err := r.summary()
-	return viewOf(s), err
-}
-
-type graphView struct {
-	Topology  *graph.Topology `json:"topology,omitzero"`
-	Problem   string          `json:"problem,omitzero"` // why there is no topology
-	Resumable bool            `json:"resumable"`
-}
-
-func (h *Handler) getGraph(r *request) (graphView, error) {
-	_, s, err := r.summary()
 	if err != nil {
-		return graphView{}, err
+		return threadView{}, err
 	}
-	g, err := h.graphOf(r.Context(), s.Thread)
-	if err != nil {
-		return graphView{Problem: err.Error(), Resumable: h.resume != nil}, nil
-	}
-	return graphView{Topology: new(g.Topology()), Resumable: true}, nil
+	return h.viewOf(r.Context(), s)
 }

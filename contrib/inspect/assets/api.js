@@ -5,8 +5,13 @@ import { fill, sentence } from "./dom.js";
 export const parse = (text) =>
   JSON.parse(text, (_, value, { source }) => (typeof value === "number" && String(value) !== source ? JSON.rawJSON(source) : value));
 
+// queryOf leaves out what is empty, and repeats a name for each item of a list.
+export const queryOf = (params) =>
+  new URLSearchParams(Object.entries(params).flatMap(([name, value]) => [value].flat().filter(Boolean).map((v) => [name, v])));
+
+// An error with no code is not the API's, so the request may or may not have had its effect.
 async function call(route, params, init) {
-  const query = new URLSearchParams(Object.entries(params).filter(([, value]) => value));
+  const query = queryOf(params);
   let response, text;
   try {
     response = await fetch(`api/${route}?${query}`, init);
@@ -37,9 +42,10 @@ const wakers = new Set();
 export const refresh = () => wakers.forEach((wake) => wake());
 document.addEventListener("visibilitychange", refresh);
 
-export async function post(route, thread, body) {
+// post names the user whom the page shows, so that nothing goes out under another's name.
+export async function post(route, params, body) {
   try {
-    return await call(route, { thread }, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
+    return await call(route, { ...params, user: session.user.name }, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
   } finally {
     changes++;
     refresh();
@@ -51,12 +57,12 @@ export const session = { user: {} };
 const failures = new Map();
 
 function report(source, err) {
-  if (err) failures.set(source, err.message);
+  if (err) failures.set(source, sentence(err.message) + (err.code === "forbidden" ? "" : " Trying again…"));
   else failures.delete(source);
   const banner = document.getElementById("offline");
   const [first] = failures.values();
   banner.hidden = !first;
-  if (first) fill(banner, sentence(first), " Trying again…");
+  if (first) fill(banner, first);
 }
 
 // poll calls load until signal aborts, never twice at once, and not while the tab

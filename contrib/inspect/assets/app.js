@@ -1,27 +1,57 @@
 // The frame around the views, and the choice of view from the address.
-import { get, poll, session } from "./api.js";
-import { empty, fill, icon, refreshTimes, sentence, visible } from "./dom.js";
+import { address } from "./address.js";
+import { get, poll, refresh, session } from "./api.js";
+import { decisionsView } from "./decisions.js";
+import { clearDesks } from "./desk.js";
+import { empty, fill, icon, refreshTimes, sentence, toast, visible } from "./dom.js";
 import { inboxView, loadInbox, showCount } from "./inbox.js";
+import { schedulesView } from "./schedules.js";
 import { threadView } from "./thread.js";
 import { threadsView } from "./threads.js";
 
 const byID = (id) => document.getElementById(id);
 const main = byID("main");
+
+// A view reads its parameters from the address at each refresh. It is made afresh
+// only when one of those in its identity changes.
+const views = new Map([
+  ["threads", { make: threadsView, title: "Threads", identity: [] }],
+  ["inbox", { make: inboxView, title: "Inbox", identity: ["after"] }],
+  ["decisions", { make: decisionsView, title: "Decisions", identity: ["before", "search"] }],
+  ["schedules", { make: schedulesView, title: "Schedules", identity: [] }],
+  ["thread", { make: threadView, section: "threads", identity: ["id", "in"] }],
+]);
+
 let leave = new AbortController();
+let shown;
 
 function route() {
+  const { view: asked, params } = address();
+  const name = views.has(asked) ? asked : "threads";
+  const view = views.get(name);
+  const identity = JSON.stringify([name, view.identity.map((p) => params.get(p))]);
+  if (identity === shown) return refresh();
   leave.abort();
   leave = new AbortController();
   document.querySelector("dialog")?.close();
-  const [name, query] = location.hash.slice(1).split("?");
-  const params = new URLSearchParams(query);
-  const inbox = name === "inbox";
-  const [view, title] = inbox ? [inboxView, "Inbox"] : name === "thread" ? [threadView, params.get("id")] : [threadsView, "Threads"];
-  document.title = `${visible(title)} · superstep`;
-  byID("to-inbox").ariaCurrent = inbox ? "page" : null;
-  byID("to-threads").ariaCurrent = inbox ? null : "page";
-  fill(main, view(params, leave.signal));
-  if (!inbox) poll(leave.signal, 4000, async () => showCount(await loadInbox("")));
+  document.title = `${visible(view.title ?? params.get("id"))} · superstep`;
+  for (const a of document.querySelectorAll(".top nav a")) a.ariaCurrent = a.id === `to-${view.section ?? name}` ? "page" : null;
+  fill(main, view.make(params, leave.signal));
+  if (shown) main.focus();
+  shown = identity;
+  if (name !== "inbox") poll(leave.signal, 4000, async () => showCount(await loadInbox("")));
+}
+
+// checkUser starts the page afresh when someone else has signed in.
+async function checkUser() {
+  const user = await get("user");
+  if (JSON.stringify(user) === JSON.stringify(session.user)) return;
+  if (shown) toast(`You are now signed in as ${user.name}.`);
+  session.user = user;
+  fill(byID("user"), user.name, user.read_only && " (read-only)");
+  clearDesks();
+  shown = undefined;
+  route();
 }
 
 function setUpTheme() {
@@ -42,14 +72,10 @@ function setUpTheme() {
 try {
   setUpTheme();
   if (!JSON.rawJSON) throw new Error("this browser is too old to show large numbers exactly; please update it");
-  session.user = await get("user");
-  fill(byID("user"), session.user.name, session.user.read_only && " (read-only)");
-  addEventListener("hashchange", () => {
-    route();
-    main.focus();
-  });
+  await checkUser();
+  addEventListener("hashchange", route);
   setInterval(refreshTimes, 20000);
-  route();
+  poll(new AbortController().signal, 3000, checkUser);
 } catch (err) {
   fill(main, empty("cross", "The page cannot start", sentence(err.message)));
 }

@@ -1,85 +1,68 @@
-// One approval or question, and the controls that answer it.
-import { refresh, session } from "./api.js";
+// One approval or question: the controls that answer it, and then what the store says of it.
+import { post, session } from "./api.js";
 import { budgetView } from "./budget.js";
-import { decide, refusals, unsent } from "./decide.js";
-import { fill, h, icon, onChange, sentence, single, when } from "./dom.js";
-import { example, jsonEditor, valueView } from "./value.js";
-import { nodePath, resumeButton } from "./waiting.js";
+import { resumeButton } from "./controls.js";
+import { button, fill, h, muted, nodePath, onChange, sentence, when } from "./dom.js";
+import { answerForm, choicesOf, sendOnEnter } from "./form.js";
+import { added, jsonEditor, valueView } from "./value.js";
+import { hasEnded, outcomeOf, verdictPill, whoAndWhen } from "./verdict.js";
 
-const settledCodes = ["already_answered", "expired", "not_pending"];
+// After these the question is no longer open, and the next read says why.
+const overtaken = ["already_answered", "expired", "not_pending"];
 
-// A node may refuse an answer after its card has gone. What was typed comes back with it.
-const drafts = new Map();
-
-export function card(thread, question) {
+export function card(threadID, question, { heading, dismiss, acceptAll }) {
   const { call, attempts, doubt, number } = question.approval ?? {};
-  const [body, notes, controls] = [h("div", { class: "cards" }), h("div", { class: "cards" }), h("div")];
+  const [notes, controls, verdict] = [h("div", { class: "cards" }), h("div"), h("div", { class: "verdict", role: "status" })];
   const problem = h("p", { class: "problem", role: "alert" });
+  const all = button("accept-all", "", acceptAll, "link");
   const el = h("article", { class: "card", tabindex: "-1", "data-id": question.id },
     h("header", null, h("span", { class: "kind" }, call ? (attempts ? "Unknown outcome" : `Approval ${number}`) : "Question"),
-      h("span", { class: "muted" }, nodePath(question), " · ", when(question.asked))),
-    h("h3", null, call ? call.name : question.question), body, notes, problem, controls);
+      h("span", { class: "muted" }, heading, nodePath(question), " · ", when(question.asked))),
+    h("h3", null, call ? call.name : question.question),
+    attempts > 0 && h("p", { class: "note" }, "This call was started, and may have taken effect. Check before running it again.", doubt && ` ${sentence(doubt)}`),
+    valueView(call ? call.args ?? {} : question.prompt, { whole: true }), notes, problem, h("div", { class: "slot" }, controls, verdict));
 
-  // While held, the card outlives its question, so that typing is not snatched away.
-  let held = false;
-  let open = true;
+  let fate = { pending: question };
+  let thread = { id: threadID };
+  let sending = false; // from a click until the store has been read after it
+  let inFlight = false;
+  let unconfirmed = false; // the server did not reply, so only the store can say
+  let refusedAsLate = false;
+  let touched = false; // a form was opened, so the call as shown is not what this person wants
 
-  async function send(what, value) {
-    [held, controls.inert] = [true, true];
-    drafts.set(question.id, value);
+  async function send(value) {
+    [sending, inFlight] = [true, true];
     fill(problem);
     el.focus({ preventScroll: true });
+    draw();
     try {
-      const recorded = await decide(what, thread, [{ id: question.id, value }]);
-      [held, open] = [false, false];
-      fill(controls);
-      drawControls = onChange(offer);
-      if (recorded) leave();
+      await post("answer", { thread: threadID }, { answers: [{ id: question.id, value }] });
     } catch (err) {
-      fill(problem, sentence(err.message));
-      if (settledCodes.includes(err.code)) settle();
-      else held = Boolean(controls.querySelector("form"));
+      unconfirmed = !err.code;
+      refusedAsLate = overtaken.includes(err.code);
+      if (!unconfirmed && !refusedAsLate) fill(problem, sentence(err.message));
     }
-    controls.inert = false;
-    refresh();
+    inFlight = false;
+    draw();
   }
 
-  // Focus goes to the next card, not to its Accept: a second Enter approves nothing.
-  function leave() {
-    const next = el.nextElementSibling ?? el.previousElementSibling ?? document.getElementById("main");
-    if (el.contains(document.activeElement)) next.focus({ preventScroll: true });
-    el.remove();
-  }
-
-  function settle() {
-    open = false;
-    el.classList.add("settled");
-    fill(controls, h("div", { class: "actions" }, button("dismiss", "Dismiss", leave)));
-  }
-
-  const button = (act, label, onclick, style, shape) => h("button", { type: "button", class: style, "data-act": act, onclick: single(onclick) }, shape && icon(shape), label);
-
-  function form(field, submitLabel, style, submit, cancel) {
+  function form(field, label, style, read, cancel) {
     const onsubmit = (e) => {
       e.preventDefault();
       try {
-        submit();
+        send(read());
       } catch (err) {
         fill(problem, sentence(err.message));
       }
     };
-    const onkeydown = (e) => {
-      if (e.key === "Escape") cancel?.();
-      if (e.key === "Enter" && (e.ctrlKey || e.metaKey)) e.currentTarget.requestSubmit();
-    };
-    return h("form", { onsubmit, onkeydown, oninput: () => (held = true) }, field,
-      h("div", { class: "actions" }, h("button", { class: style, "data-act": "submit" }, submitLabel), cancel && button("cancel", "Cancel", cancel)));
+    const onkeydown = (e) => (e.key === "Escape" ? cancel?.() : sendOnEnter(e));
+    return h("form", { onsubmit, onkeydown }, field,
+      h("div", { class: "actions" }, h("button", { class: style, "data-act": "submit" }, label), cancel && button("cancel", "Cancel", cancel)));
   }
 
-  function unfold(field, submitLabel, style, submit) {
-    held = true;
-    fill(controls, form(field, submitLabel, style, submit, () => {
-      held = false;
+  function unfold(field, label, style, read) {
+    touched = true;
+    fill(controls, form(field, label, style, read, () => {
       fill(problem);
       fill(controls, decisions());
       el.focus();
@@ -89,52 +72,85 @@ export function card(thread, question) {
 
   function decisions() {
     const edit = () => {
-      const [field, read] = jsonEditor("Arguments to run it with", drafts.get(question.id)?.args ?? call.args ?? {});
-      unfold(field, "Run with these", "primary", () => send("Edit sent", { action: "edit", args: read() }));
+      const [field, read] = jsonEditor("Arguments to run it with", call.args ?? {});
+      unfold(field, "Run with these", "primary", () => ({ action: "edit", args: read() }));
     };
     const reject = () => {
       const reason = h("input", { type: "text", placeholder: "Why not? The run is told." });
-      unfold(h("label", { class: "field" }, "Reason", reason), "Reject call", "danger", () => send("Rejected", { action: "reject", reason: reason.value }));
+      unfold(h("label", { class: "field" }, "Reason", reason), "Reject call", "danger", () => ({ action: "reject", reason: reason.value }));
     };
     return h("div", { class: "actions" },
-      button("accept", attempts ? "Run it again" : "Accept", () => send("Accepted", { action: "accept" }), "primary", "check"),
-      !attempts && button("edit", "Edit", edit, null, "pencil"), button("reject", "Reject", reject, "quiet-danger", "cross"));
+      button("accept", attempts ? "Run it again" : "Accept", () => send({ action: "accept" }), "primary", "check"),
+      !attempts && button("edit", "Edit", edit, null, "pencil"), button("reject", "Reject", reject, "quiet-danger", "cross"), all);
   }
 
-  function answers({ schema }) {
-    const answer = (value) => send("Answered", value);
-    const choices = schema?.type === "boolean" ? [["Yes", true], ["No", false]] : schema?.enum?.map((v) => [v, v]);
-    if (choices) return h("div", { class: "actions" }, choices.map(([label, v]) => button("choose", label, () => answer(v), v === true && "primary")));
-    if (schema?.type === "string" && !schema.format) {
-      const text = h("textarea", { rows: 2 });
-      text.value = drafts.get(question.id) ?? "";
-      return form(h("label", { class: "field" }, "Your answer", text), "Send answer", "primary", () => answer(text.value));
-    }
-    const [field, read] = jsonEditor(`Your answer, as JSON${schema?.type ? ` (${schema.type})` : ""}`, drafts.get(question.id) ?? example(schema));
-    return form(field, "Send answer", "primary", () => answer(read()));
+  function answers() {
+    const choices = choicesOf(question.schema);
+    if (choices) return h("div", { class: "actions" }, choices.map(([label, v]) => button("choose", label, () => send(v), v === true && "primary")));
+    const { el: field, read } = answerForm(question.schema, "Your answer");
+    return form(field, "Send answer", "primary", read);
   }
 
-  function offer(waits, expired) {
-    open = !waits && !expired;
-    if (waits) fill(controls, h("p", { class: "note unsent" }, "Not recorded yet. The thread is busy; keep this page open, and your decision is sent as soon as it is free."));
-    else if (expired) fill(controls, h("p", { class: "note" }, "The deadline has passed, so the run goes on without an answer."), h("div", { class: "actions" }, resumeButton({ id: thread }, "Resume")));
-    else if (!session.user.read_only) fill(controls, call ? decisions() : answers(question));
+  const closing = (...words) => [h("div", { class: "words" }, words), button("dismiss", "Dismiss", dismiss)];
+
+  function recordView(record) {
+    const { args, reason } = record.decision ?? {};
+    const stalled = thread.stalled && !hasEnded(record);
+    return closing(h("p", null, verdictPill(record), " ", whoAndWhen(record)),
+      h("p", null, refusedAsLate && h("b", { class: "late" }, "Your decision came too late, and was not recorded. "),
+        outcomeOf(record) ?? (!stalled && `The thread is ${thread.status}.`),
+        stalled && [" Nothing is running this thread. ", resumeButton(thread, "Resume", "link")]),
+      args !== undefined && added(args), reason && h("blockquote", null, reason), !record.call && !record.expired && added(record.value));
   }
-  let drawControls = onChange(offer);
 
-  fill(body, attempts && h("p", { class: "note" }, "This call was started, and may have taken effect. Check before running it again.", doubt && ` ${sentence(doubt)}`),
-    valueView(call ? call.args ?? {} : question.prompt, { whole: true }));
-  const drawNotes = onChange((details, budget, deadline, refusal, lost) => fill(notes,
-    details != null && valueView(details), budgetView(budget),
-    deadline && h("p", { class: "muted" }, "Deadline: ", when(deadline)),
-    refusal && h("p", { class: "problem" }, sentence(`the last answer was ${refusal}`)),
-    lost && h("p", { class: "problem" }, sentence(lost))));
+  function verdictView() {
+    if (unconfirmed) return h("p", { class: "note" }, "The server did not reply. Checking whether your decision was recorded…");
+    if (sending) return muted("Sending…");
+    if (fate.record) return recordView(fate.record);
+    if (!fate.pending) return closing("This question was withdrawn unanswered: its run was cancelled, forked or deleted.");
+    if (fate.pending.expired) return [h("div", { class: "words" }, "The deadline has passed, so it can no longer be answered."), resumeButton(thread, "Resume")];
+    return null;
+  }
 
-  el.update = (q) => {
-    drawNotes(call ? null : q.details, q.approval?.budget, q.deadline, q.refusal, refusals.get(q.id));
-    if (!held) drawControls(unsent.has(q.id), q.expired);
+  const isOpen = () => Boolean(fate.pending) && !fate.pending.expired && !sending;
+
+  const drawNotes = onChange((details, budget, deadline, refusal) => fill(notes,
+    details != null && valueView(details), budgetView(budget), deadline && muted("Deadline: ", when(deadline)),
+    refusal && h("p", { class: "problem", role: "alert" }, sentence(`the last answer was ${refusal}`))));
+  const drawVerdict = onChange(() => fill(verdict, verdictView()));
+
+  // The controls are hidden and not removed. So the card keeps its height, and what was
+  // typed is still there if the node refuses it.
+  function draw() {
+    const q = fate.pending;
+    if (q) drawNotes(call ? null : q.details, q.approval?.budget, q.deadline, q.refusal);
+    drawVerdict(fate.record, Boolean(q), q?.expired, sending, unconfirmed, refusedAsLate, thread.stalled, thread.status, thread.checkpoint);
+    controls.classList.toggle("spent", !isOpen());
+    el.classList.toggle("settled", !q);
+  }
+
+  // The func that reading returns takes the result of a read that begins now. A read
+  // that began before a decision's reply says nothing about that decision.
+  el.reading = () => {
+    const current = !inFlight;
+    return (t, f) => {
+      if (!current || inFlight) return;
+      if (unconfirmed && f.pending && !f.pending.refusal) fill(problem, "Your decision was not recorded. Send it again.");
+      if (f.record) fill(problem);
+      if (f.pending) refusedAsLate = false;
+      [thread, fate, sending, unconfirmed] = [t, f, false, false];
+      draw();
+    };
   };
-  el.inUse = () => held;
-  el.acceptance = () => call && !attempts && open && !held && { id: question.id, value: { action: "accept" } };
+  el.isFinal = () => !sending && (fate.record ? hasEnded(fate.record) || thread.status === "done" : !fate.pending);
+  el.acceptable = () => Boolean(call) && !attempts && isOpen() && !touched && !fate.pending.refusal;
+  el.offerAll = (n) => {
+    all.hidden = n < 2;
+    all.textContent = `Accept all ${n}…`;
+  };
+  Object.assign(el, { threadID, question });
+
+  if (!session.user.read_only) fill(controls, call ? decisions() : answers());
+  draw();
   return el;
 }

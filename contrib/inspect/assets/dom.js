@@ -40,10 +40,9 @@ export function sync(el, items, keyOf, make) {
     child.update?.(item);
     return child;
   });
-  for (const child of old.values()) if (!child.inUse?.()) child.remove();
+  for (const child of old.values()) child.remove();
   let at = el.firstElementChild;
   for (const child of wanted) {
-    while (at && old.has(at.dataset.key)) at = at.nextElementSibling;
     if (child === at) at = at.nextElementSibling;
     else el.insertBefore(child, at);
   }
@@ -75,6 +74,8 @@ export const shapes = {
   fit: "M2.5 6V2.5H6M10 2.5h3.5V6M13.5 10v3.5H10M6 13.5H2.5V10",
   target: "M8 4a4 4 0 1 0 0 8 4 4 0 0 0 0-8zM8 1.5v4M8 10.5v4M1.5 8h4M10.5 8h4",
   moon: "M13.5 9.5A5.8 5.8 0 0 1 6.5 2.5 5.8 5.8 0 1 0 13.5 9.5z",
+  again: "M13 8a5 5 0 1 1-1.5-3.5M13 2.5V5h-2.5",
+  aside: "M3 3v4a3 3 0 0 0 3 3h7M10 7l3 3-3 3",
   inbox: "M2 9l2-6h8l2 6v4H2zM2 9h3.5l1 1.5h3l1-1.5H14",
 };
 
@@ -92,13 +93,49 @@ function relative(time) {
 
 export const when = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
 
+const stamp = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric",
+  hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23", timeZoneName: "short" });
+
+export const exactly = (time) => h("time", { class: "exact", datetime: time, title: time }, stamp.format(new Date(time)));
+
+export function duration(ms) {
+  if (ms < 1) return "<1 ms";
+  if (ms < 1000) return `${Math.round(ms)} ms`;
+  if (ms < 120000) return `${(ms / 1000).toFixed(1)} s`;
+  return ms < 7200000 ? `${Math.round(ms / 60000)} min` : `${(ms / 3600000).toFixed(1)} h`;
+}
+
+export const muted = (...text) => h("p", { class: "muted" }, text);
+export const nodePath = (at) => [...(at.path ?? []), at.node].join(" › ");
+export const block = (name, aside, ...body) => h("section", { class: "channel" }, h("header", null, h("h3", null, name), aside), body);
+
+export const button = (act, label, onclick, style, shape) =>
+  h("button", { type: "button", class: style, "data-act": act, onclick: single(onclick) }, shape && icon(shape), label);
+
+// fold draws its body, which may have to be fetched, when it is first opened.
+export function fold(summary, load, attributes) {
+  const body = h("div", { class: "cards" });
+  let loaded;
+  const ontoggle = async () => {
+    if (loaded) return;
+    loaded = true;
+    try {
+      fill(body, await load());
+    } catch (err) {
+      loaded = false;
+      fill(body, h("p", { class: "problem" }, sentence(err.message)));
+    }
+  };
+  return h("details", { class: "fold", ontoggle, ...attributes }, h("summary", null, summary), body);
+}
+
 export function refreshTimes() {
-  for (const el of document.querySelectorAll("time")) el.textContent = relative(el.dateTime);
+  for (const el of document.querySelectorAll("time:not(.exact)")) el.textContent = relative(el.dateTime);
 }
 
 // A running thread that no one holds has lost its runner.
 export const statusOf = (thread) => (thread.status === "running" && !thread.leased ? "crashed" : thread.status);
-export const pill = (status) => h("span", { class: `pill ${status}` }, status);
+export const pill = (status, label = status) => h("span", { class: `pill ${status}` }, label);
 
 export const empty = (shape, title, text) => h("div", { class: "empty" }, icon(shape), h("strong", null, title), h("p", null, text));
 
@@ -111,9 +148,8 @@ export function toast(text, kind = "") {
 
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1) + (/[.?!]$/.test(text) ? "" : ".");
 
-// single ignores the second half of a double click, by which time another
-// call's Accept may be under the pointer.
-export const single = (onclick) => (e) => e.detail < 2 && onclick(e);
+// single ignores the second half of a double click.
+const single = (onclick) => (e) => e.detail < 2 && onclick(e);
 
 // arrows moves between the buttons of a list by keyboard, and presses them.
 export function arrows(list, previous, next) {
@@ -143,7 +179,7 @@ export function dialog(title, action, body, submit) {
     }
     ok.disabled = false;
   };
-  const cancel = h("button", { type: "button", onclick: () => el.close() }, "Cancel");
+  const cancel = h("button", { type: "button", onclick: () => el.close() }, "Close");
   const el = h("dialog", { "aria-label": title, onclose: () => el.remove() },
     h("form", { onsubmit }, h("h2", null, title), body, problem, h("div", { class: "actions" }, cancel, ok)));
   document.body.append(el);

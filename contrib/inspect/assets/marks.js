@@ -1,72 +1,57 @@
-// Which nodes have run, are running or wait, and which edges were taken.
+// How each node and edge is marked: what the store recorded, and then what the run's stream adds.
 
 export const START = "__start__";
 export const END = "__end__";
 export const keyOf = (...names) => JSON.stringify(names);
 
-// When several tasks share a node, the one that most needs attention shows.
-const urgency = ["finished", "held", "ready", "running", "waiting", "failed"];
+export const nodeKey = (at) => keyOf(...(at.path ?? []), at.node);
+export const edgeKey = (path, e) => keyOf(...path, e.from, e.beyond ?? e.to, e.kind);
 
-function reach(edges, from, without) {
-  const seen = new Set(from.filter((n) => n !== without));
-  for (const n of seen) for (const e of edges) if (e.from === n && e.to !== without) seen.add(e.to);
-  return seen;
-}
+const sum = (counts, ...names) => names.reduce((n, name) => n + (counts[name] ?? 0), 0);
 
-// The steps of a finished subgraph are not kept. These nodes of it must have run.
-function certain({ nodes, edges }) {
-  const unavoidable = nodes.map((n) => n.name).filter((name) => !reach(edges, [START], name).has(END));
-  return [...reach(edges.filter(firesAlways(edges)), [START, END, ...unavoidable])];
-}
-
-// firesAlways tests for an edge that fires whenever its node has run.
-function firesAlways(edges) {
-  const fallible = new Set(edges.filter((e) => e.kind === "error").map((e) => e.from));
-  return (e) => (e.kind === "plain" || e.kind === "join") && !fallible.has(e.from);
-}
-
-// marksOf marks the graph at a checkpoint. thread is given if that is its latest.
-export function marksOf(topology, trail, checkpoint, thread) {
-  const nodes = new Map();
-  const edges = new Set();
-  const underWay = new Map(); // a subgraph's key, to the nodes in it that have run
-  const running = thread && thread.status === "running" && thread.leased;
-
-  const tasks = thread ? thread.tasks ?? [] : (checkpoint.next ?? []).map((node) => ({ node, status: "ready" }));
-  const stops = ((thread && thread.breakpoints) || []).filter((b) => !b.after).map((b) => ({ ...b, status: "waiting", stop: true }));
-  for (const { path = [], node, status, stop, ran = [] } of [...tasks, ...stops]) {
-    const mark = nodes.get(keyOf(...path, node)) ?? { status: "finished", tasks: 0, done: 0 };
-    // In a thread that runs, a task that has failed is being tried again.
-    const now = running && (status === "ready" || status === "failed") ? "running" : status;
-    if (urgency.indexOf(now) > urgency.indexOf(mark.status)) mark.status = now;
-    if (!stop) mark.tasks++;
-    if (status === "finished") mark.done++;
-    nodes.set(keyOf(...path, node), mark);
-    if (status !== "finished") underWay.set(keyOf(...path, node), new Set([...(underWay.get(keyOf(...path, node)) ?? []), ...ran]));
+// plus adds newer counts, as the API gives them, to a tally.
+export function plus(tally, marks) {
+  const [nodes, edges] = [new Map(tally?.nodes), new Map(tally?.edges)];
+  for (const n of marks.nodes) {
+    const old = nodes.get(nodeKey(n)) ?? { tasks: {}, sends: 0 };
+    const tasks = { ...old.tasks };
+    for (const [status, count] of Object.entries(n.tasks)) tasks[status] = (tasks[status] ?? 0) + count;
+    nodes.set(nodeKey(n), { ...old, ...n, tasks, sends: old.sends + (n.sends ?? 0) });
   }
-
-  function visit(graph, path, ran, took) {
-    for (const [name, visits] of ran) nodes.set(keyOf(...path, name), { status: "finished", ...nodes.get(keyOf(...path, name)), visits });
-    graph.edges.forEach((e, i) => took(e) && edges.add(keyOf(...path, i)));
-    for (const { name, subgraph } of graph.nodes) {
-      if (!subgraph) continue;
-      const inner = [...path, name];
-      const finished = nodes.get(keyOf(...inner))?.status === "finished" && !graph.edges.some((e) => e.from === name && e.kind === "error");
-      const begun = tasks.some((t) => keyOf(...(t.path ?? [])) === keyOf(...inner));
-      const inside = begun ? underWay.get(keyOf(...inner)) : finished && certain(subgraph);
-      if (!inside) continue;
-      const sure = new Map([START, ...inside].map((n) => [n, 1]));
-      const always = firesAlways(subgraph.edges);
-      const soleWay = (e) => nodes.has(keyOf(...inner, e.to)) && subgraph.edges.filter((other) => other.to === e.to).length === 1;
-      visit(subgraph, inner, sure, (e) => sure.has(e.from) && (always(e) || soleWay(e)));
-    }
-  }
-
-  const ran = new Map([[START, 1], ...trail.ran]);
-  if (!checkpoint.next && (!thread || thread.status === "done")) ran.set(END, 1);
-  const hopped = (e) => trail.hops.some((hop) => hop.from.includes(e.from) && hop.to.includes(e.to));
-  const always = firesAlways(topology.edges);
-  visit(topology, [], ran, (e) => (always(e) ? ran.has(e.from) : hopped(e)));
-  for (const name of (!thread && checkpoint.ran) || []) nodes.set(keyOf(name), { ...nodes.get(keyOf(name)), status: "finished", chosen: true });
+  for (const e of marks.edges) edges.set(edgeKey(e.path ?? [], e), e);
   return { nodes, edges };
+}
+
+// statusOf picks, of a node's tasks, the state that most needs attention. The store does not
+// know which of a running thread's tasks have started: only a runner's stream does.
+function statusOf(tasks, started, { running, streaming }) {
+  if (started.some((t) => t.failed)) return "retrying";
+  if (started.length) return "running";
+  if (tasks.failed) return running ? "retrying" : "failed";
+  if (tasks.waiting) return "waiting";
+  if (tasks.ready) return running ? (streaming ? "queued" : "active") : "ready";
+  return ["held", "caught", "finished", "given", "dropped"].find((status) => tasks[status]);
+}
+
+function markOf(n, started, mode) {
+  const ended = sum(n.tasks, "finished", "caught", "given");
+  const all = ended + sum(n.tasks, "ready", "waiting", "failed", "dropped");
+  const latest = started.find((t) => t.error);
+  const [error, attempts] = latest ? [latest.error, latest.attempt] : [n.error, n.attempts];
+  const status = statusOf(n.tasks, started, mode);
+  const tally = n.sends > 0 || (ended < all && all - ended > 1) ? `${ended}/${all}` : ended > 1 ? `×${ended.toLocaleString("en")}` : "";
+  const tries = error && (attempts > 1 || status === "retrying") ? `attempt ${attempts}` : "";
+  return { status, error, tally: [tally, tries].filter(Boolean).join(" · ") };
+}
+
+// marksOf marks a graph. live has the tasks that have started, if a stream is open.
+export function marksOf(tally, { running, live, breakpoints = [], chosen = [] }) {
+  const started = Map.groupBy(live ?? [], nodeKey);
+  const nodes = new Map();
+  for (const key of new Set([...tally.nodes.keys(), ...started.keys()])) {
+    nodes.set(key, markOf(tally.nodes.get(key) ?? { tasks: {} }, started.get(key) ?? [], { running, streaming: Boolean(live) }));
+  }
+  for (const b of breakpoints.filter((b) => !b.after)) nodes.set(nodeKey(b), { ...nodes.get(nodeKey(b)), status: "waiting" });
+  for (const name of chosen) nodes.set(keyOf(name), { ...nodes.get(keyOf(name)), chosen: true });
+  return { nodes, edges: tally.edges };
 }

@@ -1,86 +1,155 @@
-// One thread: its timeline, its graph, and a panel for the chosen checkpoint.
-import { get, poll, refresh } from "./api.js";
+// One thread, or one graph inside it: its timeline, its stage, and a panel for the chosen checkpoint.
+import { address, go, link, linkWith } from "./address.js";
+import { get, poll, session } from "./api.js";
+import { attention } from "./attention.js";
 import { canvas } from "./canvas.js";
-import { empty, fill, h, icon, onChange, pill, sentence, statusOf, when } from "./dom.js";
-import { marksOf } from "./marks.js";
-import { panel } from "./panel.js";
+import { cancelButton, resumeButton } from "./controls.js";
+import { conversation } from "./conversation.js";
+import { deskFor } from "./desk.js";
+import { button, empty, fill, h, icon, onChange, pill, sentence, statusOf, when } from "./dom.js";
+import { liveRun } from "./live.js";
+import { keyOf, marksOf, plus } from "./marks.js";
+import { panel, tabList } from "./panel.js";
+import { chatChannels, startDialog } from "./start.js";
 import { timeline } from "./timeline.js";
-import { nodePath, resumeButton, waitingList } from "./waiting.js";
+import { waterfall } from "./waterfall.js";
 
-// extend adds the trail since a checkpoint to the trail up to it.
-function extend(old, more) {
-  const ran = new Map(more.since ? old.ran : []);
-  for (const [node, n] of Object.entries(more.ran)) ran.set(node, (ran.get(node) ?? 0) + n);
-  const hops = new Map([...(more.since ? old.hops : []), ...more.hops].map((hop) => [JSON.stringify(hop), hop]));
-  return { ran, hops: [...hops.values()] };
+const stages = ["Graph", "Conversation", "Time"];
+
+function asked() {
+  const { params } = address();
+  return { checkpoint: Number(params.get("checkpoint")) || 0, tab: params.get("tab"), view: params.get("view"), node: params.getAll("node") };
+}
+
+function statusWord(thread, runs) {
+  if (thread.cancelled) return "cancelled";
+  if (thread.status === "new" && runs.some((run) => run.status === "queued")) return "queued";
+  return thread.status === "paused" && thread.waits && !thread.waiting && !thread.breakpoints ? "sleeping" : statusOf(thread);
+}
+
+function header(id) {
+  const [title, about, actions] = [h("h1", null, id), h("span", { class: "about" }), h("div", { class: "actions" })];
+  const drawTitle = onChange((inside) => fill(title, [{ node: id }, ...inside].map((level, i) =>
+    (i === inside.length ? level.node : [h("a", { href: link("thread", { id, in: level.id }) }, level.node), " › "]))));
+  const drawAbout = onChange((status, graph, step, updated) =>
+    fill(about, pill(status), h("span", { class: "muted" }, graph && `${graph} · `, `step ${step.toLocaleString("en")} · `, when(updated))));
+  const drawActions = onChange((resume, run, start) => fill(actions,
+    start && button("start", "New run", () => startDialog([start], { thread: id })), run && cancelButton(id, run),
+    resume && resumeButton({ id, checkpoint: resume.head }, resume.label)));
+  const el = h("header", null, h("a", { class: "icon-button", href: "#threads", "aria-label": "All threads" }, icon("back")), title, about, actions);
+  el.update = (thread, root, shape, { runs, current }) => {
+    const status = statusWord(root, runs);
+    drawTitle(thread.inside ?? []);
+    drawAbout(status, root.graph, thread.step, root.updated);
+    const resumable = shape.resumable && ["stopped", "failed", "crashed", "cancelled"].includes(status);
+    drawActions(resumable && { head: root.checkpoint, label: status === "failed" ? "Retry" : "Resume" },
+      ["running", "paused", "sleeping"].includes(current?.status) && status !== "done" && { id: current.id },
+      shape.inputs && !session.user.read_only && { name: root.graph, inputs: shape.inputs });
+  };
+  return el;
 }
 
 export function threadView(params, signal) {
-  const id = params.get("id") ?? "";
-  let chosen = Number(params.get("checkpoint")) || 0; // 0 follows the latest
-  let shape, shown, trail;
+  const [id, inner] = [params.get("id") ?? "", params.get("in") ?? undefined];
+  const at = { thread: id, in: inner };
+  let shape, shown, settled, picture;
 
-  function choose(checkpoint) {
-    chosen = checkpoint;
-    history.replaceState(null, "", "#thread?" + new URLSearchParams(chosen ? { id, checkpoint } : { id }));
-    refresh();
+  const [head, past, missing, times] = [header(id), h("div", { class: "past" }), h("div"), h("div", { class: "waterfall" })];
+  const steps = timeline(at, (checkpoint) => go({ checkpoint }));
+  const drawing = canvas(signal, (node) => go({ node, tab: "Tasks" }));
+  const talk = conversation(id, inner);
+  const views = new Map([["Graph", drawing.el], ["Conversation", talk], ["Time", times]]);
+  const tabs = tabList(stages, "Views of the run", (view) => go({ view }));
+  const desk = deskFor(`thread ${id}`);
+  const troubles = attention(id);
+  const details = panel(at);
+  const live = liveRun(id, signal, drawLive);
+  const el = h("div", { class: "thread" }, head,
+    h("aside", { class: "side" }, h("section", { class: "attention", "aria-label": "Needs attention" }, desk, troubles.el), details.el),
+    h("section", { class: "stage" }, h("header", null, tabs, past), h("div", { class: "scene" }, [...views.values()])), steps.el);
+
+  // drawLive lays the stream over the picture. Paths in a stream start at the thread's own graph.
+  function drawLive() {
+    if (!picture) return;
+    const { tally, latest, base, within, ...rest } = picture;
+    const here = (t) => !inner || within.has(t.in);
+    const tasks = latest && rest.running ? live.tasks?.filter(here).map((t) => ({ ...t, path: (t.path ?? []).slice(base.length) })) : null;
+    drawing.mark(marksOf(tally, { ...rest, live: tasks }), keyOf(...asked().node));
+    talk.showLive(latest ? live.replies : new Map());
+    troubles.showLive(live);
   }
 
-  const [about, actions, failures, past] = [h("span", { class: "about" }), h("div", { class: "actions" }), h("div", { class: "cards" }), h("div", { class: "past" })];
-  const steps = timeline(id, choose);
-  const drawing = canvas(signal);
-  const waiting = waitingList();
-  const details = panel(id, choose);
-  const el = h("div", { class: "thread" },
-    h("header", null, h("a", { class: "icon-button", href: "#threads", "aria-label": "All threads" }, icon("back")), h("h1", null, id), about, actions),
-    h("aside", { class: "side" }, h("section", { class: "attention", "aria-label": "Waiting for a person" }, failures, waiting), details.el),
-    h("section", { class: "stage", "aria-label": "Graph" }, drawing.el, past), steps.el);
-
-  const drawHeader = onChange((status, graph, step, updated, resume) => {
-    fill(about, pill(status), h("span", { class: "muted" }, graph && `${graph} · `, `step ${step.toLocaleString("en")} · `, when(updated)));
-    fill(actions, resume && resumeButton(resume, status === "failed" ? "Retry" : "Resume"));
-  });
-  const drawFailures = onChange((tasks) => fill(failures, tasks.map((t) =>
-    h("article", { class: "card failure" }, h("header", null, h("span", { class: "kind" }, "Failed"), h("span", { class: "muted" }, nodePath(t))), h("pre", null, t.error)))));
   const drawPast = onChange((step) => fill(past, step !== false &&
-    [`As of step ${step.toLocaleString("en")}`, h("button", { class: "link", onclick: () => choose(0) }, "Back to latest")]));
+    [`As of step ${step.toLocaleString("en")}`, h("button", { class: "link", "data-act": "latest", onclick: () => go({ checkpoint: null }) }, "Follow the latest")]));
 
-  async function load() {
-    const thread = await get("thread", { thread: id });
-    if (!shape) {
-      shape = await get("graph", { thread: id });
-      drawing.draw(shape);
-    }
-    const status = statusOf(thread);
-    const failed = status === "failed" ? (thread.tasks ?? []).filter((t) => t.error).slice(0, 5) : [];
-    if (thread.error && !failed.length) failed.push({ error: thread.error });
-    drawHeader(status, thread.graph, thread.step, thread.updated,
-      shape.resumable && ["stopped", "failed", "crashed"].includes(status) && { id, checkpoint: thread.checkpoint });
-    drawFailures(failed);
-    waiting.update(thread);
-
-    const checkpoint = chosen || thread.checkpoint;
+  async function loadPicture(thread, checkpoint, base) {
+    const [c, trail] = await Promise.all([
+      shown?.id === checkpoint ? shown : get("checkpoint", { ...at, checkpoint }), get("trail", { ...at, checkpoint, since: shown?.id })]);
+    [shown, settled] = [c, plus(trail.since ? settled : null, trail.settled)];
     const latest = checkpoint === thread.checkpoint;
-    await steps.update(thread, checkpoint);
-    if (shown?.id !== checkpoint) {
-      const [next, more] = await Promise.all([get("checkpoint", { thread: id, checkpoint }), get("trail", { thread: id, checkpoint, since: shown?.id })]);
-      [shown, trail] = [next, extend(trail, more)];
-    }
-    drawPast(!latest && shown.step);
-    if (shape.topology) drawing.mark(marksOf(shape.topology, trail, shown, latest && thread));
-    await details.update(thread, shown, shape.topology);
+    const next = latest ? trail.open : { edges: [], nodes: (c.next ?? []).map((node) => ({ node, tasks: { ready: 1 } })) };
+    picture = {
+      tally: plus(settled, next), latest, base, within: new Set([inner, ...(thread.tasks ?? []).map((t) => t.in)]),
+      running: latest && thread.status === "running" && thread.leased, chosen: latest ? [] : c.ran,
+      breakpoints: latest ? thread.breakpoints?.map((b) => ({ ...b, path: b.path?.slice(base.length) })) : [],
+    };
   }
 
-  poll(signal, 500, () => load().catch((err) => {
-    if (err.code === "not_found" && chosen) return choose(0); // it was pruned
-    if (!["not_found", "forbidden", "bad_request"].includes(err.code) || shape) throw err;
-    el.hidden = true;
-    fill(missing, empty("cross", "This thread cannot be shown", sentence(err.message)));
-  }).then(() => {
-    if (!shape) return;
+  let timed, pictured;
+  async function load() {
+    const choice = asked();
+    const reading = desk.update(async () => ({ threads: [{ ...await get("thread", { thread: id }), stalled: false }] }));
+    const [{ threads: [root] }, own, runs] = await Promise.all([reading, inner && get("thread", at), get("runs", { thread: id })]);
+    const thread = own ?? root;
+    const base = (thread.inside ?? []).map((level) => level.node);
+    live.follow(root.leased && runs.current?.status === "running" && runs.current.id);
+    const first = !shape;
+    shape ??= await get("graph", at);
+    if (first) found();
+    const [chat] = chatChannels(shape.inputs);
+    const view = stages.includes(choice.view) ? choice.view : chat ? "Conversation" : "Graph";
+    tabs.select(view);
+    for (const [name, scene] of views) scene.classList.toggle("offstage", name !== view);
+    if (first) drawing.draw(shape);
+    head.update(thread, root, shape, runs);
+    troubles.update(thread, runs.runs, Boolean(shape.topology));
+
+    const checkpoint = choice.checkpoint || thread.checkpoint;
+    if (!checkpoint) return; // Its first run is still queued.
+    // While a thread runs, its journal changes with nothing else to show it.
+    const version = JSON.stringify([root.updated, root.checkpoint, root.leased && Date.now()]);
+    if (pictured !== `${checkpoint} ${version}`) await loadPicture(thread, checkpoint, base);
+    pictured = `${checkpoint} ${version}`;
+    drawPast(Boolean(choice.checkpoint) && shown.step);
+    drawLive();
+    const work = [steps.update(thread, checkpoint), details.update({ thread, c: shown, topology: shape.topology, version, ...choice })];
+    if (view === "Conversation") {
+      const until = picture.latest ? Infinity : Date.parse(shown.time);
+      work.push(talk.update({ checkpoint, version, channel: picture.latest && chat, base, until }).then(drawLive));
+    }
+    if (view === "Time" && timed !== pictured) {
+      work.push(waterfall({ thread: id, inner, checkpoint, run: shown.run || root.run, base }).then((content) => {
+        fill(times, content);
+        timed = pictured;
+      }));
+    }
+    await Promise.all(work);
+  }
+
+  function found() {
     el.hidden = false;
     fill(missing);
+  }
+  poll(signal, 500, () => load().then(found, (err) => {
+    if (!["not_found", "bad_request"].includes(err.code) && (shape || err.code !== "forbidden")) throw err;
+    const { checkpoint } = asked();
+    el.hidden = true;
+    drawMissing(err.message, Boolean(shape) && checkpoint);
   }));
-  const missing = h("div");
+  function drawMissing(message, checkpoint) {
+    if (missing.firstChild) return;
+    fill(missing, empty("cross", checkpoint ? `There is no checkpoint ${checkpoint}` : "This thread cannot be shown",
+      checkpoint ? ["It may have been pruned. ", h("a", { class: "link", href: linkWith({ checkpoint: null }) }, "Show the latest")] : sentence(message)));
+  }
   return [el, missing];
 }

@@ -66,10 +66,8 @@ export function jsonEditor(label, v) {
   return [h("label", { class: "field" }, label, area), read];
 }
 
-// example returns the plainest value that fits a question's schema.
-export function example(schema) {
-  if (schema?.enum) return schema.enum[0];
-  if (schema?.type === "object") return Object.fromEntries(Object.entries(schema.properties ?? {}).map(([name, s]) => [name, example(s)]));
-  if (schema?.format === "date-time") return new Date().toISOString();
-  return { string: "", integer: 0, number: 0, boolean: false, array: [] }[schema?.type] ?? null;
-}
+const signed = (kind, sign, label) => (v, options) =>
+  h("div", { class: kind }, h("span", { class: "sign", role: "img", "aria-label": label }, sign), valueView(v, options));
+
+export const removed = signed("removed", "−", "Before");
+export const added = signed("added", "+", "After");

@@ -46,13 +46,15 @@ export function viewport(surface, scene, signal) {
   };
   surface.addEventListener("pointerdown", (e) => {
     if (e.button !== 0) return;
-    surface.setPointerCapture(e.pointerId);
     pointers.set(e.pointerId, local(e));
   });
-  surface.addEventListener("lostpointercapture", (e) => pointers.delete(e.pointerId));
+  for (const end of ["pointerup", "pointercancel"]) addEventListener(end, (e) => pointers.delete(e.pointerId), { signal });
   surface.addEventListener("pointermove", (e) => {
     const [was, now] = [pointers.get(e.pointerId), local(e)];
     if (!was) return;
+    // Capturing the pointer takes its click from a node, so that waits for a real drag.
+    if (!surface.hasPointerCapture(e.pointerId) && Math.hypot(now[0] - was[0], now[1] - was[1]) < 4) return;
+    surface.setPointerCapture(e.pointerId);
     pointers.set(e.pointerId, now);
     const other = [...pointers].find(([id]) => id !== e.pointerId)?.[1];
     const span = (at) => Math.hypot(at[0] - other[0], at[1] - other[1]) || 1;
