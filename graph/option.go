@@ -114,6 +114,9 @@ func WithBusyWait(d time.Duration) Option { return func(c *config) { c.busyWait 
 // questions are dropped.
 func WithAbandon() Option { return func(c *config) { c.abandon = true } }
 
+// Abandons reports whether the graph has [WithAbandon].
+func (g *Graph) Abandons() bool { return g.abandon }
+
 // WithPauseBefore pauses before any superstep in which one of nodes would run.
 // It replaces any earlier WithPauseBefore.
 func WithPauseBefore(nodes ...string) Option {

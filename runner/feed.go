@@ -290,6 +290,7 @@ func (r *Runner) notice(thread string, before, now mark) {
 			r.workers.alert(thread)
 		case !hosted && (now != before || now.leased):
 			f.stale()
+			r.radio.sendListening(thread) // Either side may not have been hearing when it was first said.
 		}
 	})
 }

@@ -18,6 +18,7 @@ type config struct {
 	concurrency int
 	graphLimits map[string]int
 	queueLimit  int
+	crashLimit  int
 	retention   time.Duration
 	lease       time.Duration
 	log         *slog.Logger
@@ -29,6 +30,7 @@ type config struct {
 const (
 	DefaultConcurrency = 1024
 	DefaultQueueLimit  = 1000
+	DefaultCrashLimit  = 5
 )
 
 // WithContext has f make the context of each run from its Settings, such as the user
@@ -51,6 +53,11 @@ func WithGraphConcurrency(name string, n int) Option {
 // is refused with [ErrQueueFull].
 func WithQueueLimit(n int) Option { return func(c *config) { c.queueLimit = n } }
 
+// WithCrashLimit sets how many times in a row a run may lose its process, with no task
+// finishing, before it fails with [ErrCrashing]. Below 3, a run that only shares a
+// process with the guilty one may fail too.
+func WithCrashLimit(n int) Option { return func(c *config) { c.crashLimit = n } }
+
 // WithRetention deletes threads that are done, failed or stopped, once they have been
 // so for age. By default nothing is deleted.
 func WithRetention(age time.Duration) Option { return func(c *config) { c.retention = age } }
@@ -65,13 +72,3 @@ func WithLogger(log *slog.Logger) Option { return func(c *config) { c.log = log 
 // WithoutWorkers makes a runner that submits, answers and listens, and leaves the
 // work to other processes.
 func WithoutWorkers() Option { return func(c *config) { c.idle = true } }
-
-// An Engine finds workers for threads, in place of the runner's own.
-type Engine interface {
-	// Wake has a worker call [Runner.Work] for the thread, soon and at least once. It is
-	// called after each request is stored, and before that is acknowledged.
-	Wake(ctx context.Context, thread, graph string) error
-}
-
-// WithEngine leaves it to e to call [Runner.Work]. Package temporal uses it.
-func WithEngine(e Engine) Option { return func(c *config) { c.engine, c.idle = e, true } }

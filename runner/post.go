@@ -43,9 +43,9 @@ func (r *Runner) post(ctx context.Context, id string, ranges []checkpoint.Range,
 		})
 		deleting := errors.Is(err, errDeleting)
 		if err == nil || deleting {
-			err = r.wake(ctx, info, urgent || deleting)
+			r.wake(ctx, info, urgent || deleting)
 		}
-		if err != nil || !deleting {
+		if !deleting {
 			return about(id, err)
 		}
 		if !backoff.Sleep(ctx, backoff.Busy.After(tries)) {
@@ -55,15 +55,14 @@ func (r *Runner) post(ctx context.Context, id string, ranges []checkpoint.Range,
 }
 
 // wake has some worker look at a thread soon.
-func (r *Runner) wake(ctx context.Context, info checkpoint.Thread, urgent bool) error {
+func (r *Runner) wake(ctx context.Context, info checkpoint.Thread, urgent bool) {
 	name := r.nameFor(info)
 	if !r.workers.wake(info.ID, name, urgent) {
 		r.radio.sendWake(info.ID, name, urgent)
 	}
 	if r.engine != nil {
-		return r.engine.Wake(ctx, info.ID, name)
+		r.tellEngine(ctx, info.ID, name)
 	}
-	return nil
 }
 
 // claimFor gives a thread that has no graph's name the runner's only one, so that it is

@@ -68,6 +68,9 @@ type ledger struct {
 	// the process died. Crashes counts those deaths since a task last finished.
 	Working bool `json:"working,omitzero"`
 	Crashes int  `json:"crashes,omitzero"`
+	// From is the checkpoint at which the work began. A later one shows that a task
+	// finished, even if the process died before it could clear Crashes.
+	From int64 `json:"from,omitzero"`
 }
 
 func put(key string, value any) checkpoint.Op {

@@ -108,7 +108,9 @@ func (s *submission) submit(ctx context.Context) (Run, error) {
 		return Run{}, err
 	}
 	if repeats != 0 {
-		return s.r.Run(ctx, s.thread, repeats)
+		run, err := s.r.Run(ctx, s.thread, repeats)
+		run.Repeated = err == nil
+		return run, err
 	}
 	return s.stored.Run, nil
 }

@@ -22,6 +22,9 @@ type Run struct {
 	By       string          `json:"by,omitzero"`
 	Settings json.RawMessage `json:"settings,omitzero"`
 
+	// Repeated is set only by [Runner.Submit], if the request's key had been used before.
+	Repeated bool `json:"-"`
+
 	Created time.Time `json:"created"`
 	Started time.Time `json:"started,omitzero"`
 	Updated time.Time `json:"updated"`
@@ -80,7 +83,7 @@ func (r *Runner) Run(ctx context.Context, thread string, id int64) (Run, error) 
 
 // standing returns a run, and reports whether it will stay as it is until someone acts.
 func (r *Runner) standing(ctx context.Context, thread string, id int64) (_ Run, resting bool, _ error) {
-	_, found, err := r.read(ctx, thread, record.Only(runKey(id)), first(record.Answers), record.Under(record.Orders))
+	info, found, err := r.read(ctx, thread, record.Only(runKey(id)), first(record.Answers), record.Under(record.Orders))
 	if err != nil {
 		return Run{}, false, err
 	}
@@ -93,7 +96,10 @@ func (r *Runner) standing(ctx context.Context, thread string, id int64) (_ Run, 
 	}
 	orders, err := decodeAll[order](found[2])
 	disturbed := slices.ContainsFunc(orders, func(o order) bool { return o.Resume || o.Interrupt || o.Cancel == id })
-	return run, len(found[1]) == 0 && !disturbed, about(thread, err)
+	expired := !info.Due.IsZero() && slices.ContainsFunc(run.Interrupts, func(in graph.Interrupt) bool {
+		return !in.Deadline.IsZero() && !in.Deadline.After(time.Now())
+	})
+	return run, len(found[1]) == 0 && !disturbed && !expired, about(thread, err)
 }
 
 // Runs returns a thread's runs, newest first. It begins below the ID before, or at the

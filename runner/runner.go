@@ -38,6 +38,8 @@ type Runner struct {
 	workers *workers
 	radio   *radio
 
+	stopEngine func() // ends the engine's workers in this process, if it has any
+
 	// alive ends once every run has, and the services with it.
 	alive    context.Context
 	end      context.CancelFunc
@@ -49,7 +51,8 @@ type Runner struct {
 // before closing the store.
 func Start(store checkpoint.Store, graphs []*graph.Graph, options ...Option) (*Runner, error) {
 	r := &Runner{store: store, graphs: map[string]*graph.Graph{}, config: config{
-		concurrency: DefaultConcurrency, graphLimits: map[string]int{}, queueLimit: DefaultQueueLimit, lease: thread.DefaultLease,
+		concurrency: DefaultConcurrency, graphLimits: map[string]int{}, queueLimit: DefaultQueueLimit,
+		crashLimit: DefaultCrashLimit, lease: thread.DefaultLease,
 	}}
 	for _, option := range options {
 		if option != nil {
@@ -65,13 +68,30 @@ func Start(store checkpoint.Store, graphs []*graph.Graph, options ...Option) (*R
 	r.services.Go(r.radio.listen)
 	r.services.Go(r.radio.transmit)
 	r.services.Go(func() { watchFeeds(r) })
-	if !r.idle {
-		r.services.Go(r.workers.poll)
+	r.stopEngine = func() {}
+	if err := r.startWorkers(); err != nil {
+		return nil, errors.Join(fmt.Errorf("runner: starting its workers: %w", err), r.Shutdown(context.Background()))
 	}
 	if r.retention > 0 {
 		r.services.Go(func() { retain(r) })
 	}
 	return r, nil
+}
+
+func (r *Runner) startWorkers() error {
+	switch {
+	case r.idle:
+	case r.engine == nil:
+		r.services.Go(r.workers.poll)
+	default:
+		stop, err := r.engine.Serve(r)
+		if err != nil {
+			return err
+		}
+		r.stopEngine = sync.OnceFunc(stop)
+		r.services.Go(func() { remindEngine(r) })
+	}
+	return nil
 }
 
 // Unnamed is what a runner calls its graph if that has no name.
@@ -102,7 +122,7 @@ func (r *Runner) checkOptions() error {
 			return fmt.Errorf("%w: WithGraphConcurrency names %q, but the graphs are %q", ErrUnknownGraph, name, r.names)
 		}
 	}
-	limits := slices.AppendSeq([]int{r.concurrency, r.queueLimit}, maps.Values(r.graphLimits))
+	limits := slices.AppendSeq([]int{r.concurrency, r.queueLimit, r.crashLimit}, maps.Values(r.graphLimits))
 	if slices.Min(limits) < 1 || r.retention < 0 || r.lease < 10*time.Millisecond {
 		return fmt.Errorf("%w: its limits must be at least 1, its lease at least 10ms, and its retention not negative", graph.ErrInvalid)
 	}
@@ -113,7 +133,10 @@ func (r *Runner) checkOptions() error {
 // and are stored. If ctx ends first they are cancelled, and Shutdown returns its error
 // once they have returned. Either way another process goes on with the runs.
 func (r *Runner) Shutdown(ctx context.Context) error {
+	var stopping sync.WaitGroup
+	stopping.Go(r.stopEngine)
 	err := r.workers.drain(ctx)
+	stopping.Wait()
 	r.end()
 	r.services.Wait()
 	return err
@@ -163,13 +186,13 @@ func (r *Runner) graphFor(wanted string, info checkpoint.Thread) (*graph.Graph, 
 	return r.graphs[name], nil
 }
 
-// Work does what is next on a thread, and returns when the thread is next due, or zero
-// if it needs nothing until the next request. Once stop is closed, no more tasks start.
-// It fails with [checkpoint.ErrBusy] if another worker has the thread.
-//
-// It is for an [Engine]. A runner's own workers need no such call.
-func (r *Runner) Work(ctx context.Context, thread string, stop <-chan struct{}) (due time.Time, _ error) {
-	return r.workers.workFor(ctx, thread, stop)
+type runnerKey struct{}
+
+// From returns the runner that is running the node of ctx, or nil if none is. With it a
+// node can submit to other threads, or signal them.
+func From(ctx context.Context) *Runner {
+	r, _ := ctx.Value(runnerKey{}).(*Runner)
+	return r
 }
 
 // about names the thread in err.

@@ -168,7 +168,8 @@ func (r *Runner) changeSchedules(ctx context.Context, name string, change schedu
 	if _, err := holdSchedules(ctx, r, name, 2*r.lease, change); err != nil {
 		return err
 	}
-	return r.wake(ctx, info, false)
+	r.wake(ctx, info, false)
+	return nil
 }
 
 // holdSchedules makes a change to a graph's schedules under their lease, and returns when the next is due.

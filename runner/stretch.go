@@ -18,26 +18,24 @@ import (
 
 // A run that has been cut off by suspectAfter deaths in a row, with no task finishing
 // between, may be their cause, or may only have been beside it. From then on it runs
-// with no other suspect beside it, so only the guilty go on to setAsideAfter.
+// with no other suspect beside it, so only the guilty go on to the crash limit.
 const (
-	suspectAfter  = 2
-	setAsideAfter = 5
-	suspectTurn   = 5 * time.Second // it doubles with each death
+	suspectAfter = 2
+	suspectTurn  = 5 * time.Second // it doubles with each death
 )
 
 // resume goes on with the ledger's run.
 func (v *visit) resume(ctx context.Context) error {
 	crashes := v.ledger.Crashes
-	if crashes >= setAsideAfter {
-		v.fail(fmt.Errorf("%w: it died %d times in a row before any task finished; mend the cause, and then submit a Resume", ErrCrashing, crashes))
-		return nil
+	if crashes >= v.r.crashLimit {
+		return v.setAside(ctx)
 	}
 	if !v.mayRun() {
 		return nil
 	}
 	s := &stretch{visit: v, held: &thread.Held{Thread: v.thread, KeepBreakpoints: true}, cleared: func() {}}
 	if crashes >= suspectAfter {
-		s.cleared = v.r.workers.isolate(suspectTurn << (crashes - suspectAfter))
+		s.cleared = v.r.workers.isolate(suspectTurn << min(crashes-suspectAfter, 6))
 		if s.cleared == nil {
 			v.retry = time.Now().Add(200 * time.Millisecond)
 			return nil
@@ -45,6 +43,18 @@ func (v *visit) resume(ctx context.Context) error {
 		defer s.cleared()
 	}
 	return s.run(ctx, nil)
+}
+
+// setAside fails the ledger's run for its crashes, and names the nodes that it was at.
+func (v *visit) setAside(ctx context.Context) error {
+	summary, err := graph.Stored(v.r.store, v.thread.Info.ID).Summary(ctx)
+	if err != nil {
+		return err
+	}
+	nodes := slices.Compact(slices.Sorted(slices.Values(summary.Next)))
+	v.fail(fmt.Errorf("%w: it died %d times in a row at %q, before any task finished; mend the cause, and then submit a Resume",
+		ErrCrashing, v.ledger.Crashes, nodes[:min(len(nodes), 10)]))
+	return nil
 }
 
 // start begins the run of one of the queue's orders.
@@ -123,7 +133,7 @@ func (s *stretch) prepare(ctx context.Context, req *storedRequest) (iter.Seq2[gr
 			options = append(options, graph.WithSafeguard(key, value))
 		}
 	}
-	l.Working = true
+	l.Working, l.From = true, s.reached()
 	l.Run.Status, l.Run.Updated, l.Run.Interrupts, l.Run.Breakpoints = Running, time.Now().UTC(), nil, nil
 	t.Queue(put(runKey(l.Run.ID), l.Run), put(ledgerKey, l))
 	s.events.runEvent(RunStart, l.Run)
@@ -132,6 +142,7 @@ func (s *stretch) prepare(ctx context.Context, req *storedRequest) (iter.Seq2[gr
 	if err != nil {
 		return nil, err
 	}
+	ctx = context.WithValue(ctx, runnerKey{}, s.r)
 	on := s.graph.With(options...).Thread(t.Info.ID)
 	if req == nil || s.order.Resume {
 		return on.StreamResume(ctx), nil
@@ -274,6 +285,8 @@ func (s *stretch) conclude(outcome error, cancelled bool) {
 			status = Paused
 		}
 		s.end(status, nil)
+	case stored == checkpoint.Failed && graph.OutcomeOf(outcome).Status == checkpoint.Failed:
+		s.end(Failed, graph.FailureOf(outcome)) // The graph has stored why.
 	case stored != checkpoint.Stopped:
 		s.fail(outcome)
 	case cancelled:

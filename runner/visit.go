@@ -125,9 +125,20 @@ func (v *visit) load(ctx context.Context) error {
 	crashed := v.ledger.Working
 	if crashed {
 		v.ledger.Working = false
+		if v.ledger.From != v.reached() {
+			v.ledger.Crashes = 0
+		}
 		v.ledger.Crashes++
 	}
 	return v.events.begin(ctx, v.ledger.Position, crashed)
+}
+
+// reached returns the thread's latest checkpoint, or 0.
+func (v *visit) reached() int64 {
+	if v.thread.Root.Last == nil {
+		return 0
+	}
+	return v.thread.Root.Last.ID
 }
 
 func (v *visit) request(ctx context.Context, id int64) (storedRequest, error) {
@@ -218,6 +229,9 @@ func (v *visit) reconcile(ctx context.Context) error {
 		v.end(Continued, nil)
 	case status == checkpoint.Done:
 		v.end(Done, nil)
+	case status == checkpoint.Stopped && len(v.ledger.Run.Interrupts) > 0 && !v.thread.Root.HasAnswers():
+		// A fork or an update has stopped it where it waited. Only a Resume goes on from there.
+		v.end(Continued, nil)
 	case status == checkpoint.Failed:
 		summary, err := graph.Stored(v.r.store, v.thread.Info.ID).Summary(ctx)
 		if err != nil {
@@ -237,8 +251,15 @@ func (v *visit) goesOn(ctx context.Context) (bool, error) {
 	if t.Info.Status == checkpoint.Done && len(v.queue) > 0 {
 		return false, nil
 	}
-	if _, err := t.Inbox.Collect(ctx); err != nil {
+	woken, err := t.Inbox.Collect(ctx)
+	if err != nil {
 		return false, err
+	}
+	if woken && v.owned() {
+		// The commit that takes an answer from the inbox must not leave its run looking paused.
+		run := &v.ledger.Run
+		run.Status, run.Updated, run.Interrupts, run.Breakpoints = Running, time.Now().UTC(), nil, nil
+		t.Queue(put(runKey(run.ID), run), put(ledgerKey, v.ledger))
 	}
 	switch t.Info.Status {
 	case checkpoint.Running:
@@ -284,9 +305,7 @@ func (v *visit) end(status Status, failure *graph.Failure) {
 	if status.Ended() {
 		run.Interrupts, run.Breakpoints = nil, nil
 	}
-	if last := v.thread.Root.Last; last != nil {
-		run.Checkpoint = last.ID
-	}
+	run.Checkpoint = v.reached()
 	if failure != nil {
 		v.r.log.Error("run failed", "thread", run.Thread, "run", run.ID, "code", failure.Code, "error", failure.Message)
 	}

@@ -25,7 +25,8 @@ type workers struct {
 	stations map[string]*station
 	running  int
 	byGraph  map[string]int
-	backlog  bool // some thread may have been passed over for want of a worker
+	backlog  bool          // some thread may have been passed over for want of a worker
+	freed    chan struct{} // closed when a worker leaves; nil while nobody waits
 	draining bool
 	troubled map[string]trouble
 	suspect  time.Time // until when a run that may be killing processes has this one to itself
@@ -77,7 +78,7 @@ func (w *workers) wake(id, graph string, urgent bool) bool {
 		nudge(p.orders)
 		return true
 	}
-	if w.r.idle || w.draining || !w.r.mayHave(graph) {
+	if w.r.idle || w.r.engine != nil || w.draining || !w.r.mayHave(graph) {
 		return false
 	}
 	room := w.hasRoom(graph)
@@ -121,6 +122,7 @@ func (w *workers) leave(id string, p *station, err error) (again bool) {
 	if p.counted {
 		w.running--
 		w.byGraph[p.graph]--
+		signalOn(&w.freed)
 	}
 	if err == nil {
 		delete(w.troubled, id)
@@ -161,27 +163,6 @@ func (w *workers) work(id string, p *station) {
 	case err != nil || !due.IsZero() && time.Until(due) < w.r.radio.interval():
 		nudge(w.kick)
 	}
-}
-
-// workFor is a visit by an engine's worker.
-func (w *workers) workFor(ctx context.Context, id string, stop <-chan struct{}) (time.Time, error) {
-	w.mu.Lock()
-	if w.stations[id] != nil || w.draining {
-		w.mu.Unlock()
-		return time.Time{}, about(id, checkpoint.ErrBusy)
-	}
-	p := w.take(id, "", true)
-	w.mu.Unlock()
-	defer w.group.Done()
-
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	defer context.AfterFunc(w.ctx, cancel)()
-	due, err := visitThread(ctx, w.r, id, p, stop)
-	if w.leave(id, p, nil) {
-		due = time.Now()
-	}
-	return due, about(id, err)
 }
 
 // alert has the visit to a thread, if there is one, look for new orders.
