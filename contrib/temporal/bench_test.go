@@ -28,8 +28,8 @@ func waiting() *graph.Graph {
 	return chain("waiting", call, call, call, call)
 }
 
-// runner runs a new thread to its end, on workers or, with none, in this process.
-func runner(r *rig, g *graph.Graph, workers, slots int) func(id string) error {
+// runsOn runs a new thread to its end, on workers or, with none, in this process.
+func runsOn(r *rig, g *graph.Graph, workers, slots int) func(id string) error {
 	if workers == 0 {
 		local := g.With(graph.WithCheckpointer(r.store))
 		return func(id string) error {
@@ -79,7 +79,7 @@ func BenchmarkWorkers(b *testing.B) {
 	const slots = 8
 	for _, workers := range []int{0, 1, 2, 4} {
 		b.Run(where(workers), func(b *testing.B) {
-			throughput(b, max(slots, 2*slots*workers), runner(newRig(b), waiting(), workers, slots))
+			throughput(b, max(slots, 2*slots*workers), runsOn(newRig(b), waiting(), workers, slots))
 		})
 	}
 }
@@ -88,7 +88,7 @@ func BenchmarkWorkers(b *testing.B) {
 // -benchtime 500x.
 func BenchmarkCeiling(b *testing.B) {
 	for _, workers := range []int{0, 1, 2, 4} {
-		b.Run(where(workers), func(b *testing.B) { throughput(b, 32, runner(newRig(b), idle(1), workers, 0)) })
+		b.Run(where(workers), func(b *testing.B) { throughput(b, 32, runsOn(newRig(b), idle(1), workers, 0)) })
 	}
 }
 
@@ -99,7 +99,7 @@ func BenchmarkCostPerRun(b *testing.B) {
 		for _, workers := range []int{0, 1} {
 			b.Run(fmt.Sprintf("steps=%d/%s", steps, where(workers)), func(b *testing.B) {
 				r, g, id := newRig(b), idle(steps), ""
-				run := runner(r, g, workers, 0)
+				run := runsOn(r, g, workers, 0)
 				for b.Loop() {
 					id = rand.Text()
 					r.ok(run(id))

@@ -3,10 +3,8 @@ package temporal_test
 import (
 	"context"
 	"errors"
-	"fmt"
-	"sync/atomic"
+	"log/slog"
 	"testing"
-	"time"
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
@@ -14,16 +12,16 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 )
 
 var errDead = errors.New("the connection is dead")
 
-// A hookedStore lets a test refuse calls, or see their results.
+// A hookedStore lets a test refuse calls.
 type hookedStore struct {
 	checkpoint.Store
-	acquire  func() error
-	acquired func(error)
-	commit   func(checkpoint.Batch) error
+	acquire func() error
+	commit  func(checkpoint.Batch) error
 }
 
 func (s hookedStore) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (string, error) {
@@ -32,11 +30,7 @@ func (s hookedStore) Acquire(ctx context.Context, lease checkpoint.Lease, create
 			return "", err
 		}
 	}
-	previous, err := s.Store.Acquire(ctx, lease, create)
-	if s.acquired != nil {
-		s.acquired(err)
-	}
-	return previous, err
+	return s.Store.Acquire(ctx, lease, create)
 }
 
 func (s hookedStore) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpoint.Batch) error {
@@ -48,95 +42,28 @@ func (s hookedStore) Commit(ctx context.Context, lease checkpoint.Lease, batch c
 	return s.Store.Commit(ctx, lease, batch)
 }
 
-// A dyingStore is that of a client that dies after some commits. Its lease is not
-// released but runs out, and only once it has died, however slow the machine.
-type dyingStore struct {
-	checkpoint.Store
-	left atomic.Int32
-}
-
-func dying(store checkpoint.Store, commits int32) checkpoint.Store {
-	s := &dyingStore{Store: store}
-	s.left.Store(commits)
-	return s
-}
-
-func (s *dyingStore) Commit(ctx context.Context, lease checkpoint.Lease, b checkpoint.Batch) error {
-	if b.Renew && s.left.Load() >= 0 || !b.Renew && s.left.Add(-1) >= 0 {
-		return s.Store.Commit(ctx, lease, b)
-	}
-	lease.TTL = 500 * time.Millisecond
-	_ = s.Store.Commit(ctx, lease, checkpoint.Batch{Renew: true}) // another may own the thread by now
-	return errDead
-}
-
-func (r *rig) clientOn(store checkpoint.Store) *temporal.Client {
-	c, err := temporal.New(r.conn, r.queue, store)
+func (r *rig) clientOn(store checkpoint.Store, options ...temporal.Option) *temporal.Client {
+	c, err := temporal.New(r.conn, r.queue, store, options...)
 	r.ok(err)
 	return c
+}
+
+// signal gives the thread's workflow a job, and waits until that is done.
+func (r *rig) signal(g *graph.Graph, id string, job map[string]any) {
+	r.Helper()
+	thread := r.Thread(g, id)
+	job["thread"], job["graph"], job["policy"] = id, g.Name(), map[string]any{"heartbeat": 6e9, "attempts": 10}
+	_, err := r.conn.SignalWithStartWorkflow(r.ctx, thread.WorkflowID(), "superstep.order", map[string]any{"run": job},
+		client.StartWorkflowOptions{TaskQueue: r.queue}, temporal.WorkflowType, job)
+	r.ok(err)
 }
 
 // deliverAgain has the activity run although no one has changed the thread, as
 // happens when a worker dies between its last commit and its report.
 func (r *rig) deliverAgain(g *graph.Graph, id string) {
 	r.Helper()
-	refusing := hookedStore{Store: r.store, commit: func(b checkpoint.Batch) error {
-		if b.Status != "" {
-			return errDead
-		}
-		return nil
-	}}
-	r.is(r.clientOn(refusing).Thread(g, id).Resume(r.ctx), errDead)
+	r.signal(g, id, map[string]any{"posted": true})
 	r.reaches(r.Thread(g, id), unscheduled)
-}
-
-func TestClientThatDiesLeavesNothingStranded(t *testing.T) {
-	t.Parallel()
-	r, g := newRig(t), asking()
-	r.work(worker.Options{}, g)
-	for commits := range int32(2) {
-		id := fmt.Sprint("after-", commits)
-		thread := r.Thread(g, id)
-		r.is(r.clientOn(dying(r.store, commits)).Thread(g, id).Start(r.ctx, says("input")), errDead)
-		if commits == 0 { // nothing was stored, so the caller can start again
-			r.is(r.failure(thread), checkpoint.ErrNotFound)
-			r.ok(thread.Start(r.ctx, says("input")))
-		}
-		yes := answer(r.pauses(thread), "yes")
-		r.is(r.clientOn(dying(r.store, commits)).Thread(g, id).Resume(r.ctx, yes), errDead)
-		if commits == 0 {
-			r.ok(thread.Resume(r.ctx, yes))
-		}
-		r.finishes(thread, "input", "a", "yes")
-	}
-}
-
-func TestClientThatStallsPastItsLeaseIsFenced(t *testing.T) {
-	t.Parallel()
-	r, g := newRig(t), asking()
-	r.work(worker.Options{}, g)
-	thread := r.start(g, "t")
-	yes := answer(r.pauses(thread), "yes")
-	r.reaches(thread, unscheduled)
-
-	stalled, wake, result := make(chan struct{}, 10), make(chan struct{}), make(chan error, 1)
-	frozen := r.clientOn(hookedStore{Store: r.store, commit: func(b checkpoint.Batch) error {
-		if b.Status != "" {
-			stalled <- struct{}{}
-		}
-		select {
-		case <-wake:
-		case <-r.ctx.Done():
-		}
-		return nil
-	}})
-	go func() { result <- frozen.Thread(g.With(graph.WithLease(time.Second)), "t").Resume(r.ctx, yes) }()
-	r.receive(stalled)
-	r.reaches(thread, unscheduled) // the worker has come, and found nothing to do
-	close(wake)
-	r.is(<-result, checkpoint.ErrLeaseLost)
-	r.ok(thread.Resume(r.ctx, yes))
-	r.finishes(thread, "a", "yes")
 }
 
 // deaf is a Temporal that takes no signals.
@@ -146,16 +73,20 @@ func (deaf) SignalWithStartWorkflow(context.Context, string, string, any, client
 	return nil, errDead
 }
 
-func TestNothingIsStoredUnlessTemporalWasTold(t *testing.T) {
+// This is also what a client leaves that dies between the store and Temporal.
+func TestRequestThatTemporalNeverHeardOfIsRun(t *testing.T) {
 	t.Parallel()
 	r, g := newRig(t), asking()
 	r.work(worker.Options{}, g)
-	cut, err := temporal.New(deaf{r.conn}, r.queue, r.store)
+	c, err := temporal.New(deaf{r.conn}, r.queue, r.store)
 	r.ok(err)
-	r.is(cut.Thread(g, "t").Start(r.ctx, says("lost")), errDead)
-	thread := r.start(g, "t")
-	question := r.pauses(thread)
-	r.is(cut.Thread(g, "t").Resume(r.ctx, answer(question, "lost")), errDead)
-	r.ok(thread.Resume(r.ctx, answer(question, "yes")))
-	r.finishes(thread, "a", "yes")
+	cut, err := c.Start([]*graph.Graph{g}, runner.WithoutWorkers(), runner.WithLogger(slog.New(slog.DiscardHandler)))
+	r.ok(err)
+	defer cut.Shutdown(r.ctx)
+
+	_, err = cut.Submit(r.ctx, "t", runner.Request{Input: says("input")})
+	r.ok(err)
+	thread := r.Thread(g, "t")
+	r.ok(cut.Answer(r.ctx, "t", answer(r.pauses(thread), "yes")))
+	r.finishes(thread, "input", "a", "yes")
 }

@@ -5,4 +5,4 @@ const WorkflowType = workflowType
 
 var Drive = drive
 
-func (t *Thread) WorkflowID() string { return t.workflowID() }
+func (t *Thread) WorkflowID() string { return t.c.workflowID(t.id) }

@@ -214,7 +214,8 @@ func (l *waitLog) longestAfter(kills map[int]time.Time, notes []note) (longest t
 
 func TestNodeThatKillsItsWorkerIsNotTriedForEver(t *testing.T) {
 	t.Parallel()
-	f := newRig(t, temporal.WithAttempts(2)).fleet()
+	f := newRig(t).fleet()
+	f.config.Attempts = 2
 	for range 3 {
 		f.add()
 	}

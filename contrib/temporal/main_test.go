@@ -15,6 +15,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.uber.org/goleak"
 
+	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
@@ -151,6 +152,10 @@ func (r *rig) reaches(t *temporal.Thread, wanted func(temporal.Status) bool) {
 			return
 		}
 	}
+}
+
+func hasStatus(want checkpoint.Status) func(temporal.Status) bool {
+	return func(s temporal.Status) bool { return s.Status == want }
 }
 
 func unscheduled(s temporal.Status) bool { return !s.Scheduled }

@@ -23,6 +23,7 @@ import (
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/temporaltest"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -32,7 +33,7 @@ const workerVariable = "SUPERSTEP_TEST_WORKER"
 type workerConfig struct {
 	Address, DSN, Queue string
 	Traps               string // a folder: see probe.trap
-	Slots               int
+	Slots, Attempts     int
 }
 
 // A note is something that happened in a worker.
@@ -114,7 +115,7 @@ func serve(settings string) error {
 	if err != nil {
 		return err
 	}
-	c, err := temporal.New(conn, config.Queue, store)
+	c, err := temporal.New(conn, config.Queue, store, temporal.WithAttempts(config.Attempts))
 	if err != nil {
 		return err
 	}
@@ -159,7 +160,7 @@ func (r *rig) fleet() *fleet {
 	read, write, err := os.Pipe()
 	r.ok(err)
 	f := &fleet{rig: r, pipe: write, workers: map[int]*process{}, changed: make(chan struct{}),
-		config: workerConfig{Address: r.address, DSN: r.dsn, Queue: r.queue, Traps: r.TempDir()}}
+		config: workerConfig{Address: r.address, DSN: r.dsn, Queue: r.queue, Traps: r.TempDir(), Attempts: runner.DefaultCrashLimit}}
 	var reading sync.WaitGroup
 	reading.Go(func() {
 		for lines := bufio.NewScanner(read); lines.Scan(); {

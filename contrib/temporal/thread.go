@@ -1,53 +1,43 @@
 package temporal
 
 import (
-	"cmp"
 	"context"
-	"crypto/sha256"
 	"errors"
 	"fmt"
-	"net/url"
-	"sync"
-	"time"
-
-	"go.temporal.io/sdk/client"
+	"slices"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/backoff"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
-// A Thread drives one thread's runs on the workers. It is only a handle, and is
-// safe for concurrent use. To read the thread's history, or to edit or fork it,
-// use a [graph.Thread] on the same store, and then call [Thread.Resume].
+var (
+	// ErrStarted means that the run has been started before. The input was not used.
+	ErrStarted = errors.New("run was already started")
+	// ErrGaveUp is [runner.ErrCrashing]: see [WithAttempts]. [Thread.Resume] tries again.
+	ErrGaveUp = runner.ErrCrashing
+	// ErrUnknownGraph is [runner.ErrUnknownGraph].
+	ErrUnknownGraph = runner.ErrUnknownGraph
+)
+
+// A Thread drives one run at a time on the workers, much as a [graph.Thread] does in
+// this process. For queues, signals and streams, use the runner of [Client.Start].
+//
+// It is only a handle, and is safe for concurrent use. To read the thread's history, or
+// to edit or fork it, use a [graph.Thread] on the same store, and then call [Thread.Resume].
 type Thread struct {
-	c    *Client
-	g    *graph.Graph
-	id   string
-	name string // of the graph
-	err  error  // why the graph cannot be used
+	c  *Client
+	g  *graph.Graph
+	id string
 }
 
 // Thread returns the thread of that ID, which need not exist yet.
 //
-// Here g only checks and stores input and answers, and decodes the state. The
-// nodes run with the options of the workers' graph of the same name.
-func (c *Client) Thread(g *graph.Graph, id string) *Thread {
-	name, err := nameOf(g)
-	return &Thread{c, g, id, name, err}
-}
-
-// workflowID is escaped because the SDK sends it in a header, which takes only
-// ASCII. A long one is cut to fit the narrowest of Temporal's databases.
-func (t *Thread) workflowID() string {
-	const most = 255
-	id := "superstep/" + url.PathEscape(t.c.queue) + "/" + url.PathEscape(t.id)
-	if len(id) <= most {
-		return id
-	}
-	sum := fmt.Sprintf("/%x", sha256.Sum256([]byte(id)))
-	return id[:most-len(sum)] + sum
-}
+// Here g only checks input and decodes the state. The nodes run with the options of
+// the workers' graph of the same name.
+func (c *Client) Thread(g *graph.Graph, id string) *Thread { return &Thread{c, g, id} }
 
 // Start stores the input of a new thread, and has a worker run it. It does not
 // wait for the run: see [Thread.Wait]. If the thread exists it fails with
@@ -61,130 +51,144 @@ func (t *Thread) Start(ctx context.Context, input state.Update) error {
 // [Thread.Status]. That run must have finished, unless the graph has
 // [graph.WithAbandon] and no worker is running it.
 func (t *Thread) StartAfter(ctx context.Context, run int64, input state.Update) error {
-	follows := func(ctx context.Context) error {
-		s, err := graph.Stored(t.c.store, t.id).Summary(ctx)
-		switch {
-		case errors.Is(err, checkpoint.ErrNotFound) && run == 0:
-			return nil
-		case err == nil && s.Run != run:
-			return fmt.Errorf("%w: the latest is run %d, which is %s; to follow it with new input, use StartAfter", ErrStarted, s.Run, s.Status)
-		}
+	r, giveBack, err := t.c.borrow(t.g)
+	if err != nil {
 		return err
 	}
-	return t.submit(ctx, change{
-		store: gatedStore{t.c.store, follows},
-		apply: func(local *graph.Thread) (state.Snapshot, error) { return local.Invoke(ctx, input) },
-		whileBusy: func() error {
-			var busy error
-			if run != 0 { // otherwise another Start is under way, and may yet fail
-				busy = t.refuseIfRunning(ctx)
-			}
-			// This is asked second, so that it sees the run that made the thread busy.
-			if err := follows(ctx); err != nil {
-				return fmt.Errorf("thread %q: %w", t.id, err)
-			}
-			return busy
-		},
-	})
+	defer giveBack()
+	last, err := latest(ctx, r, t.id)
+	if err == nil {
+		err = t.mayFollow(ctx, last, run)
+	} else if errors.Is(err, checkpoint.ErrNotFound) && run == 0 {
+		err = nil
+	}
+	if err != nil {
+		return err
+	}
+	// All who have seen the same last run use the same key, so only one of them starts the next.
+	request := runner.Request{Input: input, Key: fmt.Sprint("temporal/after/", last.ID), IfBusy: runner.Interrupt}
+	next, err := r.Submit(ctx, t.id, request)
+	if err == nil && next.Repeated {
+		return fmt.Errorf("thread %q: %w", t.id, ErrStarted)
+	}
+	return err
+}
+
+// mayFollow says why new input may not follow the run, if it may not.
+func (t *Thread) mayFollow(ctx context.Context, last runner.Run, run int64) error {
+	s, err := t.summary(ctx)
+	switch {
+	case err != nil:
+		return err
+	case s.Run != run || last.Status == runner.Queued && last.Key != "":
+		return fmt.Errorf("thread %q: %w; to follow its latest run with new input, use StartAfter", t.id, ErrStarted)
+	case s.Status == checkpoint.Running || last.Status == runner.Running:
+		return fmt.Errorf("thread %q: %w: it is running; Wait for it, or Cancel it", t.id, checkpoint.ErrBusy)
+	case s.Run != 0 && s.Status != checkpoint.Done && !t.g.Abandons():
+		return fmt.Errorf("thread %q: %w: it is %s", t.id, graph.ErrUnfinished, s.Status)
+	}
+	return nil
+}
+
+// summary also has one for a thread whose first input is still queued.
+func (t *Thread) summary(ctx context.Context) (graph.Summary, error) {
+	info, _, err := t.c.store.Read(ctx, t.id)
+	if err == nil && info.Status == checkpoint.New {
+		return graph.Summary{Thread: info}, nil
+	}
+	return graph.Stored(t.c.store, t.id).Summary(ctx)
 }
 
 // Resume stores any answers, and has a worker go on with the run: after a pause,
 // a failure, an edit or [Thread.Cancel]. It refuses what [graph.Thread.Resume]
 // refuses, such as a second answer to one question.
 //
-// A question can be answered while other tasks of its superstep still run. Resume
-// then waits for them; if ctx ends first it fails with [checkpoint.ErrBusy], and
-// nothing is stored. With no answers, a running thread gives that error at once.
+// Answers are stored at once, even while other tasks still run. With no answers, a
+// running thread gives [checkpoint.ErrBusy].
 func (t *Thread) Resume(ctx context.Context, answers ...graph.Answer) error {
-	return t.resume(ctx, answers, nil)
-}
-
-// resume fails with busy, if that is set, where it would otherwise wait for the lease.
-func (t *Thread) resume(ctx context.Context, answers []graph.Answer, busy error) error {
-	return t.submit(ctx, change{
-		store: t.c.store,
-		apply: func(local *graph.Thread) (state.Snapshot, error) { return local.Resume(ctx, answers...) },
-		whileBusy: func() error {
-			if len(answers) == 0 {
-				return cmp.Or(t.refuseIfRunning(ctx), busy)
-			}
-			return cmp.Or(graph.Stored(dryStore{t.c.store}, t.id).Answer(ctx, answers...), busy)
-		},
-	})
-}
-
-func (t *Thread) refuseIfRunning(ctx context.Context) error {
-	info, _, err := t.c.store.Read(ctx, t.id)
-	if err == nil && info.Status == checkpoint.Running {
-		err = fmt.Errorf("%w: it is running; Wait for it, or Cancel it", checkpoint.ErrBusy)
-	}
+	r, giveBack, err := t.c.borrow(t.g)
 	if err != nil {
-		return fmt.Errorf("thread %q: %w", t.id, err)
-	}
-	return nil
-}
-
-// A change is a call of the ordinary runner that leaves a thread ready to run.
-type change struct {
-	store     checkpoint.Store
-	apply     func(*graph.Thread) (state.Snapshot, error)
-	whileBusy func() error // a reason not to wait for the lease
-}
-
-// submit makes the change, stopping before any node runs. Temporal is told
-// between taking the lease and the first commit: see the package's comment.
-func (t *Thread) submit(ctx context.Context, c change) error {
-	if t.err != nil {
-		return t.err
-	}
-	stop := make(chan struct{})
-	close(stop)
-	for pause, waited := (backoff{}), false; ; waited = true {
-		store := announcedStore{c.store, sync.OnceValue(func() error { return t.wake(ctx) })}
-		_, err := c.apply(t.g.With(graph.WithCheckpointer(store), graph.WithStop(stop), graph.WithBusyWait(0)).Thread(t.id))
-		if errors.Is(err, graph.ErrStopped) {
-			return nil
-		}
-		if !errors.Is(err, checkpoint.ErrBusy) {
-			if err != nil && waited && ctx.Err() != nil {
-				err = fmt.Errorf("%w, after waiting because the thread was %w", err, checkpoint.ErrBusy)
-			}
-			return err
-		}
-		if refusal := c.whileBusy(); refusal != nil && ctx.Err() == nil {
-			return refusal
-		}
-		if !pause.wait(ctx) {
-			return fmt.Errorf("%w: %w", err, ctx.Err())
-		}
-	}
-}
-
-// wake signals the thread's workflow, and starts it if it is not running.
-func (t *Thread) wake(ctx context.Context) error {
-	j := job{Thread: t.id, Graph: t.name, Policy: t.c.policy}
-	_, err := t.c.conn.SignalWithStartWorkflow(ctx, t.workflowID(), signalName, order{Run: &j}, client.StartWorkflowOptions{
-		TaskQueue:           t.c.queue,
-		WorkflowTaskTimeout: 4 * time.Second, // how long a dead worker holds up a workflow task
-	}, workflowType, j)
-	if err != nil {
-		return fmt.Errorf("nothing was stored, since Temporal could not be told: %w", err)
-	}
-	return nil
-}
-
-// Cancel has the worker cancel the run's context, at its next heartbeat. Finished
-// tasks are kept, [Thread.Wait] then gives [graph.ErrStopped], and [Thread.Resume]
-// goes on. A paused thread stays paused, but no longer wakes at its deadline.
-// On any other thread it does nothing.
-func (t *Thread) Cancel(ctx context.Context) error {
-	err := t.c.conn.SignalWorkflow(ctx, t.workflowID(), "", signalName, order{})
-	if notFound(err) {
-		_, err = graph.Stored(t.c.store, t.id).Summary(ctx) // a mistyped ID is no success
 		return err
 	}
-	if err != nil {
-		return fmt.Errorf("thread %q: cancelling it: %w", t.id, err)
+	defer giveBack()
+	last, err := latest(ctx, r, t.id)
+	if err != nil || last.Status == runner.Queued && len(answers) == 0 {
+		return err
 	}
-	return nil
+	_, err = r.Submit(ctx, t.id, runner.Request{Resume: true, Answers: answers, IfBusy: runner.Reject})
+	if errors.Is(err, runner.ErrBusy) && len(answers) > 0 {
+		return r.Answer(ctx, t.id, answers...)
+	}
+	return err
+}
+
+// Resumer returns [Thread.Resume] for any thread of the graphs, which it tells
+// apart by name. Give it to inspect.WithResume.
+func (c *Client) Resumer(graphs ...*graph.Graph) func(ctx context.Context, thread string, answers ...graph.Answer) error {
+	return func(ctx context.Context, thread string, answers ...graph.Answer) error {
+		if err := checkNames(graphs...); err != nil {
+			return err
+		}
+		s, err := c.Thread(nil, thread).summary(ctx)
+		if err != nil {
+			return err
+		}
+		at := slices.IndexFunc(graphs, func(g *graph.Graph) bool { return g.Name() == s.Graph })
+		if at < 0 {
+			return fmt.Errorf("thread %q: %w: %q; give it to Resumer", thread, ErrUnknownGraph, s.Graph)
+		}
+		return c.Thread(graphs[at], thread).Resume(ctx, answers...)
+	}
+}
+
+// Cancel cancels the thread's run, and drops its deadlines. Its input and finished tasks
+// are kept, [Thread.Wait] then gives [graph.ErrStopped], and [Thread.Resume] goes on.
+// On a thread whose run has ended it does nothing.
+func (t *Thread) Cancel(ctx context.Context) error {
+	if err := checkNames(t.g); err != nil {
+		return err
+	}
+	// This runner can work on the thread, but starts no node.
+	stopped := make(chan struct{})
+	close(stopped)
+	r, giveBack, err := t.c.borrow(t.g.With(graph.WithStop(stopped)))
+	if err != nil {
+		return err
+	}
+	defer giveBack()
+	run, err := t.begun(ctx, r)
+	if err != nil || run.ID == 0 || run.Status.Ended() {
+		return err
+	}
+	if err := r.Cancel(ctx, t.id, run.ID); err != nil {
+		return err
+	}
+	return t.workIfFree(ctx, r) // So that a Resume need not wait for a worker.
+}
+
+// begun returns the thread's latest run, once it has left the queue. A run that is
+// cancelled before that would take its input with it.
+func (t *Thread) begun(ctx context.Context, r *runner.Runner) (runner.Run, error) {
+	for tries := 1; ; tries++ {
+		run, err := latest(ctx, r, t.id)
+		if err != nil || run.Status != runner.Queued {
+			return run, err
+		}
+		busy, err := r.Busy(ctx, t.id)
+		if err != nil || !busy {
+			return run, err // It waits behind a paused run.
+		}
+		if err := t.workIfFree(ctx, r); err != nil {
+			return run, err
+		}
+		backoff.Sleep(ctx, backoff.Busy.After(tries))
+	}
+}
+
+func (t *Thread) workIfFree(ctx context.Context, r *runner.Runner) error {
+	_, err := r.Work(ctx, t.id, t.g.Name(), nil)
+	if errors.Is(err, checkpoint.ErrBusy) {
+		return nil
+	}
+	return err
 }

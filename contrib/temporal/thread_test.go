@@ -2,7 +2,6 @@ package temporal_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync"
 	"testing"
@@ -23,7 +22,7 @@ func TestPausedThreadHoldsNoWorker(t *testing.T) {
 	first := r.start(g, "first")
 	status, err := first.Status(r.ctx)
 	r.ok(err)
-	r.equal([]any{status.Status, status.Scheduled, status.Next}, []any{checkpoint.Stopped, true, []string{"a"}})
+	r.equal([]any{status.Status, status.Scheduled}, []any{checkpoint.New, true})
 
 	r.work(worker.Options{MaxConcurrentActivityExecutionSize: 1}, g)
 	question := r.pauses(first)
@@ -98,28 +97,14 @@ func TestAnswerWhileTheThreadRuns(t *testing.T) {
 	r.is(thread.StartAfter(r.ctx, status.Run, nil), checkpoint.ErrBusy)
 	r.is(thread.Resume(r.ctx), checkpoint.ErrBusy)
 	r.is(thread.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
-	r.is(r.Resumer(g)(r.ctx, "t", yes), checkpoint.ErrBusy)
-	brief, cancel := context.WithCancel(r.ctx)
-	defer cancel()
-	r.is(r.clientOn(hookedStore{Store: r.store, acquired: func(error) { cancel() }}).Thread(g, "t").Resume(brief, yes), checkpoint.ErrBusy)
-	brief, cancel = context.WithTimeout(r.ctx, 100*time.Millisecond)
+	brief, cancel := context.WithTimeout(r.ctx, 100*time.Millisecond)
 	defer cancel()
 	_, err := thread.Wait(brief)
 	r.is(err, context.DeadlineExceeded)
 
-	refused := make(chan struct{})
-	watched := r.clientOn(hookedStore{Store: r.store, acquired: func(err error) {
-		if errors.Is(err, checkpoint.ErrBusy) {
-			select {
-			case <-refused:
-			default:
-				close(refused)
-				close(slow.open)
-			}
-		}
-	}})
-	r.ok(watched.Thread(g, "t").Resume(r.ctx, yes))
-	r.receive(refused)
+	r.ok(thread.Resume(r.ctx, yes))
+	r.is(r.Resumer(g)(r.ctx, "t", yes), graph.ErrAnswered)
+	close(slow.open)
 	r.finishes(thread, "yes", "slow")
 }
 
@@ -173,6 +158,8 @@ func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
 
 	r.ok(unwatched.Cancel(r.ctx))
 	r.ended(unwatched, "unwatched")
+	r.is(r.failure(unwatched), graph.ErrStopped)
+	r.ok(unwatched.Resume(r.ctx))
 	r.equal(len(r.pauses(unwatched).Interrupts), 1)
 
 	all := r.ended(expired, "expired")
@@ -204,7 +191,7 @@ func TestOldDeadlineDoesNotRunAForkedThread(t *testing.T) {
 	fork := sync.OnceValue(func() error { return stored.Fork(r.ctx, 1) })
 	forking := *r
 	forking.Client = r.clientOn(hookedStore{Store: r.store, acquire: func() error {
-		if s, err := stored.Summary(r.ctx); err != nil || s.Status != checkpoint.Paused {
+		if s, _, err := r.store.Read(r.ctx, "t"); err != nil || s.Status != checkpoint.Paused {
 			return err
 		}
 		return fork() // just before the deadline's worker looks

@@ -4,20 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/sdk/client"
-	sdk "go.temporal.io/sdk/temporal"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/backoff"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
 // A Status is a thread's summary, with what Temporal knows of it. A thread that
-// is stopped and Scheduled is waiting for a worker.
+// is Scheduled and not leased is waiting for a worker, or for a deadline.
 type Status struct {
 	graph.Summary
 	// Scheduled means that Temporal is running the thread, or will without being
@@ -29,154 +29,95 @@ type Status struct {
 
 // Status says where the thread stands. It needs no worker.
 func (t *Thread) Status(ctx context.Context) (Status, error) {
-	summary, err := graph.Stored(t.c.store, t.id).Summary(ctx)
+	summary, err := t.summary(ctx)
 	if err != nil {
 		return Status{}, err
 	}
-	e, err := t.describe(ctx)
+	status := Status{Summary: summary}
+	d, err := t.c.conn.DescribeWorkflow(ctx, t.c.workflowID(t.id), "")
+	if _, none := errors.AsType[*serviceerror.NotFound](err); none {
+		return status, nil
+	}
 	if err != nil {
-		return Status{}, err
+		return Status{}, fmt.Errorf("thread %q: asking Temporal: %w", t.id, err)
 	}
-	return Status{summary, e.open, e.attempt, e.worker}, nil
-}
-
-// An execution is the thread's latest in Temporal. It is zero if there is none.
-type execution struct {
-	id      string
-	open    bool
-	attempt int
-	worker  string
-}
-
-func (t *Thread) describe(ctx context.Context) (execution, error) {
-	d, err := t.c.conn.DescribeWorkflow(ctx, t.workflowID(), "")
-	if notFound(err) {
-		return execution{}, nil
-	} else if err != nil {
-		return execution{}, &temporalError{t.id, err}
-	}
-	info := d.RawResponse.GetWorkflowExecutionInfo()
-	e := execution{id: info.GetExecution().GetRunId()}
-	switch info.GetStatus() {
+	switch d.RawResponse.GetWorkflowExecutionInfo().GetStatus() {
 	case enums.WORKFLOW_EXECUTION_STATUS_RUNNING, enums.WORKFLOW_EXECUTION_STATUS_CONTINUED_AS_NEW: // it has just gone on
-		e.open = true
+		status.Scheduled = true
 	}
 	for _, a := range d.RawResponse.GetPendingActivities() {
-		e.attempt, e.worker = int(a.GetAttempt()), a.GetLastWorkerIdentity()
+		status.Attempt, status.Worker = int(a.GetAttempt()), a.GetLastWorkerIdentity()
 	}
-	return e, nil
+	return status, nil
 }
 
-// Wait returns the thread's state once it has come to rest, as Invoke would have.
-// The error is a [*graph.Paused] for a pause, a [*graph.NodeError] for a node's
+// Wait returns the thread's state once its latest run has come to rest, as Invoke would
+// have. The error is a [*graph.Paused] for a pause, a [*graph.NodeError] for a node's
 // failure, [graph.ErrStopped] after [Thread.Cancel], or [ErrGaveUp]. Of a node's
-// error only the text arrives, and which of this module's errors it was.
+// error only the text and the codes arrive: see [graph.Failure].
 //
-// Any process may wait, at any time. Ending ctx ends the wait, not the run. Wait
-// outlasts a restart of Temporal.
+// Any process may wait, at any time. Ending ctx ends the wait, not the run.
 func (t *Thread) Wait(ctx context.Context) (state.Snapshot, error) {
-	if t.err != nil {
-		return state.Snapshot{}, t.err
-	}
-	for pause := (backoff{}); ; {
-		s, ended, err := t.rest(ctx)
-		switch {
-		case err != nil && unreachable(err) && pause.wait(ctx):
-			continue
-		case err != nil && ctx.Err() != nil:
-			return state.Snapshot{}, fmt.Errorf("thread %q: %w", t.id, ctx.Err())
-		case err != nil:
-			return state.Snapshot{}, err
-		case s.Status == checkpoint.Done:
-			return s.Values, nil
-		case s.Status == checkpoint.Paused:
-			return s.Values, &graph.Paused{Thread: t.id, Interrupts: s.Interrupts, Breakpoints: s.Breakpoints}
-		}
-		return s.Values, explain(s.Summary, ended)
-	}
-}
-
-// rest waits until the thread will not change unasked. If that is because its
-// execution has ended, it also returns that execution's error.
-func (t *Thread) rest(ctx context.Context) (s graph.State, ended, err error) {
-	local := t.g.With(graph.WithCheckpointer(t.c.store)).Thread(t.id)
-	var e execution
-	for {
-		// Temporal was asked first, so an open e ends after whatever this read misses.
-		if s, ok, err := t.settled(ctx, local); ok || err != nil {
-			return s, nil, err
-		}
-		if e.open {
-			_, err = t.await(ctx, e.id)
-			e = execution{}
-		} else if e, err = t.describe(ctx); err == nil && !e.open {
-			if s, err = local.State(ctx); err != nil {
-				return s, nil, err
-			}
-			// A client tells Temporal before it commits, so if e is still the
-			// latest, no one is about to run what was just read.
-			closed := e
-			if e, err = t.describe(ctx); err == nil && e == closed {
-				ended, err = t.await(ctx, e.id)
-				return s, ended, err
-			}
-		}
-		if err != nil {
-			return s, nil, err
-		}
-	}
-}
-
-// settled returns the state if the store alone shows that the wait is over.
-func (t *Thread) settled(ctx context.Context, local *graph.Thread) (s graph.State, ok bool, err error) {
-	info, _, err := t.c.store.Read(ctx, t.id)
+	r, giveBack, err := t.c.borrow(t.g)
 	if err != nil {
-		return s, false, fmt.Errorf("thread %q: %w", t.id, err)
+		return state.Snapshot{}, err
 	}
-	if info.Status != checkpoint.Done && info.Status != checkpoint.Paused {
-		return s, false, nil // which spares loading the values
+	defer giveBack()
+	run, err := t.rest(ctx, r)
+	if err != nil {
+		return state.Snapshot{}, err
 	}
-	s, err = local.State(ctx)
-	return s, s.Status == checkpoint.Done || s.Status == checkpoint.Paused && !passed(dueAt(s.Interrupts)), err
+	s, err := r.Graphs()[0].Thread(t.id).State(ctx)
+	switch {
+	case err != nil && run.Status != runner.Failed:
+		return state.Snapshot{}, err
+	case s.Status == checkpoint.Failed && s.Failure != nil:
+		return s.Values, nodeErrorOf(s.Summary)
+	case run.Status == runner.Failed: // It was refused, which left the thread as it was.
+		return s.Values, run.Err()
+	case s.Status == checkpoint.Done:
+		return s.Values, nil
+	case run.Status == runner.Paused && s.Status != checkpoint.Stopped:
+		return s.Values, run.Err()
+	case s.Status == checkpoint.Paused:
+		return s.Values, &graph.Paused{Thread: t.id, Interrupts: s.Interrupts, Breakpoints: s.Breakpoints}
+	}
+	return s.Values, fmt.Errorf("thread %q: %w; Resume it to go on", t.id, graph.ErrStopped)
 }
 
-// await waits for an execution to end, and returns its error apart from any in asking.
-func (t *Thread) await(ctx context.Context, id string) (ended, err error) {
-	if id == "" {
-		return nil, nil
+// rest returns the thread's latest run once that is at rest, or the zero Run if the
+// thread is at rest without having had one.
+func (t *Thread) rest(ctx context.Context, r *runner.Runner) (runner.Run, error) {
+	var rested runner.Run
+	for tries := 1; ; tries++ {
+		run, err := latest(ctx, r, t.id)
+		switch {
+		case err != nil || rested.ID != 0 && run.ID == rested.ID:
+			return rested, err
+		case run.ID != 0:
+			rested, err = r.Wait(ctx, t.id, run.ID)
+			if err != nil {
+				return rested, err
+			}
+			continue
+		}
+		// A workflow of the first release has no run until a worker takes it up.
+		s, err := t.Status(ctx)
+		if err != nil || !s.Scheduled || s.Status == checkpoint.Paused {
+			return rested, err
+		}
+		backoff.Sleep(ctx, backoff.Busy.After(tries))
 	}
-	err = t.c.conn.GetWorkflow(ctx, t.workflowID(), id).GetWithOptions(ctx, nil, client.WorkflowRunGetOptions{DisableFollowingRuns: true})
-	if _, failed := errors.AsType[*sdk.WorkflowExecutionError](err); failed {
-		return err, nil
+}
+
+// nodeErrorOf returns a failed thread's error, as that of a node if it was one's.
+func nodeErrorOf(s graph.Summary) error {
+	cause := *s.Failure
+	for _, task := range s.Tasks {
+		if task.Status == graph.TaskFailed && task.Node == cause.Node && slices.Equal(task.Path, cause.Path) {
+			cause.Message = task.Error
+			return &graph.NodeError{Path: task.Path, Node: task.Node, Attempt: task.Attempts, Err: &cause}
+		}
 	}
-	if err == nil || workflow.IsContinueAsNewError(err) || notFound(err) {
-		return nil, nil
-	}
-	return nil, &temporalError{t.id, err}
-}
-
-// A temporalError is a failure to reach Temporal, as opposed to the store.
-type temporalError struct {
-	thread string
-	err    error
-}
-
-func (e *temporalError) Error() string {
-	return fmt.Sprintf("thread %q: asking Temporal: %v", e.thread, e.err)
-}
-
-func (e *temporalError) Unwrap() error { return e.err }
-
-func unreachable(err error) bool {
-	_, asking := errors.AsType[*temporalError](err)
-	_, down := errors.AsType[*serviceerror.Unavailable](err)
-	_, slow := errors.AsType[*serviceerror.DeadlineExceeded](err)
-	_, dropped := errors.AsType[*serviceerror.Canceled](err)
-	_, overloaded := errors.AsType[*serviceerror.ResourceExhausted](err)
-	return asking && (down || slow || dropped || overloaded || errors.Is(err, context.DeadlineExceeded))
-}
-
-func notFound(err error) bool {
-	_, ok := errors.AsType[*serviceerror.NotFound](err)
-	return ok
+	return s.Failure
 }

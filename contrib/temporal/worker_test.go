@@ -119,22 +119,39 @@ func TestErrorsKeepTheirKind(t *testing.T) {
 		return nil, err
 	}).With(budget.WithCaps(budget.Amounts{budget.Calls: 1}))
 	renamed := compile(graph.New(trail).AddNode("z", mark).AddEdge(graph.Start, "z").AddEdge("z", graph.End), graph.WithName("changed"))
-	r.work(worker.Options{}, long, costly, renamed, idle(1).With(graph.WithStepLimit(0)))
+	r.work(worker.Options{}, long, costly, renamed)
 	for _, c := range []struct {
 		g    *graph.Graph
 		want []error
 	}{
 		{long, []error{graph.ErrStepLimit}},
 		{costly, []error{budget.ErrExhausted}},
-		{chain("changed", mark), []error{temporal.ErrGaveUp, graph.ErrGraphChanged}},
-		{chain("absent", mark), []error{temporal.ErrGaveUp, temporal.ErrUnknownGraph}},
-		{idle(1), []error{temporal.ErrGaveUp, graph.ErrInvalid}},
 	} {
 		err := r.failure(r.start(c.g, c.g.Topology().Name))
 		for _, want := range c.want {
 			r.is(err, want)
 		}
 	}
+
+	old := chain("changed", mark)
+	r.ok(old.With(graph.WithCheckpointer(r.store)).Thread("changed").Accept(r.ctx, nil))
+	r.ok(r.Thread(old, "changed").Resume(r.ctx))
+	r.is(r.failure(r.Thread(old, "changed")), graph.ErrGraphChanged)
+
+	w, err := r.NewWorker(worker.Options{}, idle(1).With(graph.WithStepLimit(0)))
+	r.ok(err)
+	r.is(w.Start(), graph.ErrInvalid)
+}
+
+func TestRunWaitsForAWorkerThatHasItsGraph(t *testing.T) {
+	t.Parallel()
+	r, g := newRig(t), idle(1)
+	stop := r.work(worker.Options{}, asking())
+	thread := r.start(g, "t")
+	r.reaches(thread, func(s temporal.Status) bool { return s.Attempt > 1 })
+	stop()
+	r.work(worker.Options{}, g)
+	r.finishes(thread, "a")
 }
 
 func TestSecondDeliveryPassesNoBreakpoint(t *testing.T) {
@@ -154,7 +171,7 @@ func TestWorkerRunsTheGraphThatTheThreadWasStoredWith(t *testing.T) {
 	t.Parallel()
 	r, g, other := newRig(t), chain("g", mark), chain("other", ask)
 	thread := r.start(g, "t")
-	r.is(r.clientOn(dying(r.store, 0)).Thread(other, "t").Resume(r.ctx), errDead)
+	r.signal(other, "t", map[string]any{"posted": true})
 	r.work(worker.Options{}, g, other)
 	r.finishes(thread, "a")
 }
@@ -176,7 +193,7 @@ func TestOutageOfTheStoreCostsNoAttempts(t *testing.T) {
 
 func TestOnlyLossesInARowCount(t *testing.T) {
 	t.Parallel()
-	r := newRig(t, temporal.WithAttempts(2), patient)
+	r := newRig(t)
 	var broken atomic.Bool
 	var calls atomic.Int32
 	// Each node's first result is lost with the store, and so is that of every later call of node d.
@@ -191,7 +208,7 @@ func TestOnlyLossesInARowCount(t *testing.T) {
 			return errDead
 		}
 		return nil
-	}})
+	}}, temporal.WithAttempts(2))
 	flaky.work(worker.Options{}, g)
 	out, err := r.start(g, "t").Wait(r.ctx)
 	r.is(err, temporal.ErrGaveUp)

@@ -1,6 +1,7 @@
 package temporal
 
 import (
+	"errors"
 	"time"
 
 	sdk "go.temporal.io/sdk/temporal"
@@ -12,6 +13,9 @@ const (
 	workflowType = "superstep.thread"
 	activityType = "superstep.run"
 	signalName   = "superstep.order"
+
+	failedType      = "superstep.Failed"      // the first release's activity ended so if the run failed
+	interruptedType = "superstep.Interrupted" // any other error of the activity
 )
 
 // forever stands in for a limit that Temporal demands. Heartbeats find dead
@@ -25,17 +29,24 @@ type job struct {
 	Policy policy    `json:"policy"`
 	Due    time.Time `json:"due,omitzero"`   // if set, when to run unless an order comes first
 	Timed  bool      `json:"timed,omitzero"` // it runs because Due has come, and not on an order
+	// Posted means that the store knows what is to be run. It did not in the first release.
+	Posted bool `json:"posted,omitzero"`
+}
+
+// A policy says when a worker counts as lost.
+type policy struct {
+	Heartbeat time.Duration `json:"heartbeat"`
 }
 
 // An order is a client's signal. Both kinds share a channel, so the later one wins.
 type order struct {
-	Run *job `json:"run,omitzero"` // nil to cancel
+	Run *job `json:"run,omitzero"` // nil to cancel, which only the first release sent
 }
 
 // An outcome is the activity's result.
 type outcome struct {
-	More bool      `json:"more,omitzero"` // it stopped at a step boundary
-	Due  time.Time `json:"due,omitzero"`  // the first deadline of a paused thread
+	More bool      `json:"more,omitzero"` // the thread is due again at once
+	Due  time.Time `json:"due,omitzero"`  // when it is next due, if that is later
 }
 
 // A driver is the state of one workflow execution.
@@ -46,8 +57,8 @@ type driver struct {
 }
 
 // drive is the workflow. An execution lasts while the thread has work, and ends
-// whenever it comes to rest, which is how Thread.Wait learns of that. A deadline
-// is kept by the next execution, so no history grows with the thread's age.
+// whenever it comes to rest. A deadline is kept by the next execution, so no
+// history grows with the thread's age.
 //
 // This code is replayed. Guard any change to its commands with workflow.GetVersion.
 func drive(ctx workflow.Context, j job) (err error) {
@@ -84,7 +95,8 @@ func (d *driver) sleep(ctx workflow.Context) {
 // takeOrders applies those that have arrived, and reports whether one was to cancel.
 func (d *driver) takeOrders() (cancelled bool) {
 	for o := (order{}); d.orders.ReceiveAsync(&o); o = (order{}) {
-		if d.wanted = o.Run != nil; d.wanted {
+		d.wanted = o.Run != nil
+		if d.wanted {
 			d.job = *o.Run
 		} else {
 			d.job.Due, cancelled = time.Time{}, true
@@ -93,7 +105,7 @@ func (d *driver) takeOrders() (cancelled bool) {
 	return cancelled
 }
 
-// run runs the activity once, with Temporal's retries.
+// run runs the activity until it succeeds. It is the runner that gives up on a run.
 func (d *driver) run(ctx workflow.Context) error {
 	running, cancel := workflow.WithCancel(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		StartToCloseTimeout: forever,
@@ -102,7 +114,6 @@ func (d *driver) run(ctx workflow.Context) error {
 		RetryPolicy: &sdk.RetryPolicy{
 			InitialInterval: 250 * time.Millisecond,
 			MaximumInterval: 2 * time.Second,
-			MaximumAttempts: int32(d.job.Policy.Attempts),
 		},
 	}))
 	defer cancel()
@@ -127,4 +138,9 @@ func (d *driver) run(ctx workflow.Context) error {
 		return nil
 	}
 	return err
+}
+
+func threadFailed(err error) bool {
+	e, ok := errors.AsType[*sdk.ApplicationError](err)
+	return ok && e.Type() == failedType
 }

@@ -15,13 +15,13 @@ import (
 
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/log"
-	"go.temporal.io/sdk/worker"
 
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -32,7 +32,8 @@ Set DATABASE_URL, and TEMPORAL_ADDRESS unless it is localhost:7233`
 func main() {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx, os.Stdout, os.Args[1:])
-	if stop(); err != nil {
+	stop()
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(1)
 	}
@@ -63,16 +64,19 @@ func run(ctx context.Context, out io.Writer, args []string) error {
 		return err
 	}
 
+	var options []runner.Option
+	if args[0] != "worker" {
+		options = append(options, runner.WithoutWorkers())
+	}
+	// With runner.Start in its place, all that follows would work without Temporal.
+	r, err := c.Start([]*graph.Graph{g}, options...)
+	if err != nil {
+		return err
+	}
+	defer r.Shutdown(context.Background()) // Running nodes finish, and other workers go on from there.
+
 	switch args[0] {
 	case "worker":
-		w, err := c.NewWorker(worker.Options{}, g)
-		if err != nil {
-			return err
-		}
-		if err := w.Start(); err != nil {
-			return err
-		}
-		defer w.Stop() // running nodes finish, and other workers go on from there
 		fmt.Fprintln(out, "working; press Ctrl-C to hand over")
 		<-ctx.Done()
 		return nil
@@ -80,55 +84,74 @@ func run(ctx context.Context, out io.Writer, args []string) error {
 		return inspect.Serve(ctx, store, 0, "operator", func(url string) { fmt.Fprintln(out, url) },
 			inspect.WithGraphs(g), inspect.WithResume(c.Resumer(g)))
 	}
-	return drive(ctx, out, c.Thread(g, args[1]), args[0], args[1])
+	current, err := obey(ctx, r, args[0], args[1])
+	if err != nil {
+		return err
+	}
+	if args[0] == "status" {
+		fmt.Fprintln(out, current.Status)
+		return nil
+	}
+	return report(ctx, out, r, current)
 }
 
-// drive gives one command to a thread, and reports where that leads.
-func drive(ctx context.Context, out io.Writer, t *temporal.Thread, command, id string) (err error) {
+// obey gives one command to an order's thread, and returns the run that it concerns.
+func obey(ctx context.Context, r *runner.Runner, command, id string) (runner.Run, error) {
 	switch command {
-	case "start":
-		err = t.Start(ctx, state.Update{order.Write(id)})
-	case "approve", "reject":
-		err = decide(ctx, t, command == "approve")
-	case "cancel":
-		err = t.Cancel(ctx)
+	case "start": // The key makes a second start harmless.
+		return r.Submit(ctx, id, runner.Request{Input: state.Update{order.Write(id)}, Key: "start"})
 	case "resume":
-		err = t.Resume(ctx)
-	case "status":
-		s, err := t.Status(ctx)
-		if err == nil {
-			fmt.Fprintf(out, "%s; next: %q; scheduled: %t\n", s.Status, s.Next, s.Scheduled)
-		}
-		return err
+		return r.Submit(ctx, id, runner.Request{Resume: true, IfBusy: runner.Reject})
 	}
+	runs, err := r.Runs(ctx, id, 0, 1)
 	if err != nil {
-		return err
+		return runner.Run{}, err
 	}
-	values, err := t.Wait(ctx)
-	switch _, paused := errors.AsType[*graph.Paused](err); {
-	case paused:
-		fmt.Fprintf(out, "waiting for approval; findings: %q\n", findings.Get(values))
-	case errors.Is(err, graph.ErrStopped):
-		fmt.Fprintln(out, "cancelled")
-	case err == nil:
-		fmt.Fprintln(out, result.Get(values))
-	default:
-		return err
+	if len(runs) == 0 {
+		return runner.Run{}, fmt.Errorf("order %q has no run; resume it", id)
 	}
-	return nil
+	current := runs[0]
+	switch command {
+	case "approve", "reject":
+		err = decide(ctx, r, current, command == "approve")
+	case "cancel":
+		err = r.Cancel(ctx, id, current.ID)
+	}
+	return current, err
 }
 
-func decide(ctx context.Context, t *temporal.Thread, approve bool) error {
-	s, err := t.Status(ctx)
-	if err != nil {
-		return err
-	}
-	requests := hitl.Requests(s.Interrupts)
+func decide(ctx context.Context, r *runner.Runner, current runner.Run, approve bool) error {
+	requests := hitl.Requests(current.Interrupts)
 	if len(requests) == 0 {
-		return fmt.Errorf("order %q is %s, and has nothing to decide", s.ID, s.Status)
+		return fmt.Errorf("order %q is %s, and has nothing to decide", current.Thread, current.Status)
 	}
 	if approve {
-		return t.Resume(ctx, requests[0].Accept("operator", ""))
+		return r.Answer(ctx, current.Thread, requests[0].Accept("operator", ""))
 	}
-	return t.Resume(ctx, requests[0].Reject("operator", ""))
+	return r.Answer(ctx, current.Thread, requests[0].Reject("operator", ""))
+}
+
+// report waits for a run, and says where it has led.
+func report(ctx context.Context, out io.Writer, r *runner.Runner, current runner.Run) error {
+	current, err := r.Wait(ctx, current.Thread, current.ID)
+	if err != nil {
+		return err
+	}
+	if current.Status == runner.Failed {
+		return current.Err()
+	}
+	if current.Status != runner.Paused && current.Status != runner.Done {
+		fmt.Fprintln(out, current.Status)
+		return nil
+	}
+	values, err := r.Graph(current.Graph).Thread(current.Thread).StateAt(ctx, current.Checkpoint)
+	if err != nil {
+		return err
+	}
+	if current.Status == runner.Paused {
+		fmt.Fprintf(out, "waiting for approval; findings: %q\n", findings.Get(values))
+	} else {
+		fmt.Fprintln(out, result.Get(values))
+	}
+	return nil
 }

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
-	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/internal/temporaltest"
@@ -38,10 +36,11 @@ func TestCommands(t *testing.T) {
 	const waiting = `waiting for approval; findings: ["the parcel came back" "the account is in good standing"]`
 	for _, step := range [][2]string{
 		{"start 42", waiting},
-		{"status 42", `paused; next: ["refund"]; scheduled: true`},
+		{"status 42", "paused"},
 		{"approve 42", `refunded {"order":"42"}`},
+		{"start 42", `refunded {"order":"42"}`},
 		{"start 43", waiting},
-		{"cancel 43", waiting},
+		{"cancel 43", "cancelled"},
 		{"resume 43", waiting},
 		{"reject 43", "not refunded: rejected"},
 		{"start 44", waiting},
@@ -52,9 +51,6 @@ func TestCommands(t *testing.T) {
 		}
 	}
 	approveOnThePage(ctx, t, "44")
-	if err := run(ctx, io.Discard, []string{"start", "42"}); !errors.Is(err, temporal.ErrStarted) {
-		t.Errorf("a second start gave %v", err)
-	}
 	if err := run(ctx, io.Discard, []string{"start"}); err == nil || err.Error() != usage {
 		t.Errorf("a start with no order gave %v", err)
 	}
@@ -99,7 +95,7 @@ func approveOnThePage(ctx context.Context, t *testing.T, id string) {
 		switch s := call("GET", "thread", ""); s.Status {
 		case checkpoint.Done:
 			return
-		case checkpoint.Failed, checkpoint.Paused:
+		case checkpoint.Failed:
 			t.Fatalf("the order is %s: %s", s.Status, s.Error)
 		}
 	}
