@@ -10,6 +10,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/reducer"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -29,12 +30,9 @@ const (
 )
 
 // A desk answers customers. A real one might put a model in place of reply.
-type desk struct {
-	orders  map[string]order
-	refunds *graph.Graph
-}
+type desk struct{ orders map[string]order }
 
-func (d desk) graph(options ...graph.Option) (*graph.Graph, error) {
+func (d desk) graph() (*graph.Graph, error) {
 	return graph.New(customer, transcript).
 		AddNode("reply", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 			lines := transcript.Get(s)
@@ -43,7 +41,7 @@ func (d desk) graph(options ...graph.Option) (*graph.Graph, error) {
 		}).
 		AddEdge(graph.Start, "reply").
 		AddEdge("reply", graph.End).
-		Compile(append(options, graph.WithName("chat"))...)
+		Compile(graph.WithName("chat"))
 }
 
 func (d desk) reply(ctx context.Context, who string, words []string) (string, error) {
@@ -56,31 +54,33 @@ func (d desk) reply(ctx context.Context, who string, words []string) (string, er
 	if !ok || o.Customer != who {
 		return fmt.Sprintf("You have no order %q.", id), nil
 	}
-	// An order has one refund, so a repeated message, or this node running again,
-	// only reports on it.
-	thread := d.refunds.Thread(refundPrefix + id)
-	now, err := thread.State(ctx)
-	values := now.Values
-	if errors.Is(err, checkpoint.ErrNotFound) {
+	runs := runner.From(ctx)
+	refunds, err := runs.Runs(ctx, refundPrefix+id, 0, 1)
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+		return "", err
+	}
+	if len(refunds) == 0 {
 		if !asks {
 			return fmt.Sprintf("Order %s: no refund was asked for.", id), nil
 		}
-		cents, bad := strconv.ParseInt(words[2], 10, 64)
-		if bad != nil || cents < 1 || cents > o.Paid {
+		cents, err := strconv.ParseInt(words[2], 10, 64)
+		if err != nil || cents < 1 || cents > o.Paid {
 			return fmt.Sprintf("Order %s: ask for 1 to %d cents.", id, o.Paid), nil
 		}
-		values, err = thread.Invoke(ctx, state.Update{claimed.Write(claim{id, o.Paid, cents})})
+		// The key gives an order one refund, however often this node runs.
+		input := state.Update{claimed.Write(claim{id, o.Paid, cents})}
+		run, err := runs.Submit(ctx, refundPrefix+id, runner.Request{Graph: "refund", Input: input, Key: "claim"})
+		if err != nil {
+			return "", err
+		}
+		refunds = append(refunds, run)
 	}
-	if err != nil && !isPause(err) {
+	_, values, err := result(ctx, runs, refunds[0])
+	if err != nil {
 		return "", err
 	}
 	if text := outcome.Get(values); text != "" {
 		return fmt.Sprintf("Order %s: %s.", id, text), nil
 	}
 	return fmt.Sprintf("Order %s: the refund is waiting for a manager.", id), nil
-}
-
-func isPause(err error) bool {
-	_, ok := errors.AsType[*graph.Paused](err)
-	return ok
 }

@@ -52,6 +52,7 @@ func run(addr, db, token string) error {
 	if err != nil {
 		return err
 	}
+	defer s.runs.Shutdown(context.Background()) // A payment that is under way finishes.
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err
@@ -60,17 +61,11 @@ func run(addr, db, token string) error {
 	server := &http.Server{Handler: s.handler(), ReadTimeout: 10 * time.Second}
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
-	for {
-		if err := s.sweep(context.WithoutCancel(ctx)); err != nil {
-			slog.Error("sweep failed", "error", err)
-		}
-		select {
-		case <-time.After(10 * time.Second):
-		case err := <-failed:
-			return err
-		case <-ctx.Done():
-			stop() // so that a second signal ends the process at once
-			return server.Shutdown(context.Background())
-		}
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		stop() // so that a second signal ends the process at once
+		return server.Shutdown(context.Background())
 	}
 }

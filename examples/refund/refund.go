@@ -40,7 +40,7 @@ var (
 
 // refundGraph pays one claim. Each refund has a thread of its own, so its pause
 // holds up nothing else.
-func refundGraph(pay payFunc, options ...graph.Option) (*graph.Graph, error) {
+func refundGraph(pay payFunc) (*graph.Graph, error) {
 	node := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		c := claimed.Get(s)
 		call, err := hitl.NewCall("refund", payout{c.Order, c.Cents})
@@ -57,7 +57,7 @@ func refundGraph(pay payFunc, options ...graph.Option) (*graph.Graph, error) {
 		AddNode("pay", node).
 		AddEdge(graph.Start, "pay").
 		AddEdge("pay", graph.End).
-		Compile(append(options, graph.WithName("refund"), budget.WithCaps(budget.Amounts{budget.Calls: 3}))...)
+		Compile(graph.WithName("refund"), budget.WithCaps(budget.Amounts{budget.Calls: 3}))
 }
 
 func gateFor(c claim, pay payFunc) hitl.Gate[string] {

@@ -9,31 +9,36 @@ import (
 	"log/slog"
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
 // A service keeps nothing but its store, so a restart loses nothing.
 type service struct {
-	store          checkpoint.Store
-	chats, refunds *graph.Graph
-	token          string // the manager's
+	runs  *runner.Runner
+	token string // the manager's
 }
 
+// newService starts the runner, which goes on with whatever the last process left.
 func newService(store checkpoint.Store, orders map[string]order, pay payFunc, token string) (*service, error) {
-	refunds, err := refundGraph(pay, graph.WithCheckpointer(store))
+	refunds, err := refundGraph(pay)
 	if err != nil {
 		return nil, err
 	}
-	chats, err := desk{orders, refunds}.graph(graph.WithCheckpointer(store))
+	chats, err := desk{orders}.graph()
 	if err != nil {
 		return nil, err
 	}
-	return &service{store, chats, refunds, token}, nil
+	// A chat waits for its refund, so chats must leave room for refunds to run.
+	runs, err := runner.Start(store, []*graph.Graph{chats, refunds}, runner.WithConcurrency(100), runner.WithGraphConcurrency("chat", 50))
+	if err != nil {
+		return nil, err
+	}
+	return &service{runs, token}, nil
 }
 
 func (s *service) handler() http.Handler {
@@ -52,10 +57,14 @@ func (s *service) chat(r *http.Request) (any, error) {
 	if err := decode(r, &message); err != nil {
 		return nil, err
 	}
-	// A client that hangs up must not cut a payment off.
-	ctx, who := context.WithoutCancel(r.Context()), r.PathValue("customer")
-	thread := s.chats.Thread("chat/" + who).With(graph.WithAbandon())
-	out, err := thread.Invoke(ctx, state.Update{customer.Write(who), transcript.Write([]string{message.Text})})
+	// The run goes on if the client hangs up, so no payment is cut off.
+	who := r.PathValue("customer")
+	input := state.Update{customer.Write(who), transcript.Write([]string{message.Text})}
+	run, err := s.runs.Submit(r.Context(), "chat/"+who, runner.Request{Graph: "chat", Input: input})
+	if err != nil {
+		return nil, err
+	}
+	_, out, err := result(r.Context(), s.runs, run)
 	if err != nil {
 		return nil, err
 	}
@@ -69,14 +78,21 @@ type approval struct {
 }
 
 func (s *service) approvals(r *http.Request) (any, error) {
+	paused, err := s.runs.Store().List(r.Context(), checkpoint.Query{Prefix: refundPrefix, Status: checkpoint.Paused})
+	if err != nil {
+		return nil, err
+	}
 	open := []approval{}
-	err := s.eachOpenRefund(r.Context(), func(thread *graph.Thread, summary graph.Summary) error {
-		for _, request := range hitl.Requests(summary.Interrupts) {
-			open = append(open, approval{strings.TrimPrefix(thread.ID(), refundPrefix), request})
+	for _, thread := range paused {
+		summary, err := graph.Stored(s.runs.Store(), thread.ID).Summary(r.Context())
+		if err != nil {
+			return nil, err
 		}
-		return nil
-	})
-	return open, err
+		for _, request := range hitl.Requests(summary.Interrupts) {
+			open = append(open, approval{strings.TrimPrefix(thread.ID, refundPrefix), request})
+		}
+	}
+	return open, nil
 }
 
 // decide takes a [hitl.Decision], which the thread checks.
@@ -85,52 +101,44 @@ func (s *service) decide(r *http.Request) (any, error) {
 	if err := decode(r, &answer.Value); err != nil {
 		return nil, err
 	}
-	out, err := s.refunds.Thread(refundPrefix+r.PathValue("order")).Resume(context.WithoutCancel(r.Context()), answer)
-	if paused, ok := errors.AsType[*graph.Paused](err); ok {
-		if refusal := paused.Interrupts[0].Refusal; refusal != "" {
+	thread := refundPrefix + r.PathValue("order")
+	if err := s.runs.Answer(r.Context(), thread, answer); err != nil {
+		return nil, err
+	}
+	latest, err := s.runs.Runs(r.Context(), thread, 0, 1)
+	if err != nil {
+		return nil, err
+	}
+	run, out, err := result(r.Context(), s.runs, latest[0])
+	if err != nil {
+		return nil, err
+	}
+	if run.Status == runner.Paused {
+		if refusal := run.Interrupts[0].Refusal; refusal != "" {
 			return nil, fmt.Errorf("%w: %s", graph.ErrBadAnswer, refusal)
 		}
 		return map[string]string{"outcome": "the payment was cut off, and needs a new decision"}, nil
-	}
-	if err != nil {
-		return nil, err
 	}
 	return map[string]string{"outcome": outcome.Get(out)}, nil
 }
 
 func (s *service) audit(r *http.Request) (any, error) {
-	entries, err := hitl.Audit(r.Context(), graph.Stored(s.store, refundPrefix+r.PathValue("order")))
+	entries, err := hitl.Audit(r.Context(), graph.Stored(s.runs.Store(), refundPrefix+r.PathValue("order")))
 	return append([]hitl.AuditEntry{}, entries...), err
 }
 
-// sweep resumes the refunds that a crash has cut off, or whose deadline has passed.
-func (s *service) sweep(ctx context.Context) error {
-	return s.eachOpenRefund(ctx, func(thread *graph.Thread, summary graph.Summary) error {
-		if len(summary.Interrupts) > 0 && time.Now().Before(summary.Interrupts[0].Deadline) {
-			return nil
-		}
-		if _, err := thread.Resume(ctx); !isPause(err) && !errors.Is(err, checkpoint.ErrBusy) {
-			return err
-		}
-		return nil
-	})
-}
-
-func (s *service) eachOpenRefund(ctx context.Context, visit func(*graph.Thread, graph.Summary) error) error {
-	var errs []error
-	for _, status := range []checkpoint.Status{checkpoint.Paused, checkpoint.Running, checkpoint.Stopped, checkpoint.Failed} {
-		found, err := s.store.List(ctx, checkpoint.Query{Prefix: refundPrefix, Status: status})
-		errs = append(errs, err)
-		for _, info := range found {
-			thread := s.refunds.Thread(info.ID)
-			summary, err := thread.Summary(ctx)
-			if err == nil {
-				err = visit(thread, summary)
-			}
-			errs = append(errs, err)
-		}
+// result waits until a run is done or needs a person, and returns the state as that
+// run left it. The thread's latest state may be a later run's already.
+func result(ctx context.Context, runs *runner.Runner, run runner.Run) (runner.Run, state.Snapshot, error) {
+	run, err := runs.Wait(ctx, run.Thread, run.ID)
+	if err != nil {
+		return run, state.Snapshot{}, err
 	}
-	return errors.Join(errs...)
+	if run.Status != runner.Done && run.Status != runner.Paused {
+		return run, state.Snapshot{}, run.Err()
+	}
+	values, err := runs.Graph(run.Graph).Thread(run.Thread).StateAt(ctx, run.Checkpoint)
+	return run, values, err
 }
 
 var (
@@ -183,7 +191,9 @@ func statusOf(err error) int {
 		return http.StatusBadRequest
 	case errors.Is(err, checkpoint.ErrNotFound), errors.Is(err, graph.ErrUnknownInterrupt):
 		return http.StatusNotFound
-	case errors.Is(err, checkpoint.ErrBusy), errors.Is(err, graph.ErrAnswered), errors.Is(err, graph.ErrExpired):
+	case errors.Is(err, runner.ErrQueueFull):
+		return http.StatusTooManyRequests
+	case errors.Is(err, graph.ErrAnswered), errors.Is(err, graph.ErrExpired):
 		return http.StatusConflict
 	}
 	return http.StatusInternalServerError

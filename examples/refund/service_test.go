@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -28,7 +29,15 @@ func start(t *testing.T, store checkpoint.Store, b *bank) client {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return client{t, s, "secret"}
+	c := client{t, s, "secret"}
+	t.Cleanup(c.stop)
+	return c
+}
+
+func (c client) stop() {
+	if err := c.runs.Shutdown(context.Background()); err != nil {
+		c.Error(err)
+	}
 }
 
 func (c client) send(method, path, body string, status int, into any) {
@@ -73,12 +82,13 @@ func TestRefundWaitsAcrossARestart(t *testing.T) {
 	c.say("hello", help)
 	c.say("refund B1 100", `You have no order "B1".`)
 	c.say("refund A2 1500", "Order A2: refunded 1500 cents, receipt R1.")
+	c.stop()
 	if err := store.Close(); err != nil {
 		t.Fatal(err)
 	}
 
 	store = open()
-	defer store.Close()
+	t.Cleanup(func() { store.Close() })
 	c = start(t, store, &b)
 	c.say("refund A1 10", waits)
 	var pending []approval
@@ -102,15 +112,13 @@ func TestRefundWaitsAcrossARestart(t *testing.T) {
 	}
 }
 
-func TestSweepRejectsAfterTheDeadline(t *testing.T) {
+func TestRefundIsRejectedAtTheDeadline(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := start(t, checkpoint.NewMemory(), &bank{})
 		c.say("refund A1 9000", waits)
 		for _, want := range []string{waits, "Order A1: not refunded: nobody approved it before its deadline."} {
 			time.Sleep(managerDeadline / 2)
-			if err := c.sweep(t.Context()); err != nil {
-				t.Fatal(err)
-			}
+			synctest.Wait()
 			c.say("status A1", want)
 		}
 	})
