@@ -433,3 +433,14 @@ func TestCallsThatCannotBeRepeatedHoldNoMemory(t *testing.T) {
 	}))}))
 	ran(g.Invoke(t.Context(), nil)).done(t, "n")
 }
+
+func TestEndlessCallsOnAThreadAreAnError(t *testing.T) {
+	var g *graph.Graph
+	b := only(func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		return nil, fmt.Errorf("calling: %w", errorOf(g.Invoke(ctx, nil)))
+	})
+	g = compile(t, b)
+	th := reopener(t, b)
+	ran(th().Invoke(t.Context(), nil)).failed(t, graph.ErrInvalid, "1000 deep")
+	equal(t, stateOf(t, th()).Code, "invalid")
+}

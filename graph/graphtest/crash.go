@@ -68,7 +68,7 @@ func (t *trial) run(ctx context.Context, build func() (*graph.Graph, error), inp
 	h, last := newHarness(options), "no node had finished"
 	t.store.inner, t.finished = checkpoint.NewMemory(), map[string]int{}
 	watch := graph.WithObserver(func(_ context.Context, e graph.Event) {
-		if name := fullName(e.Path, e.Node); e.Finished {
+		if name := fullName(e.Path, e.Node); e.Finished && e.Checkpoint != 0 { // A called graph may store nothing.
 			t.finished[name]++
 			last = fmt.Sprintf("%q was the last node to finish", name)
 		}

@@ -50,6 +50,7 @@ func (h *harness) run(ctx context.Context, g *graph.Graph, input state.Update) (
 	if err != nil {
 		return &Result{}, err
 	}
+	path.nodes = listNodes(map[string]bool{}, new(g.Topology()), "")
 	out, err := h.play(input, func(m move) (state.Snapshot, error) { return m.make(ctx, t) })
 	return &Result{Path: path.root.names, State: out, Asked: h.asked, Thread: t}, err
 }

@@ -12,6 +12,8 @@ import (
 // A pathfinder puts a run's steps in an order that timing cannot change. A
 // subgraph's steps are held back until the step around them commits.
 type pathfinder struct {
+	nodes map[string]bool // by full name; those of called graphs are not among them
+
 	mu   sync.Mutex
 	root trail
 }
@@ -31,12 +33,22 @@ func (p *pathfinder) in(ctx context.Context) *trail {
 	return &p.root
 }
 
+// declares tells the graph's own nodes from those of a graph that a node calls, whose
+// calls have no order but their timing.
+func (p *pathfinder) declares(path []string, node string) bool {
+	_, ok := p.nodes[fullName(path, node)]
+	return ok
+}
+
 func (p *pathfinder) option() graph.Option {
 	return graph.WithOptions(graph.WithMiddleware(p.enter), graph.WithObserver(p.observe))
 }
 
 func (p *pathfinder) enter(ctx context.Context, s state.Snapshot, next graph.NodeFunc) (state.Update, error) {
 	task, _ := graph.Current(ctx)
+	if !p.declares(task.Path, task.Node) {
+		return next(ctx, s)
+	}
 	p.mu.Lock()
 	around := p.in(ctx)
 	if around.tasks == nil {
@@ -51,7 +63,7 @@ func (p *pathfinder) enter(ctx context.Context, s state.Snapshot, next graph.Nod
 }
 
 func (p *pathfinder) observe(ctx context.Context, e graph.Event) {
-	if e.Kind != graph.StepEnd {
+	if e.Kind != graph.StepEnd || !p.declares(e.Path, e.Nodes[0]) {
 		return
 	}
 	p.mu.Lock()

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -122,6 +121,10 @@ func TestRandomGraphsSurviveEveryCrash(t *testing.T) {
 	t.Run("called graphs", func(t *testing.T) { crashRandomGraphs(t, true) })
 }
 
+func hasCall(c graph.Checkpoint) bool {
+	return slices.ContainsFunc(c.Tasks, func(task graph.TaskLog) bool { return len(task.Inner) > 0 && task.Inner[0].Called })
+}
+
 var graphs = flag.Int("graphs", 15, "how many graphs each test of random graphs tries")
 
 func crashRandomGraphs(t *testing.T, calls bool) {
@@ -130,12 +133,17 @@ func crashRandomGraphs(t *testing.T, calls bool) {
 	for seed := uint64(0); tried < *graphs; seed++ {
 		g, err := randomGraph(rand.New(rand.NewPCG(seed, 1)), 0, calls)
 		must(t, err)
-		run, err := graphtest.Run(t.Context(), g, nil, graphtest.Answers(answerTo))
-		if errors.Is(err, graph.ErrIncompleteJoin) || errors.Is(err, graph.ErrStepLimit) || len(run.Path) > 30 {
+		tasks := 0
+		counting := graph.WithObserver(func(_ context.Context, e graph.Event) {
+			if e.Finished {
+				tasks++
+			}
+		})
+		run, err := graphtest.Run(t.Context(), g, nil, graphtest.Answers(answerTo), graphtest.With(counting))
+		if errors.Is(err, graph.ErrIncompleteJoin) || errors.Is(err, graph.ErrStepLimit) || len(run.Path) > 30 || calls && tasks > 25 {
 			continue
 		}
-		nests := slices.ContainsFunc(run.Path, func(node string) bool { return strings.Contains(node, "/") })
-		if calls && !nests {
+		if calls && !slices.ContainsFunc(history(t, &run.Thread.StoredThread), hasCall) {
 			continue
 		}
 		tried++
