@@ -2,6 +2,7 @@ package thread
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,13 +72,48 @@ func (p pruner) cutBelow(ctx context.Context, id int64) error {
 	}
 	c.Whole, c.Base = true, c.ID
 
-	run := c.Run // A later fork may go back to an earlier run.
+	ops := []checkpoint.Op{
+		c.Put(record.Checkpoints),
+		{Key: record.Checkpoints, End: record.Numbered(record.Checkpoints, id)},
+	}
+	attached, err := p.anyAttached(ctx, c.Run)
+	if err != nil {
+		return err
+	}
+	if attached {
+		ops, err = p.dropAttached(ctx, ops, c)
+		if err != nil {
+			return err
+		}
+	}
+	p.Root.Decoded = nil
+	return p.Wait(p.Queue(ops...))
+}
+
+// anyAttached reports whether anything beside checkpoints might go. Finding out
+// what does takes a read of every kept checkpoint, which most threads are spared.
+func (p pruner) anyAttached(ctx context.Context, run int64) (bool, error) {
+	ranges := []checkpoint.Range{
+		{From: record.Journals, To: JournalKey(run, "")},
+		{From: record.Safeguards, To: record.Numbered(record.Safeguards, run)},
+		record.Under(record.Replies),
+		record.Under(record.Histories),
+	}
+	for i := range ranges {
+		ranges[i].Limit = 1
+	}
+	_, found, err := p.store.Read(ctx, p.Info.ID, ranges...)
+	return slices.ContainsFunc(found, func(records []checkpoint.Record) bool { return len(records) > 0 }), err
+}
+
+// dropAttached removes the runs and the tasks that no checkpoint from oldest on refers to.
+func (p pruner) dropAttached(ctx context.Context, ops []checkpoint.Op, oldest *record.Checkpoint) ([]checkpoint.Op, error) {
+	run := oldest.Run // A later fork may go back to an earlier run.
 	tasks := map[string]bool{}
 	for id := range p.Root.Tasks {
 		tasks[string(id[:])] = true
 	}
-	kept := p.history.span(id, p.Root.Last.ID)
-	err = p.Reader().Scan(ctx, kept, func(rec checkpoint.Record) (bool, error) {
+	err := p.Reader().Scan(ctx, p.history.span(oldest.ID, p.Root.Last.ID), func(rec checkpoint.Record) (bool, error) {
 		later, err := record.DecodeCheckpoint(record.Checkpoints, rec)
 		run = min(run, later.Run)
 		for _, log := range later.Logs {
@@ -88,24 +124,16 @@ func (p pruner) cutBelow(ctx context.Context, id int64) error {
 		return true, err
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ops := []checkpoint.Op{
-		c.Put(record.Checkpoints),
-		{Key: record.Checkpoints, End: kept.From},
-		{Key: record.Journals, End: JournalKey(run, "")},
-		{Key: record.Safeguards, End: record.Numbered(record.Safeguards, run)},
-	}
+	ops = append(ops,
+		checkpoint.Op{Key: record.Journals, End: JournalKey(run, "")},
+		checkpoint.Op{Key: record.Safeguards, End: record.Numbered(record.Safeguards, run)})
 	ops, err = p.dropReplies(ctx, ops, run)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	ops, err = p.dropHistories(ctx, ops, tasks)
-	if err != nil {
-		return err
-	}
-	p.Root.Decoded = nil
-	return p.Wait(p.Queue(ops...))
+	return p.dropHistories(ctx, ops, tasks)
 }
 
 func (p pruner) dropReplies(ctx context.Context, ops []checkpoint.Op, oldestRun int64) ([]checkpoint.Op, error) {
