@@ -40,8 +40,9 @@ func features() []feature {
 		{"n Sends with a router on each, per Send", 100, 0, routedSends(nil)},
 		{"The same with checkpoints in memory", 100, 0, routedSends(inMemory)},
 		{"The same on SQLite with fsync", 100, 0, routedSends(onSQLite())},
-		{"Add a key to a map of n keys, with checkpoints, per step", 1000, 100, bigMap(false)},
-		{"The same, reading the map at each step", 1000, 100, bigMap(true)},
+		{"Add a key to a map of n keys, with checkpoints, per step", 1000, 100, bigMap(func(mapChannel, state.Snapshot, int) {})},
+		{"The same, looking up a key at each step", 1000, 100, bigMap(lookUpKey)},
+		{"The same, reading the whole map at each step", 1000, 100, bigMap(viewMap)},
 		{"Append n structs, with checkpoints, per step", 100, 0, structs},
 		{"One more turn on a SQLite thread of n turns", 10, 1, nextTurn(file)},
 		{"Read the latest 50 of n checkpoints", 1000, 1, onHistory(file, readPage)},
@@ -184,7 +185,16 @@ func routedSends(open opener) func(int) setup {
 	}
 }
 
-func bigMap(reads bool) func(int) setup {
+type mapChannel = state.Channel[map[string]int]
+
+func lookUpKey(index mapChannel, s state.Snapshot, n int) {
+	_, found := state.Lookup(index, s, name(count.Get(s)*7919%n))
+	expect(found, true)
+}
+
+func viewMap(index mapChannel, s state.Snapshot, n int) { expect(len(index.View(s)), n) }
+
+func bigMap(read func(index mapChannel, s state.Snapshot, n int)) func(int) setup {
 	return func(n int) setup {
 		return func(tb testing.TB) func() {
 			index, all := state.Reduced("index", reducer.Merge[string, int]()), map[string]int{}
@@ -193,9 +203,7 @@ func bigMap(reads bool) func(int) setup {
 			}
 			thread := buildLoop(100, func(_ context.Context, s state.Snapshot) (state.Update, error) {
 				step := count.Get(s)
-				if reads {
-					expect(len(index.View(s)), n)
-				}
+				read(index, s, n)
 				return state.Update{count.Write(step + 1), index.Write(map[string]int{name(step % n): step})}, nil
 			}, inMemory(tb), index).Thread("thread")
 			must(thread.Invoke(ctx, state.Update{index.Write(all)}))

@@ -201,7 +201,7 @@ func hasProgress(w *thread.Work) bool {
 
 // finish makes update a task's result, and commits the superstep if that completes it.
 func (a *amendment) finish(t *task, update state.Update) error {
-	f, open := a.frame, a.frame.run.thread
+	f, open := a.frame, a.run.thread
 	completes := !slices.ContainsFunc(f.tasks, func(other task) bool { return other.status != finished && other.ID != t.ID })
 	if !completes && a.changeTerms != (changeTerms{}) { // Only a checkpoint can hold the terms.
 		if err := a.restate(f.work.Last.Frontier); err != nil {

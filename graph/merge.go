@@ -53,8 +53,11 @@ func (m *merger) keep(s channel.Snapshot) { m.kept, m.hasKept = s, true }
 
 // partial returns s after the writes of the tasks that have finished.
 func (m *merger) partial(s channel.Snapshot, tasks []task) (merged channel.Snapshot) {
-	merged = s
-	defer func() { _ = recover() }() // The superstep reports a reducer's panic when it commits.
+	defer func() {
+		if recover() != nil { // The superstep reports a reducer's panic when it commits.
+			merged = s
+		}
+	}()
 	m.Reset()
 	for i := range tasks {
 		if t := &tasks[i]; t.status == finished {

@@ -280,7 +280,7 @@ func (r *run) applySafeguards(afresh bool) error {
 	stored = overlay(stored, g.givenGuards)
 	t.SetSafeguards(stored)
 	r.safeguards = overlay(g.ownGuards, stored)
-	limits, err := g.limits.withStored(stored, r.root.decoder)
+	limits, err := g.withStored(stored, r.root.decoder)
 	if err == nil {
 		r.root.configure(limits)
 	}

@@ -44,10 +44,14 @@ func show(ctx context.Context, r *runner.Runner, run runner.Run) {
 	fmt.Println(run.Status, lines.Get(must(thread.State(ctx)).Values))
 }
 
-func must[T any](value T, err error) T {
+func check(err error) {
 	if err != nil {
 		log.Fatal(err)
 	}
+}
+
+func must[T any](value T, err error) T {
+	check(err)
 	return value
 }
 
@@ -59,7 +63,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	run, err := r.Submit(ctx, "thread-1", runner.Request{Input: state.Update{lines.Write([]string{"hello"})}})
 	if err != nil {
@@ -75,7 +79,7 @@ func Example() {
 
 func ExampleRunner_Submit_key() {
 	ctx, r := context.Background(), hosting(shout)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	request := runner.Request{Input: line("hello"), Key: "message-17"}
 	first := must(r.Submit(ctx, "t", request))
@@ -94,7 +98,7 @@ func ExamplePolicy() {
 		}
 		return shout(ctx, s)
 	})
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 	slow := must(r.Submit(ctx, "t", runner.Request{Input: line("think hard")}))
 	for e := range r.Join(ctx, "t", slow.ID, 0) {
 		if e.Kind == graph.RunEnd {
@@ -114,7 +118,7 @@ func ExamplePolicy() {
 
 func ExampleRunner_Submit_editATurn() {
 	ctx, r := context.Background(), hosting(shout)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 	first := must(r.Submit(ctx, "t", runner.Request{Input: line("one")}))
 	show(ctx, r, must(r.Submit(ctx, "t", runner.Request{Input: line("too")})))
 	first = must(r.Run(ctx, "t", first.ID))
@@ -131,7 +135,7 @@ func ExampleRunner_Cancel() {
 		<-ctx.Done()
 		return nil, ctx.Err()
 	})
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	run := must(r.Submit(ctx, "t", runner.Request{}))
 	if err := r.Cancel(ctx, "t", run.ID); err != nil {
@@ -148,7 +152,7 @@ func ExampleRunner_Answer() {
 		answer, err := name.Ask(ctx, "Who is it?")
 		return line("hello, " + answer), err
 	})
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	run := must(r.Submit(ctx, "t", runner.Request{}))
 	run = must(r.Wait(ctx, "t", run.ID))
@@ -172,7 +176,7 @@ func ExampleSignal() {
 		return line(fmt.Sprint("paid ", cents)), err
 	}
 	ctx, r := context.Background(), hosting(node)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 	run := must(r.Submit(ctx, "order-42", runner.Request{}))
 
 	// In the webhook's handler, with the event's ID as the key:
@@ -192,14 +196,14 @@ func ExampleSleep() {
 		return line("awake"), nil
 	}
 	ctx, r := context.Background(), hosting(node)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 	show(ctx, r, must(r.Submit(ctx, "t", runner.Request{})))
 	// Output: done [awake]
 }
 
 func ExampleRunner_SetSchedule() {
 	ctx, r := context.Background(), hosting(shout)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	schedule, err := r.SetSchedule(ctx, runner.Schedule{
 		ID: "digest", Graph: "chat", Cron: "0 9 * * MON", Zone: "Europe/Paris",
@@ -218,7 +222,7 @@ func ExampleRunner_Join() {
 		graph.Emit(ctx, "writing")
 		return nil, nil
 	})
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 	run := must(r.Submit(ctx, "t", runner.Request{}))
 
 	var position int64 // of the last event seen; a page that reloads sends it back
@@ -231,9 +235,11 @@ func ExampleRunner_Join() {
 		}
 		position = e.Position
 	}
+	fmt.Println("moved on:", position > 0)
 	// Output:
 	// searching
 	// writing
+	// moved on: true
 }
 
 func ExampleWithContext() {
@@ -244,7 +250,7 @@ func ExampleWithContext() {
 	ctx, r := context.Background(), hosting(func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 		return line(fmt.Sprint("acting for ", ctx.Value(userKey{}))), nil
 	}, signIn)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	show(ctx, r, must(r.Submit(ctx, "t", runner.Request{Settings: []byte(`"user-7"`)})))
 	// Output: done [acting for "user-7"]
@@ -252,7 +258,7 @@ func ExampleWithContext() {
 
 func ExampleRunner_Create() {
 	ctx, r := context.Background(), hosting(shout)
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 	mine := map[string]string{"user": "7"}
 	must(r.Create(ctx, "a", "chat", mine))
 	must(r.Create(ctx, "b", "chat", map[string]string{"user": "8"}))
@@ -267,7 +273,7 @@ func ExampleRunner_Create() {
 
 func ExampleWithQueueLimit() {
 	ctx, r := context.Background(), hosting(shout, runner.WithQueueLimit(2), runner.WithoutWorkers())
-	defer r.Shutdown(ctx)
+	defer func() { check(r.Shutdown(ctx)) }()
 
 	for range 3 {
 		_, err := r.Submit(ctx, "t", runner.Request{Input: line("hello")})

@@ -66,6 +66,13 @@ func (c Channel[T]) Get(s Snapshot) T { return channel.Deref(c.ref).Get(channel.
 // change it.
 func (c Channel[T]) View(s Snapshot) T { return channel.Deref(c.ref).View(channel.Snapshot(s)) }
 
+// Lookup returns a copy of one entry of a map channel, and whether it is there. Use
+// it where each step adds to a large merged map and reads a few keys: reading the
+// whole map after a write has to copy it, and Lookup seldom does.
+func Lookup[M ~map[K]V, K comparable, V any](c Channel[M], s Snapshot, key K) (V, bool) {
+	return channel.Lookup(channel.Deref(c.ref), channel.Snapshot(s), key)
+}
+
 // Write returns a write of a copy of v, which goes through the reducer.
 func (c Channel[T]) Write(v T) Write { return channel.Deref(c.ref).Write(v, false) }
 

@@ -4,6 +4,7 @@ import (
 	"reflect"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/superstep/superstep/internal/codec"
 )
@@ -19,6 +20,8 @@ type lazy[T any] struct {
 	// id is set if the writes only put keys into a map that is not empty. after is the id
 	// of prev, if it has one: it outlasts prev, and keeps no old value alive.
 	id, after *byte
+
+	searches atomic.Int64 // how often a key was looked up without folding
 
 	mu   sync.Mutex // guards the rest
 	prev Write      // dropped once done is set

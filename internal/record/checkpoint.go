@@ -61,7 +61,7 @@ func (c *Checkpoint) walk(w *wire) {
 		c.fillSets()
 	}
 	if w.format1 {
-		c.Frontier.nameAsFormat1(c.Epoch)
+		c.nameAsFormat1(c.Epoch)
 		return
 	}
 	w.text(&c.By)
@@ -91,7 +91,8 @@ func (c *Checkpoint) Put(prefix string) checkpoint.Op {
 		size += len(t.Node) + 24 + Size(t.Args)
 	}
 	for _, ch := range c.Changes {
-		if ch.Lender == "" && !(c.Whole && ch.isSet()) {
+		restates := c.Whole && ch.isSet()
+		if ch.Lender == "" && !restates {
 			size += ch.Size()
 		}
 	}

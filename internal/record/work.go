@@ -188,5 +188,5 @@ func (s *Format1Step) walk(w *wire) {
 	w.require(w.format1)
 	list(w, &s.Writes, (*Value).walk)
 	s.Frontier.walk(w)
-	s.Frontier.nameAsFormat1(s.Number)
+	s.nameAsFormat1(s.Number)
 }
