@@ -143,6 +143,7 @@ func (s *stretch) prepare(ctx context.Context, req *storedRequest) (iter.Seq2[gr
 		return nil, err
 	}
 	ctx = context.WithValue(ctx, runnerKey{}, s.r)
+	ctx = context.WithValue(ctx, currentKey{}, l.Run)
 	on := s.graph.With(options...).Thread(t.Info.ID)
 	if req == nil || s.order.Resume {
 		return on.StreamResume(ctx), nil
