@@ -1,0 +1,295 @@
+package server
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"slices"
+	"time"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/contrib/server/internal/wire"
+	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
+)
+
+// The statuses of a run.
+const (
+	runPending     = "pending"
+	runRunning     = "running"
+	runSuccess     = "success"
+	runError       = "error"
+	runInterrupted = "interrupted"
+)
+
+// maxUnfinished is how far back among a thread's runs the one under way is looked for.
+const maxUnfinished = 1000
+
+// runStatus counts a pause as a success, since to clients each resume is a new run.
+func runStatus(run runner.Run) string {
+	switch run.Status {
+	case runner.Queued:
+		return runPending
+	case runner.Running, runner.Sleeping:
+		return runRunning
+	case runner.Failed:
+		return runError
+	case runner.Cancelled:
+		return runInterrupted
+	}
+	return runSuccess
+}
+
+func isOver(run runner.Run) bool { return run.Status.Ended() || run.Status == runner.Paused }
+
+type shownRun struct {
+	ID        string    `json:"run_id"`
+	Thread    string    `json:"thread_id"`
+	Assistant string    `json:"assistant_id"`
+	Status    string    `json:"status"`
+	Metadata  metadata  `json:"metadata"`
+	Strategy  string    `json:"multitask_strategy"`
+	Created   time.Time `json:"created_at"`
+	Updated   time.Time `json:"updated_at"`
+}
+
+func showRun(run runner.Run) shownRun {
+	s := settingsOf(run.Settings)
+	return shownRun{
+		wire.RunID(run.Thread, run.ID), run.Thread, wire.AssistantID(run.Graph), runStatus(run),
+		s.Metadata.orEmpty(), cmp.Or(s.Strategy, "enqueue"), run.Created.UTC(), run.Updated.UTC(),
+	}
+}
+
+// locate tells the client where a run is, and where to pick it up after a break.
+func (c *call) locate(run runner.Run, rejoin string) {
+	path := "/threads/" + url.PathEscape(run.Thread) + "/runs/" + wire.RunID(run.Thread, run.ID)
+	c.w.Header().Set("Content-Location", path)
+	if rejoin != "" {
+		c.w.Header().Set("Location", path+rejoin)
+	}
+}
+
+func (c *call) needRun() (*thread, runner.Run, error) {
+	t, err := c.needThread()
+	if err != nil {
+		return nil, runner.Run{}, err
+	}
+	id, ok := wire.ParseRunID(t.ID, c.r.PathValue("run"))
+	if !ok || t.assistant == nil {
+		return nil, runner.Run{}, notFound("run", c.r.PathValue("run"))
+	}
+	run, err := c.runner.Run(c.ctx, t.ID, id)
+	return t, run, err
+}
+
+func (c *call) getRun() error {
+	_, run, err := c.needRun()
+	if err != nil {
+		return err
+	}
+	return c.reply(showRun(run))
+}
+
+func (c *call) listRuns() error {
+	var p page
+	status := c.r.URL.Query().Get("status")
+	if err := cmp.Or(p.readQuery(c.r), oneOf("status", status, runPending, runRunning, runSuccess, runError, runInterrupted, "timeout")); err != nil {
+		return err
+	}
+	if _, err := c.needThread(); err != nil {
+		return err
+	}
+	var found []shownRun
+	for before := int64(0); len(found) < p.Offset+p.Limit; {
+		runs, err := c.runner.Runs(c.ctx, c.threadID, before, p.Offset+p.Limit)
+		if err != nil {
+			return err
+		}
+		if len(runs) == 0 {
+			break
+		}
+		for _, run := range runs {
+			if status == "" || status == runStatus(run) {
+				found = append(found, showRun(run))
+			}
+			before = run.ID
+		}
+	}
+	return c.reply(cut(found, p))
+}
+
+func (c *call) createRun() error {
+	var req runRequest
+	if err := c.decode(&req); err != nil {
+		return err
+	}
+	_, run, err := c.submit(&req, false)
+	if err != nil {
+		return err
+	}
+	c.locate(run, "")
+	return c.reply(showRun(run))
+}
+
+// createAnd starts a run, and stays with it through attend.
+func (c *call) createAnd(attend func(*thread, runner.Run) error) error {
+	var req runRequest
+	if err := c.decode(&req); err != nil {
+		return err
+	}
+	release, err := c.admit()
+	if err != nil {
+		return err
+	}
+	defer release()
+	temporary := c.threadID == "" && req.OnCompletion != "keep"
+	t, run, err := c.submit(&req, temporary)
+	if err != nil {
+		return err
+	}
+	defer c.leave(run, req.OnDisconnect == "cancel", temporary)
+	return attend(t, run)
+}
+
+// join is createAnd for a run that exists.
+func (c *call) join(attend func(*thread, runner.Run) error) error {
+	cancel := c.flag("cancel_on_disconnect")
+	if cancel {
+		if err := c.allow(Action{Right: Chat}); err != nil {
+			return err
+		}
+	}
+	t, run, err := c.needRun()
+	if err != nil {
+		return err
+	}
+	release, err := c.admit()
+	if err != nil {
+		return err
+	}
+	defer release()
+	defer c.leave(run, cancel, t.Labels[temporaryLabel] != "")
+	return attend(t, run)
+}
+
+// leave does what was asked for when the client stops attending a run.
+func (c *call) leave(run runner.Run, cancelIfGone, temporary bool) {
+	cancel := cancelIfGone && c.r.Context().Err() != nil
+	if !cancel && !temporary {
+		return
+	}
+	ctx, stop := context.WithTimeout(context.WithoutCancel(c.ctx), patience)
+	defer stop()
+	run, err := c.runner.Run(ctx, run.Thread, run.ID)
+	switch {
+	case err != nil:
+	case temporary && (cancel || isOver(run)):
+		err = c.runner.Delete(ctx, run.Thread)
+	case cancel && !isOver(run):
+		err = c.runner.Cancel(ctx, run.Thread, run.ID)
+	}
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+		c.log.ErrorContext(ctx, "run was not cleaned up after its client left", "thread", c.threadID, "error", err)
+	}
+}
+
+func (c *call) createAndWait() error { return c.createAnd(c.replyResult) }
+
+func (c *call) joinRun() error { return c.join(c.replyResult) }
+
+// replyResult waits for a run, and sends the values that it left.
+func (c *call) replyResult(t *thread, run runner.Run) error {
+	c.locate(run, "/join")
+	run, err := c.runner.Wait(c.ctx, run.Thread, run.ID)
+	if err != nil {
+		return err
+	}
+	if run.Status == runner.Failed {
+		return c.reply(map[string]shownFailure{"__error__": c.showFailure(run.Failure)})
+	}
+	if run.Checkpoint == 0 {
+		return c.reply(values{})
+	}
+	// The thread's own state has the turn so far, unless a later run has moved it on.
+	current, err := c.open(t).State(c.ctx)
+	if err == nil && current.Checkpoint != run.Checkpoint {
+		current.Values, err = c.open(t).StateAt(c.ctx, run.Checkpoint)
+	}
+	if err != nil {
+		return err
+	}
+	shown, err := t.assistant.showValues(nil, current.Values)
+	if err == nil && run.Status == runner.Paused {
+		shown[interruptKey], err = json.Marshal(wire.Interrupts(run.Interrupts))
+	}
+	if err != nil {
+		return err
+	}
+	return c.reply(shown)
+}
+
+func (c *call) cancelRun() error {
+	action := c.r.URL.Query().Get("action")
+	if err := oneOf("action", action, "interrupt", strategyRollback); err != nil {
+		return err
+	}
+	t, run, err := c.needRun()
+	switch {
+	case err != nil || isOver(run):
+	case action == strategyRollback:
+		err = c.rollBack(t, run)
+	default:
+		err = c.runner.Cancel(c.ctx, t.ID, run.ID)
+	}
+	if err != nil {
+		return err
+	}
+	if !c.flag("wait") {
+		return c.replyEmpty(http.StatusAccepted)
+	}
+	if _, err := c.runner.Wait(c.ctx, t.ID, run.ID); err != nil {
+		return err
+	}
+	return c.replyEmpty(http.StatusNoContent)
+}
+
+// rollBack cancels a run, and takes the thread back to before its input. History keeps
+// the steps as a dead branch. A run that resumed another brought no input, and is
+// only cancelled.
+func (c *call) rollBack(t *thread, run runner.Run) error {
+	if err := c.runner.Cancel(c.ctx, t.ID, run.ID); err != nil {
+		return err
+	}
+	run, err := c.runner.Wait(c.ctx, t.ID, run.ID)
+	if err != nil || run.Status != runner.Cancelled || run.Checkpoint == 0 || settingsOf(run.Settings).Resumed {
+		return err
+	}
+	tree := c.treeOf(t)
+	latest, err := tree.at(run.Checkpoint)
+	if err != nil {
+		return err
+	}
+	input, err := tree.at(latest.Run)
+	if err != nil || run.Started.IsZero() || input.Time.Before(run.Started) { // it was cancelled before its input was stored
+		return err
+	}
+	return tree.thread.Fork(c.ctx, engineID(input.Parent), graph.By(c.user.ID), graph.IfAt(run.Checkpoint))
+}
+
+// rollBackAll goes from the newest run to the oldest, so that none starts meanwhile.
+func (c *call) rollBackAll(t *thread) error {
+	runs, err := c.runner.Runs(c.ctx, t.ID, 0, maxUnfinished)
+	if err != nil {
+		return err
+	}
+	for _, run := range slices.DeleteFunc(runs, isOver) {
+		if err := c.rollBack(t, run); err != nil {
+			return err
+		}
+	}
+	return nil
+}

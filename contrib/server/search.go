@@ -1,0 +1,174 @@
+package server
+
+import (
+	"cmp"
+	"errors"
+	"iter"
+
+	"github.com/superstep/superstep/checkpoint"
+)
+
+// maxScan is the most threads that a search by status or values looks into. The store
+// can filter by neither, as both depend on what is inside a thread.
+const maxScan = 10_000
+
+type threadQuery struct {
+	Metadata  metadata `json:"metadata"`
+	Values    metadata `json:"values"`
+	IDs       []string `json:"ids"`
+	Status    string   `json:"status"`
+	SortBy    string   `json:"sort_by"`
+	SortOrder string   `json:"sort_order"`
+	page
+}
+
+func (c *call) readThreadQuery() (q threadQuery, _ error) {
+	if err := c.decode(&q); err != nil {
+		return q, err
+	}
+	if len(q.IDs) > maxPage {
+		return q, invalid("ids may list at most %d threads", maxPage)
+	}
+	for _, id := range q.IDs {
+		if err := checkThreadID(id); err != nil {
+			return q, err
+		}
+	}
+	return q, cmp.Or(
+		q.check(),
+		checkpoint.CheckLabels(q.Metadata.labels()),
+		oneOf("status", q.Status, threadIdle, threadBusy, threadInterrupted, threadError),
+		oneOf("sort_by", q.SortBy, "thread_id", "created_at", "updated_at", "state_updated_at"),
+		oneOf("sort_order", q.SortOrder, "asc", "desc"),
+	)
+}
+
+func (q threadQuery) looksInside() bool { return q.Status != "" || len(q.Values) > 0 }
+
+// storeQuery returns the part of q that the store can answer, confined to the user's
+// threads. It reports false if no thread can match.
+func (c *call) storeQuery(q threadQuery) (checkpoint.Query, bool) {
+	query := checkpoint.Query{IDs: q.IDs, Labels: q.Metadata.labels(), Graphs: append([]string{""}, c.graphs...)}
+	query.Labels[temporaryLabel] = ""
+	if !c.user.has(AllThreads) {
+		query.Labels[OwnerLabel] = c.user.ID
+	}
+	var only *assistant
+	for _, key := range []string{graphKey, assistantKey} {
+		if q.Metadata[key] == nil {
+			continue
+		}
+		a := c.findAssistant(q.Metadata.text(key))
+		if a == nil || only != nil && a != only {
+			return query, false
+		}
+		only = a
+		query.Graphs = []string{a.name}
+	}
+	switch q.SortBy {
+	case "thread_id":
+		query.Order, query.Reverse = checkpoint.ByID, q.SortOrder != "asc"
+	case "", "created_at":
+		query.Order, query.Reverse = checkpoint.ByCreated, q.SortOrder == "asc"
+	default:
+		query.Order, query.Reverse = checkpoint.ByUpdated, q.SortOrder == "asc"
+	}
+	switch q.Status {
+	case threadInterrupted:
+		query.Status = checkpoint.Paused
+	case threadError:
+		query.Status = checkpoint.Failed
+	}
+	return query, true
+}
+
+// matches visits the threads that pass both the store's query and the rest of q.
+func (c *call) matches(query checkpoint.Query, q threadQuery) iter.Seq2[shownThread, error] {
+	return func(yield func(shownThread, error) bool) {
+		listed, err := c.runner.Store().List(c.ctx, query)
+		if err != nil {
+			yield(shownThread{}, err)
+			return
+		}
+		for i, stored := range listed {
+			if i == maxScan {
+				yield(shownThread{}, invalid("a search by status or values looks at %d threads at most; narrow it by metadata", maxScan))
+				return
+			}
+			shown, err := c.showThread(c.threadOf(stored))
+			switch {
+			case errors.Is(err, checkpoint.ErrNotFound): // deleted since it was listed
+				continue
+			case err != nil && c.ctx.Err() == nil:
+				// One thread that cannot be read must not take away the user's whole list.
+				c.log.ErrorContext(c.ctx, "thread cannot be read", "thread", stored.ID, "error", err)
+				shown, err = showBareThread(c.threadOf(stored)), nil
+				shown.Status = threadError
+			}
+			passes := cmp.Or(q.Status, shown.Status) == shown.Status && metadata(shown.Values).contains(q.Values)
+			if (passes || err != nil) && !yield(shown, err) {
+				return
+			}
+		}
+	}
+}
+
+func (c *call) searchThreads() error {
+	q, err := c.readThreadQuery()
+	if err != nil {
+		return err
+	}
+	found := []shownThread{}
+	query, possible := c.storeQuery(q)
+	if !possible {
+		return c.reply(found)
+	}
+	skip := 0
+	query.Offset, query.Limit = q.Offset, q.Limit
+	if q.looksInside() {
+		skip, query.Offset, query.Limit = q.Offset, 0, maxScan+1
+	}
+	for shown, err := range c.matches(query, q) {
+		if err != nil {
+			return err
+		}
+		if skip > 0 {
+			skip--
+			continue
+		}
+		found = append(found, shown)
+		if len(found) == q.Limit {
+			break
+		}
+	}
+	return c.reply(found)
+}
+
+func (c *call) countThreads() error {
+	q, err := c.readThreadQuery()
+	if err != nil {
+		return err
+	}
+	total := 0
+	query, possible := c.storeQuery(q)
+	switch {
+	case !possible:
+	case q.looksInside():
+		query.Limit = maxScan + 1
+		for _, err := range c.matches(query, q) {
+			if err != nil {
+				return err
+			}
+			total++
+		}
+	default:
+		counts, err := c.runner.Store().Count(c.ctx, query)
+		if err != nil {
+			return err
+		}
+		for _, n := range counts {
+			total += n
+		}
+	}
+	return c.reply(total)
+}
