@@ -3,6 +3,8 @@ package runner
 import (
 	"cmp"
 	"container/list"
+	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -44,6 +46,7 @@ type feed struct {
 	mu      sync.Mutex // guards all below
 	entries []entry    // in order of position
 	size    int
+	created time.Time     // of the thread that the entries are from, if that is known
 	version int           // rises when the store may have events that the feed lacks
 	news    chan struct{} // closed at any change; nil while nobody waits
 	settled chan struct{} // closed when a run's status may have changed
@@ -85,6 +88,39 @@ func (f *feed) add(entries ...entry) (watched bool) {
 	}
 	signalOn(&f.news)
 	return f.watched
+}
+
+// belongsTo drops the entries if they are from an earlier thread of the same ID, which
+// another process has deleted. created is zero if there is no thread now.
+func (f *feed) belongsTo(created time.Time) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if !f.created.IsZero() && !f.created.Equal(created) {
+		f.entries, f.size = nil, 0
+	}
+	f.created = created
+}
+
+func (f *feed) isEmpty() bool {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return len(f.entries) == 0
+}
+
+// openFeed attaches a listener or a waiter to a thread's feed. Entries that were kept while
+// no visit here wrote to it may have outlived their thread, so it asks the store about those.
+func (r *Runner) openFeed(ctx context.Context, thread string) (*feed, error) {
+	f := r.feeds.attach(thread)
+	if f.isEmpty() || r.feeds.isHosted(f) {
+		return f, nil
+	}
+	info, _, err := r.read(ctx, thread)
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+		r.feeds.detach(f)
+		return nil, err
+	}
+	f.belongsTo(info.Created)
+	return f, nil
 }
 
 // stale says that the store may have something new.
@@ -202,6 +238,12 @@ func (fs *feeds) host(thread string) *feed {
 	defer fs.mu.Unlock()
 	f.hosted = true
 	return f
+}
+
+func (fs *feeds) isHosted(f *feed) bool {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return f.hosted
 }
 
 func (fs *feeds) unhost(f *feed) {

@@ -21,7 +21,7 @@ import (
 // A listener never slows a run. One that falls far behind misses transient events.
 func (r *Runner) Follow(ctx context.Context, thread string, after int64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		l, err := r.listen(thread, after)
+		l, err := r.listen(ctx, thread, after)
 		if err == nil {
 			defer l.close()
 			err = l.each(ctx, true, func(e Event) bool { return yield(e, nil) })
@@ -43,7 +43,7 @@ func (r *Runner) Join(ctx context.Context, thread string, id, after int64) iter.
 }
 
 func (r *Runner) join(ctx context.Context, thread string, id, after int64, yield func(Event, error) bool) error {
-	l, err := r.listen(thread, after)
+	l, err := r.listen(ctx, thread, after)
 	if err != nil {
 		return err
 	}
@@ -90,11 +90,15 @@ type listener struct {
 // page is how many entries, or records of them, a listener takes at a time.
 const page = 64
 
-func (r *Runner) listen(thread string, after int64) (*listener, error) {
+func (r *Runner) listen(ctx context.Context, thread string, after int64) (*listener, error) {
 	if err := checkID(thread); err != nil {
 		return nil, err
 	}
-	l := &listener{r: r, feed: r.feeds.attach(thread), position: max(after, 0), version: -1}
+	f, err := r.openFeed(ctx, thread)
+	if err != nil {
+		return nil, err
+	}
+	l := &listener{r: r, feed: f, position: max(after, 0), version: -1}
 	r.feeds.with(thread, func(_ *feed, hosted bool) {
 		if !hosted {
 			r.radio.sendListening(thread)
@@ -180,13 +184,14 @@ func (l *listener) deliver(entries []entry, visit func(Event) bool) (progressed,
 func (l *listener) read(ctx context.Context) (entries []entry, _ error) {
 	next := record.Under(eventPrefix)
 	next.From, next.Limit = record.Numbered(eventPrefix, l.position+1), page
-	_, found, err := l.r.read(ctx, l.feed.thread, next)
+	info, found, err := l.r.read(ctx, l.feed.thread, next)
 	if errors.Is(err, checkpoint.ErrNotFound) {
 		return nil, nil
 	}
 	if err != nil {
 		return nil, err
 	}
+	l.feed.belongsTo(info.Created)
 	batches, err := decodeAll[[]Event](found[0])
 	for _, e := range slices.Concat(batches...) {
 		if e.Position > l.position {

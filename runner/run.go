@@ -121,7 +121,10 @@ func (r *Runner) Runs(ctx context.Context, thread string, before int64, limit in
 // Wait returns a run once it has ended, or is paused for a person. It waits through
 // sleeps and recoveries. Its error is about the waiting: for the run's, see [Run.Err].
 func (r *Runner) Wait(ctx context.Context, thread string, id int64) (Run, error) {
-	f := r.feeds.attach(thread)
+	f, err := r.openFeed(ctx, thread)
+	if err != nil {
+		return Run{}, err
+	}
 	defer r.feeds.detach(f)
 	for {
 		ended, settled := f.awaitRun(id)

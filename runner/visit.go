@@ -109,6 +109,7 @@ func (v *visit) load(ctx context.Context) error {
 		return errCondemned
 	}
 	v.seen = info.Posts
+	v.events.feed.belongsTo(info.Created)
 	v.graph, err = v.r.GraphOf(ctx, info)
 	if err != nil {
 		return err

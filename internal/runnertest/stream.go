@@ -2,6 +2,7 @@ package runnertest
 
 import (
 	"context"
+	"encoding/json"
 	"iter"
 	"slices"
 
@@ -166,6 +167,20 @@ var streaming = map[string]func(*rig){
 		r.ok(err)
 		slices.Reverse(runs)
 		r.equal(ended, idsOf(runs))
+	},
+
+	"a deleted thread's events do not reach the next of its ID": func(r *rig) {
+		g := chain("g", on("secret", speak(3)))
+		first := r.host(g)
+		first.ends(first.say("t", "secret"), runner.Done)
+		r.eventually("the thread is deleted behind the runner's back", func() bool {
+			return graph.Stored(r.Open(), "t").Delete(r.ctx) == nil
+		})
+		run := first.say("t", "anew")
+		for _, e := range r.collect(first.Join(r.ctx, "t", run.ID, 0)) {
+			r.equal(e.Data, json.RawMessage(nil))
+		}
+		first.finishes(run, "anew", "a")
 	},
 
 	"tokens are live in the same process": func(r *rig) {
