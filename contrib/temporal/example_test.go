@@ -17,11 +17,34 @@ import (
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
 // These examples need both servers, so they are compiled but not run. The program
 // in examples/distributed is run by its test.
+
+func ExampleClient_Start() {
+	var ( // as in the package's example
+		conn  client.Client
+		store checkpoint.Store
+		g     *graph.Graph
+	)
+	ctx := context.Background()
+
+	c, err := temporal.New(conn, "orders", store)
+	if err != nil {
+		log.Fatal(err)
+	}
+	r, err := c.Start([]*graph.Graph{g})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer r.Shutdown(ctx)
+
+	run, err := r.Submit(ctx, "order-42", runner.Request{Key: "placed"})
+	fmt.Println(run.Status, err)
+}
 
 func Example() {
 	ctx := context.Background()

@@ -21,13 +21,19 @@ type loan struct {
 	users  int
 }
 
-// borrow returns a runner for g that has no workers.
+// borrow returns a runner for g that has no workers. Its Work stores what a run begins
+// with, but starts no node.
 func (c *Client) borrow(g *graph.Graph) (_ *runner.Runner, giveBack func(), _ error) {
+	if err := checkNames(g); err != nil {
+		return nil, nil, err
+	}
 	c.loans.mu.Lock()
 	defer c.loans.mu.Unlock()
 	l := c.loans.byGraph[g]
 	if l == nil {
-		r, err := c.Start([]*graph.Graph{g}, runner.WithoutWorkers())
+		stopped := make(chan struct{})
+		close(stopped)
+		r, err := c.Start([]*graph.Graph{g.With(graph.WithStop(stopped))}, runner.WithoutWorkers())
 		if err != nil {
 			return nil, nil, err
 		}

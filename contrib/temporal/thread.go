@@ -35,7 +35,7 @@ type Thread struct {
 
 // Thread returns the thread of that ID, which need not exist yet.
 //
-// Here g only checks input and decodes the state. The nodes run with the options of
+// Here g only stores input and answers, and decodes the state. The nodes run with the options of
 // the workers' graph of the same name.
 func (c *Client) Thread(g *graph.Graph, id string) *Thread { return &Thread{c, g, id} }
 
@@ -68,10 +68,13 @@ func (t *Thread) StartAfter(ctx context.Context, run int64, input state.Update) 
 	// All who have seen the same last run use the same key, so only one of them starts the next.
 	request := runner.Request{Input: input, Key: fmt.Sprint("temporal/after/", last.ID), IfBusy: runner.Interrupt}
 	next, err := r.Submit(ctx, t.id, request)
-	if err == nil && next.Repeated {
+	if err != nil {
+		return err
+	}
+	if next.Repeated {
 		return fmt.Errorf("thread %q: %w", t.id, ErrStarted)
 	}
-	return err
+	return t.begin(ctx, r, next)
 }
 
 // mayFollow says why new input may not follow the run, if it may not.
@@ -111,15 +114,23 @@ func (t *Thread) Resume(ctx context.Context, answers ...graph.Answer) error {
 		return err
 	}
 	defer giveBack()
-	last, err := latest(ctx, r, t.id)
-	if err != nil || last.Status == runner.Queued && len(answers) == 0 {
+	s, err := t.summary(ctx)
+	if err != nil {
 		return err
 	}
-	_, err = r.Submit(ctx, t.id, runner.Request{Resume: true, Answers: answers, IfBusy: runner.Reject})
+	last, err := latest(ctx, r, t.id)
+	waitsForWorker := last.Status == runner.Queued || last.Status == runner.Running && s.Status == checkpoint.Stopped
+	if err != nil || waitsForWorker && len(answers) == 0 {
+		return err
+	}
+	next, err := r.Submit(ctx, t.id, runner.Request{Resume: true, Answers: answers, IfBusy: runner.Reject})
 	if errors.Is(err, runner.ErrBusy) && len(answers) > 0 {
 		return r.Answer(ctx, t.id, answers...)
 	}
-	return err
+	if err != nil {
+		return err
+	}
+	return t.begin(ctx, r, next)
 }
 
 // Resumer returns [Thread.Resume] for any thread of the graphs, which it tells
@@ -145,18 +156,12 @@ func (c *Client) Resumer(graphs ...*graph.Graph) func(ctx context.Context, threa
 // are kept, [Thread.Wait] then gives [graph.ErrStopped], and [Thread.Resume] goes on.
 // On a thread whose run has ended it does nothing.
 func (t *Thread) Cancel(ctx context.Context) error {
-	if err := checkNames(t.g); err != nil {
-		return err
-	}
-	// This runner can work on the thread, but starts no node.
-	stopped := make(chan struct{})
-	close(stopped)
-	r, giveBack, err := t.c.borrow(t.g.With(graph.WithStop(stopped)))
+	r, giveBack, err := t.c.borrow(t.g)
 	if err != nil {
 		return err
 	}
 	defer giveBack()
-	run, err := t.begun(ctx, r)
+	run, err := latest(ctx, r, t.id)
 	if err != nil || run.ID == 0 || run.Status.Ended() {
 		return err
 	}
@@ -166,23 +171,27 @@ func (t *Thread) Cancel(ctx context.Context) error {
 	return t.workIfFree(ctx, r) // So that a Resume need not wait for a worker.
 }
 
-// begun returns the thread's latest run, once it has left the queue. A run that is
-// cancelled before that would take its input with it.
-func (t *Thread) begun(ctx context.Context, r *runner.Runner) (runner.Run, error) {
-	for tries := 1; ; tries++ {
-		run, err := latest(ctx, r, t.id)
-		if err != nil || run.Status != runner.Queued {
-			return run, err
-		}
-		busy, err := r.Busy(ctx, t.id)
-		if err != nil || !busy {
-			return run, err // It waits behind a paused run.
+// begin takes a run that has just been submitted out of the queue, unless a worker does
+// so first. So the thread shows its input or answers once the call returns, and a Cancel
+// cannot drop them. It returns the graph's refusal, if there is one.
+func (t *Thread) begin(ctx context.Context, r *runner.Runner, run runner.Run) (err error) {
+	for tries := 1; run.Status == runner.Queued; tries++ {
+		if tries > 1 && !backoff.Sleep(ctx, backoff.Busy.After(tries)) {
+			return fmt.Errorf("thread %q: %w", t.id, ctx.Err())
 		}
 		if err := t.workIfFree(ctx, r); err != nil {
-			return run, err
+			return err
 		}
-		backoff.Sleep(ctx, backoff.Busy.After(tries))
+		run, err = r.Run(ctx, t.id, run.ID)
+		if err != nil {
+			return err
+		}
 	}
+	refused := run.Status == runner.Failed && run.Started.IsZero()
+	if refused {
+		return run.Err()
+	}
+	return nil
 }
 
 func (t *Thread) workIfFree(ctx context.Context, r *runner.Runner) error {

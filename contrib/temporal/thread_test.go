@@ -22,7 +22,7 @@ func TestPausedThreadHoldsNoWorker(t *testing.T) {
 	first := r.start(g, "first")
 	status, err := first.Status(r.ctx)
 	r.ok(err)
-	r.equal([]any{status.Status, status.Scheduled}, []any{checkpoint.New, true})
+	r.equal([]any{status.Status, status.Scheduled, status.Next}, []any{checkpoint.Stopped, true, []string{"a"}})
 
 	r.work(worker.Options{MaxConcurrentActivityExecutionSize: 1}, g)
 	question := r.pauses(first)

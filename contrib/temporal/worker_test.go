@@ -41,7 +41,12 @@ func TestStoppingWorkerHandsOverAtAStepBoundary(t *testing.T) {
 	r.equal([]any{status.Status, status.Leased, status.Scheduled, status.Next}, []any{checkpoint.Stopped, false, true, []string{"b"}})
 	r.work(worker.Options{}, signed("new"))
 	r.finishes(thread, "old", "new")
-	r.equal(count(r.ended(thread, "handover")[0], enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED), 2)
+	// A repeated signal may add an activity that finds nothing to do, but none may fail.
+	history := r.ended(thread, "handover")[0]
+	r.equal(count(history, enums.EVENT_TYPE_ACTIVITY_TASK_COMPLETED), count(history, enums.EVENT_TYPE_ACTIVITY_TASK_SCHEDULED))
+	for _, e := range history.Events {
+		r.equal(e.GetActivityTaskStartedEventAttributes().GetAttempt() > 1, false)
+	}
 }
 
 func TestGraphsOwnStopHandsOverToo(t *testing.T) {
@@ -119,7 +124,9 @@ func TestErrorsKeepTheirKind(t *testing.T) {
 		return nil, err
 	}).With(budget.WithCaps(budget.Amounts{budget.Calls: 1}))
 	renamed := compile(graph.New(trail).AddNode("z", mark).AddEdge(graph.Start, "z").AddEdge("z", graph.End), graph.WithName("changed"))
+	changed := r.start(chain("changed", mark), "changed")
 	r.work(worker.Options{}, long, costly, renamed)
+	r.is(r.failure(changed), graph.ErrGraphChanged)
 	for _, c := range []struct {
 		g    *graph.Graph
 		want []error
@@ -132,11 +139,6 @@ func TestErrorsKeepTheirKind(t *testing.T) {
 			r.is(err, want)
 		}
 	}
-
-	old := chain("changed", mark)
-	r.ok(old.With(graph.WithCheckpointer(r.store)).Thread("changed").Accept(r.ctx, nil))
-	r.ok(r.Thread(old, "changed").Resume(r.ctx))
-	r.is(r.failure(r.Thread(old, "changed")), graph.ErrGraphChanged)
 
 	w, err := r.NewWorker(worker.Options{}, idle(1).With(graph.WithStepLimit(0)))
 	r.ok(err)
