@@ -2,7 +2,6 @@ package durability
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log"
 	"math"
@@ -14,20 +13,6 @@ import (
 )
 
 // The code in docs/durability.md.
-
-func recoverRuns(ctx context.Context, g *graph.Graph, store checkpoint.Store) error {
-	threads, err := store.List(ctx, checkpoint.Query{Status: checkpoint.Running})
-	if err != nil {
-		return err
-	}
-	for _, t := range threads {
-		_, err := g.Thread(t.ID).Resume(ctx)
-		if _, paused := errors.AsType[*graph.Paused](err); err != nil && !paused && !errors.Is(err, checkpoint.ErrBusy) {
-			log.Print(err)
-		}
-	}
-	return nil
-}
 
 func Example_recovery() {
 	ctx, store := context.Background(), checkpoint.NewMemory()
@@ -45,7 +30,7 @@ func Example_recovery() {
 	}
 	_, err = dying.Thread("order-42").Invoke(ctx, nil)
 	fmt.Println(err)
-	if err := recoverRuns(ctx, dying.With(graph.WithCheckpointer(store)), store); err != nil {
+	if _, err := dying.With(graph.WithCheckpointer(store)).Thread("order-42").Resume(ctx); err != nil {
 		log.Fatal(err)
 	}
 
