@@ -34,6 +34,7 @@ func dbosFiveSteps(workflow dbos.Context, n int) (int, error) {
 func launchDBOS(tb testing.TB, database dbosDatabase) dbos.Context {
 	app := must(dbos.NewContext(ctx, dbos.Config{AppName: "bench", DatabaseURL: database(tb), Logger: slog.New(slog.DiscardHandler)}))
 	dbos.RegisterWorkflow(app, dbosFiveSteps)
+	dbos.RegisterWorkflow(app, dbosNap)
 	check(dbos.Launch(app))
 	tb.Cleanup(func() { check(dbos.Shutdown(app, time.Minute)) })
 	return app
@@ -50,4 +51,11 @@ func dbosRuns(database dbosDatabase, callers int) setup {
 		app := launchDBOS(tb, database)
 		return byCallers(callers, func(id string) int { return runDBOS(app, id) })
 	}
+}
+
+// dbosNap sleeps durably, and returns how late it woke.
+func dbosNap(workflow dbos.Context, nap time.Duration) (time.Duration, error) {
+	began := time.Now()
+	_, err := dbos.Sleep(workflow, nap)
+	return time.Since(began) - nap, err
 }

@@ -44,7 +44,8 @@ func table() []row {
 		{name: "Load a small state after 100,000 steps", ours: load(100_000, plusOne), floor: load(100, plusOne), floorIs: "after 100", overFloor: level},
 	}
 	rows = append(rows, aheadRows()...)
-	return append(rows, durableRows()...)
+	rows = append(rows, durableRows()...)
+	return append(rows, queueRows()...)
 }
 
 func repeat(n int, s setup) setup {
