@@ -189,7 +189,9 @@ type mapChannel = state.Channel[map[string]int]
 
 func lookUpKey(index mapChannel, s state.Snapshot, n int) {
 	_, found := state.Lookup(index, s, name(count.Get(s)*7919%n))
-	expect(found, true)
+	if !found {
+		panic("the key is missing")
+	}
 }
 
 func viewMap(index mapChannel, s state.Snapshot, n int) { expect(len(index.View(s)), n) }
