@@ -60,7 +60,7 @@ func build(store checkpoint.Store) (*graph.Graph, error) {
 			graph.Retry(graph.RetryPolicy{Attempts: 3}),
 			graph.OnError(graph.End, func(s state.Snapshot, err error) state.Update { return note(s, "failed: "+err.Error()) })).
 		AddEdge("digest", graph.End).
-		Compile(graph.WithCheckpointer(store), graph.WithBusyWait(10*time.Second))
+		Compile(graph.WithCheckpointer(store), graph.WithBusyWait(time.Minute))
 }
 
 func list(folder string) (names []string, _ error) {

@@ -18,6 +18,7 @@ var steps = map[string]func(ctx context.Context, word string) error{
 	"question": stepQuestion,
 	"crash":    stepCrash,
 	"agent":    stepAgent,
+	"serve":    stepServe,
 }
 
 func main() {
