@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/state"
 )
 
 type statusError int
@@ -39,4 +40,27 @@ func TestRetry(t *testing.T) {
 		ran(g.Invoke(ctx, nil)).failed(t, context.DeadlineExceeded)
 		equal(t, time.Since(began), time.Second)
 	})
+}
+
+func TestErrorRouteTakesAValueThatCannotBeStored(t *testing.T) {
+	anything := state.Value[any]("anything")
+	bad := anything.Write(make(chan int))
+	inner := compile(t, sketch("^ a $", parts{"a": does(returns(bad))}, anything))
+	for name, node := range map[string]part{
+		"write": does(returns(bad)),
+		"Send":  does(returns(graph.Send("z", bad)), graph.Targets("z")),
+		"draft": does(acts(func(ctx context.Context) error {
+			return graph.Draft(ctx, "k", graph.Progress{Writes: state.Update{bad}})
+		})),
+		"subgraph": nests(inner),
+		"call":     does(invokes(inner)),
+	} {
+		t.Run(name, func(t *testing.T) {
+			node.options = append(node.options, graph.OnError("z", func(_ state.Snapshot, err error) state.Update {
+				return mark(graph.OutcomeOf(err).Code)
+			}))
+			th := newThread(t, sketch("^ n $, ^ o $, z $", parts{"n": node}, anything))
+			ran(th.Invoke(t.Context(), nil)).done(t, "unstorable o z")
+		})
+	}
 }
