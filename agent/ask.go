@@ -140,7 +140,7 @@ func (a *asking) prompt(ctx context.Context) (*prompt, error) {
 		}
 	}
 	var err error
-	p.log, err = a.logPrompt(&p.request, plain.Messages)
+	p.log, err = a.logPrompt(ctx, &p.request, plain.Messages)
 	return p, err
 }
 

@@ -2,6 +2,7 @@ package agent
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -76,7 +77,7 @@ type promptLog struct {
 }
 
 // logPrompt prepares the record of req, which BeforeModel has made of plain messages.
-func (a *asking) logPrompt(req *Request, plain []Message) (*promptLog, error) {
+func (a *asking) logPrompt(ctx context.Context, req *Request, plain []Message) (*promptLog, error) {
 	log := &promptLog{task: a.task}
 	if a.task.Thread == "" {
 		return log, nil
@@ -88,7 +89,7 @@ func (a *asking) logPrompt(req *Request, plain []Message) (*promptLog, error) {
 		return nil, graph.Permanent(fmt.Errorf("%w: %w", ErrInvalidRequest, err))
 	}
 	log.standing = string(text)
-	log.standingKey = digest(a.id + log.standing)
+	log.standingKey = graph.Disguise(ctx, digest(a.id+log.standing))
 
 	// What BeforeModel changed may be different next time, and what it left alone not.
 	marks := []int{len(req.Messages)}
@@ -106,7 +107,7 @@ func (a *asking) logPrompt(req *Request, plain []Message) (*promptLog, error) {
 		log.link.Added = append(log.link.Added, asLogged(m))
 	}
 	log.ref = PromptRef{Run: a.task.Run, Prefixes: map[int]string{}}
-	log.ref.Key = digest(a.id + strconv.Itoa(a.turns) + digests[len(req.Messages)])
+	log.ref.Key = graph.Disguise(ctx, digest(a.id+strconv.Itoa(a.turns)+digests[len(req.Messages)]))
 	for _, count := range marks {
 		log.ref.Prefixes[count] = digests[count]
 	}

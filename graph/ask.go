@@ -163,7 +163,7 @@ func (s *questions) claim(run *identity, q *Question, in *scope, scopeName, key 
 	if q.Key != "" {
 		key = record.Numbered(record.Numbered("", run.run), run.branch)
 	}
-	sum := record.Sum(0, run.thread, key, scopeName, q.Name, string(q.Prompt))
+	sum := record.Sum(run.secret(), run.thread, key, scopeName, q.Name, string(q.Prompt))
 	first := hex.EncodeToString(sum[:10])
 	if q.Key == "" {
 		return s.count(in, first)

@@ -139,11 +139,11 @@ func TestDeadline(t *testing.T) {
 		ctx, b := t.Context(), sketch("^ a $", parts{"a": does(poses(graph.Question{Timeout: time.Hour}))})
 		late, prompt := newThread(t, b), newThread(t, b)
 		p := ran(late.Invoke(ctx, nil)).paused(t, "q")
-		ran(prompt.Invoke(ctx, nil)).paused(t, "q")
+		inTime := ran(prompt.Invoke(ctx, nil)).paused(t, "q")
 		equal(t, p.Interrupts[0].Deadline, time.Now().Add(time.Hour))
 
 		time.Sleep(59 * time.Minute)
-		check(t, prompt.Answer(ctx, reply(p, 0, "x")))
+		check(t, prompt.Answer(ctx, reply(inTime, 0, "x")))
 		check(t, late.Edit(ctx, nil)) // it asks again, which must not move the deadline
 		equal(t, ran(late.Resume(ctx)).paused(t, "q"), p)
 

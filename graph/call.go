@@ -208,7 +208,8 @@ func (cs *calls) claim(task thread.Task, c *call) *thread.Work {
 	same := sameCall(c.record)
 	cs.counts[same]++
 	c.record.Count = cs.counts[same]
-	c.record.ID = record.Sum(int64(c.record.Count), "call", string(same[:]))
+	disguised := record.Sum(c.frame.run.identity.secret(), string(same[:]))
+	c.record.ID = record.Sum(int64(c.record.Count), "call", string(disguised[:]))
 
 	candidates := cs.recorded[keyOfCall(c.record)]
 	at := slices.IndexFunc(candidates, func(w *thread.Work) bool { return !cs.claimed[w] && w.Call.ID == c.record.ID })

@@ -2,12 +2,14 @@ package graph
 
 import (
 	"context"
+	"encoding/hex"
 	"errors"
 	"fmt"
 	"iter"
 	"reflect"
 	"slices"
 
+	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/internal/topo"
 	"github.com/superstep/superstep/state"
 )
@@ -42,6 +44,20 @@ func Current(ctx context.Context) (Task, bool) {
 		t.Node, t.Key = a.node.name, a.publicKey()
 	}
 	return t, true
+}
+
+// Disguise returns a stand-in for name, for the key of a journal entry that is derived from
+// private data: an encrypted store leaves keys readable. It is the same throughout a thread,
+// and no guess of name can be tested against it. It may be called in a transaction.
+//
+// It is name itself outside a stored run, and on a thread begun in format 1.
+func Disguise(ctx context.Context, name string) string {
+	a := attemptOf(ctx)
+	if a == nil || a.frame.run.identity.secret() == 0 {
+		return name
+	}
+	sum := record.Sum(a.frame.run.identity.secret(), "disguise", name)
+	return hex.EncodeToString(sum[:])
 }
 
 // Values returns the state of a run middleware's graph at its latest superstep

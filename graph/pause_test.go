@@ -13,6 +13,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/state"
 )
 
@@ -56,7 +57,7 @@ func TestInterruptsInParallelGetTheirOwnAnswers(t *testing.T) {
 				time.Sleep(time.Duration(delays[item.Get(s)]) * time.Second)
 				answer, err := word.Ask(ctx, "same")
 				return mark(fmt.Sprint(item.Get(s), answer)), err
-			})}).AddFanOut(graph.Start, sends("call", 3), "call"))
+			})}).AddFanOut(graph.Start, sends("call", 3), "call"), graph.WithSetting(salt.Fixed{}))
 			p := ran(open().Invoke(t.Context(), nil)).paused(t, "same", "same", "same")
 			ids := []string{p.Interrupts[0].ID, p.Interrupts[1].ID, p.Interrupts[2].ID}
 			if seed == 0 {

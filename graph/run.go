@@ -47,6 +47,8 @@ type identity struct {
 	run, branch, salt int64
 }
 
+func (id *identity) secret() int64 { return salt.Secret(id.salt) }
+
 // errPaused tells a frame's caller that every unfinished task is waiting.
 var errPaused = errors.New("paused")
 

@@ -28,7 +28,7 @@ func (a *attempt) scopeIn(ctx context.Context) *scope {
 }
 
 func (s *scope) inner(kind, name string) *scope {
-	sum := record.Sum(0, s.name, kind, name)
+	sum := record.Sum(s.attempt.frame.run.identity.secret(), s.name, kind, name)
 	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries}
 }
 

@@ -45,14 +45,15 @@ const callPrefix = "hitl/call/"
 func callEntry(key string) graph.Entry[entry] { return graph.RunEntry[entry](callPrefix + key) }
 
 // leaderEntry holds the key of the call that new duplicates should follow.
-func leaderEntry(identity string) graph.Entry[string] {
-	return graph.RunEntry[string]("hitl/leader/" + identity)
+func (k *book) leaderEntry(identity string) graph.Entry[string] {
+	return graph.RunEntry[string]("hitl/leader/" + graph.Disguise(k.ctx, identity))
 }
 
 // A book is one transaction on the calls and the budget. Every change of status
 // is made here, together with its charge or refund. The journal's lock is held
 // while a book is open, so of the gate's funcs only Watch may be called.
 type book struct {
+	ctx    context.Context
 	batch  *batch
 	tx     *graph.Tx
 	ledger *budget.Ledger
@@ -60,7 +61,7 @@ type book struct {
 }
 
 func (b *batch) transact(ctx context.Context, f func(*book) error) error {
-	k := &book{batch: b}
+	k := &book{ctx: ctx, batch: b}
 	err := budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) error {
 		k.tx, k.ledger = tx, l
 		return f(k)

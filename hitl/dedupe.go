@@ -7,7 +7,7 @@ package hitl
 // lead makes e the call that later duplicates follow.
 func (k *book) lead(e *entry) {
 	if e.Terms.Identity != "" {
-		leaderEntry(e.Terms.Identity).Put(k.tx, e.Key)
+		k.leaderEntry(e.Terms.Identity).Put(k.tx, e.Key)
 	}
 }
 
@@ -33,7 +33,7 @@ func (k *book) follow(e *entry, cleared bool) (bool, error) {
 	if e.Terms.Identity == "" {
 		return false, nil
 	}
-	key, ok := leaderEntry(e.Terms.Identity).Get(k.tx)
+	key, ok := k.leaderEntry(e.Terms.Identity).Get(k.tx)
 	if !ok || key == e.Key || !k.serves(k.get(key), e, cleared) {
 		return false, nil
 	}
@@ -68,7 +68,7 @@ func (k *book) resolve(e *entry) (*entry, error) {
 // unfollow proposes e afresh, because its leader has been edited, or is not a call
 // that e's gate would start.
 func (k *book) unfollow(e, leader *entry) error {
-	index := leaderEntry(e.Terms.Identity)
+	index := k.leaderEntry(e.Terms.Identity)
 	key, _ := index.Get(k.tx)
 	if key == leader.Key {
 		index.Delete(k.tx)

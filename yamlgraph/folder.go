@@ -129,11 +129,11 @@ func findObstacle(root *os.Root, name string) (string, error) {
 // a crash the run still knows its own work.
 func recordSave(ctx context.Context, name string, wanted, found []byte) (own bool, err error) {
 	err = graph.Journal(ctx, func(tx *graph.Tx) error {
-		entry := savedEntry(name, wanted)
+		entry := savedEntry(ctx, name, wanted)
 		if _, ok := entry.Get(tx); !ok {
 			entry.Put(tx, true)
 		}
-		_, own = savedEntry(name, found).Get(tx)
+		_, own = savedEntry(ctx, name, found).Get(tx)
 		return nil
 	})
 	return own, err
@@ -141,8 +141,13 @@ func recordSave(ctx context.Context, name string, wanted, found []byte) (own boo
 
 // savedEntry says that the run has saved some text under a name. Many file systems
 // ignore case. Stored runs hold these keys, so their spelling cannot change.
-func savedEntry(name string, digest []byte) graph.Entry[bool] {
-	return graph.RunEntry[bool](fmt.Sprintf("yamlgraph/saved/%x", sha256.Sum256(append([]byte(strings.ToLower(name)), digest...))))
+func savedEntry(ctx context.Context, name string, digest []byte) graph.Entry[bool] {
+	return graph.RunEntry[bool]("yamlgraph/saved/" + entryName(ctx, strings.ToLower(name)+string(digest)))
+}
+
+// entryName makes text fit for a journal key: short, and private.
+func entryName(ctx context.Context, text string) string {
+	return graph.Disguise(ctx, fmt.Sprintf("%x", sha256.Sum256([]byte(text))))
 }
 
 // digestOf returns nil if there is no ordinary file of that name.

@@ -3,7 +3,6 @@ package yamlgraph
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -44,7 +43,7 @@ func claimPath(ctx context.Context, file string) error {
 	uses := usesOf(file)
 	return graph.Journal(ctx, func(tx *graph.Tx) error {
 		for folded, use := range uses {
-			entry := graph.RunEntry[pathUse](fmt.Sprintf("yamlgraph/path/%x", sha256.Sum256([]byte(folded))))
+			entry := graph.RunEntry[pathUse]("yamlgraph/path/" + entryName(ctx, folded))
 			earlier, taken := entry.Get(tx)
 			if !taken {
 				entry.Put(tx, use)

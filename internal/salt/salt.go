@@ -16,5 +16,18 @@ func New(settings []any) int64 {
 	if slices.ContainsFunc(settings, func(s any) bool { _, ok := s.(Fixed); return ok }) {
 		return 0
 	}
-	return rand.Int64N(1 << 42)
+	return wide + rand.Int64N(wide)
+}
+
+// wide is the least salt that is hard to guess. Those of format 1 are smaller.
+const wide = 1 << 62
+
+// Secret returns what a thread mixes into the digests in its records' keys, which an
+// encrypted store leaves readable. It is 0 for a thread begun in format 1, whose
+// digests are stored without one.
+func Secret(salt int64) int64 {
+	if salt < wide {
+		return 0
+	}
+	return salt
 }
