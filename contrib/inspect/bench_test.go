@@ -41,7 +41,8 @@ func BenchmarkScale(b *testing.B) {
 		b.Run(fmt.Sprintf("threads=%d,steps=%d", size.threads, size.steps), func(b *testing.B) {
 			store, graphs := crowded(b, size.threads, size.steps)
 			for _, route := range [][2]string{
-				{"threads", "threads"},
+				{"threads", "threads?order=updated"},
+				{"decisions", "decisions"},
 				{"threads-last", fmt.Sprintf("threads?after=t%05d", size.threads-51)},
 				{"inbox", "inbox?limit=20"},
 				{"thread", "thread?thread=long"},

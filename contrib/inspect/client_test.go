@@ -15,6 +15,8 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
+var quiet = slog.New(slog.DiscardHandler)
+
 // byHeader admits the user whom the X-User header describes, in JSON.
 func byHeader(r *http.Request) (u inspect.User, err error) {
 	if json.Unmarshal([]byte(r.Header.Get("X-User")), &u) != nil {
@@ -25,7 +27,7 @@ func byHeader(r *http.Request) (u inspect.User, err error) {
 
 func newHandler(t testing.TB, store checkpoint.Store, authorize func(*http.Request) (inspect.User, error), options ...inspect.Option) *inspect.Handler {
 	t.Helper()
-	h, err := inspect.New(store, authorize, append([]inspect.Option{inspect.WithLogger(slog.New(slog.DiscardHandler))}, options...)...)
+	h, err := inspect.New(store, authorize, append([]inspect.Option{inspect.WithLogger(quiet)}, options...)...)
 	check(t, err)
 	t.Cleanup(h.Close)
 	return h

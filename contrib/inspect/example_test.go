@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -74,6 +75,24 @@ func Example() {
 	// Output:
 	// 200 {"resumed":true}
 	// 409 {"code":"already_answered","message":"question is already answered by approver@example.com"}
+}
+
+func ExampleForRunner() {
+	store, g, question := waitingOrder()
+	r, err := runner.Start(store, []*graph.Graph{g})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer r.Shutdown(context.Background()) //nolint:errcheck // It fails only if its context ends.
+
+	page, err := inspect.ForRunner(r, authorize)
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer page.Close()
+
+	sayYes(page, "http://localhost/", question)
+	// Output: 200 {"resumed":true}
 }
 
 func ExampleWithResume() {

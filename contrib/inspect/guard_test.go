@@ -135,6 +135,16 @@ func TestBadRequestsChangeNothing(t *testing.T) {
 		{"edit?thread=t", `{"update":{}}`, 400, "no channel"},
 		{"edit?thread=t", `{"head":1,"update":{"score":1}}`, 409, "stale"},
 		{"resume?thread=t", `{"head":1}`, 409, "stale"},
+		{"threads?order=size", "", 400, "order must be"},
+		{"decisions?before=yesterday", "", 400, "must be a time"},
+		{"trail?thread=t&checkpoint=99", "", 404, "checkpoint 99"},
+		{"thread?thread=t&in=absent", "", 404, "absent"},
+		{"prompt?thread=t", "", 400, "run"},
+		{"live?thread=t&run=9", "", 404, "run 9"},
+		{"start?thread=t", `{"graph":"absent"}`, 409, "absent"},
+		{"start?thread=t", `{"input":{"score":"high"}}`, 400, "score"},
+		{"cancel?thread=t", `{"run":9}`, 404, "run 9"},
+		{"skip?thread=t", `{"task":"x"}`, 400, "no unfinished task"},
 		{"fork?thread=t", `{}`, 400, "checkpoint"},
 		{"fork?thread=t", `{"checkpoint":99}`, 404, "checkpoint 99"},
 		{"fork?thread=t", `{"checkpoint":1,"update":{"score":"high"}}`, 400, "score"},
@@ -156,6 +166,8 @@ func TestNewRefusesFaultySetUp(t *testing.T) {
 	}
 	refused(inspect.New(store, nil))
 	refused(inspect.New(nil, byHeader))
+	refused(inspect.ForRunner(nil, byHeader))
+	refused(inspect.ForRunner(startRunner(t, store, []*graph.Graph{g}), byHeader, inspect.WithGraphs(g)))
 	refused(inspect.New(store, byHeader, inspect.WithGraphs(g), inspect.WithGraphs()))
 	for _, option := range []inspect.Option{nil, inspect.WithGraphs(nil), inspect.WithGraphs(g, g), inspect.WithGraphFunc(nil), inspect.WithResume(nil),
 		inspect.WithLogger(nil), inspect.WithHosts(""), inspect.WithHosts("*"), inspect.WithHosts("https://example.com")} {

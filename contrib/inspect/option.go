@@ -46,6 +46,7 @@ func WithGraphs(graphs ...*graph.Graph) Option {
 // WithGraphFunc finds each thread's graph by a func, for a host that builds
 // graphs on demand. It is called whenever a thread is shown, edited or run, so it should
 // be quick. If it fails, the page shows its error, and the thread can still be read and answered.
+// A graph that comes with an error is drawn, and is not run.
 func WithGraphFunc(find func(context.Context, checkpoint.Thread) (*graph.Graph, error)) Option {
 	return func(h *Handler) error {
 		switch {
@@ -113,11 +114,16 @@ func noGraphs(context.Context, checkpoint.Thread) (*graph.Graph, error) {
 // is changed is what the page showed.
 func (h *Handler) graphOf(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
 	g, err := h.resolve(ctx, t)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %v", errNoGraph, err) //nolint:errorlint // the cause must not choose the HTTP status
-	}
 	if g == nil {
-		return nil, errNoGraph
+		return nil, noGraph(err)
 	}
 	return g.With(graph.WithCheckpointer(h.store), graph.WithBusyWait(patience)), nil
+}
+
+// noGraph returns an errNoGraph with the text of its cause, which must not choose the HTTP status.
+func noGraph(cause error) error {
+	if cause == nil {
+		return errNoGraph
+	}
+	return fmt.Errorf("%w: %s", errNoGraph, cause.Error())
 }

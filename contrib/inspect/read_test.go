@@ -4,12 +4,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
+	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -146,4 +151,102 @@ func TestManyQuestionsAndDecisionsComeInPages(t *testing.T) {
 		before = page.Next
 	}
 	equal(t, "decisions", len(seen), 120)
+}
+
+func TestDecisionsAcrossThreadsComeNewestFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := searching(t, store, threeQueries())
+		ids, asked := []string{"a/1", "a/2", "b/1"}, map[string][]hitl.Request{}
+		for _, id := range ids {
+			asked[id] = hitl.Requests(pause(t, g, id))
+		}
+		var want []string
+		decide := func(id string, requests ...hitl.Request) {
+			time.Sleep(time.Second)
+			for _, r := range requests {
+				check(t, g.Thread(id).Answer(t.Context(), r.Accept("approver", "")))
+				if id != "b/1" {
+					want = slices.Insert(want, 0, id)
+				}
+			}
+		}
+		for _, id := range ids {
+			decide(id, asked[id][0])
+		}
+		for _, id := range slices.Backward(ids) {
+			decide(id, asked[id][1:]...) // at one instant, which a page's end may split
+		}
+		c := newClient(t, store).as(inspect.User{Name: "tenant", Prefix: "a/"})
+		for _, limit := range []int{1, 3, 50} {
+			var got []string
+			for before := ""; got == nil || before != ""; {
+				page := get[struct {
+					Records []struct{ Thread string }
+					Next    string
+				}](c, fmt.Sprintf("decisions?limit=%d&before=%s", limit, url.QueryEscape(before)))
+				for _, r := range page.Records {
+					got = append(got, r.Thread)
+				}
+				before = page.Next
+			}
+			equal(t, "threads", got, want)
+		}
+	})
+}
+
+func TestPrefixConfinesSchedulesAndSettingsStayPrivate(t *testing.T) {
+	store := checkpoint.NewMemory()
+	r := startRunner(t, store, []*graph.Graph{asking(t, store)})
+	const settings = `{"token":"private"}`
+	for id, thread := range map[string]string{"own": "a/1", "other": "b/1", "fresh": ""} {
+		_, err := r.SetSchedule(t.Context(), runner.Schedule{ID: id, Thread: thread, Cron: "@yearly", Settings: []byte(settings)})
+		check(t, err)
+	}
+	_, err := r.Submit(t.Context(), "a/1", runner.Request{Settings: []byte(settings)})
+	check(t, err)
+	h, err := inspect.ForRunner(r, byHeader)
+	check(t, err)
+	c := client{t, h, inspect.User{Name: "tenant", Prefix: "a/"}}
+	schedules := get[struct{ Schedules []runner.Schedule }](c, "schedules").Schedules
+	runs := get[struct{ Runs []runner.Run }](c, "runs?thread=a/1").Runs
+	equal(t, "what is shown", fmt.Sprintf("%d %s %d %s%s", len(schedules), schedules[0].ID, len(runs), schedules[0].Settings, runs[0].Settings), "1 own 1 ")
+}
+
+func TestCancellingARunWithdrawsItsQuestions(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		c := newClient(t, store, inspect.WithGraphs(asking(t, store)))
+		for range 2 {
+			c.expect("start?thread=t", `{"key":"once","input":{"topic":"x"}}`, 200, `"run":1`)
+		}
+		synctest.Wait()
+		in := summary(t, store, "t").Interrupts[0]
+		c.expect("cancel?thread=t", `{"run":1}`, 200)
+		synctest.Wait()
+		c.expect("inbox", "", 200, `"threads":[]`)
+		c.expect("answer?thread=t", answer(in, "true"), 409, "cancelled")
+		c.expect("resume?thread=t", "{}", 200)
+		synctest.Wait()
+		c.expect("answer?thread=t", answer(in, "true"), 200)
+		synctest.Wait()
+		equal(t, "status", summary(t, store, "t").Status, checkpoint.Done)
+	})
+}
+
+func TestGraphThatComesWithAnErrorIsDrawnAndNotRun(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := asking(t, store, graph.WithName("asking"))
+		c := newClient(t, store, inspect.WithGraphFunc(func(context.Context, checkpoint.Thread) (*graph.Graph, error) {
+			return g, errors.New("its key is missing")
+		}))
+		c.expect("answer?thread=t", answer(pause(t, g, "t")[0], "true"), 200, `"resumed":false`, "its key is missing")
+		c.expect("graph?thread=t", "", 200, `"topology"`, `"resumable":false`)
+		time.Sleep(time.Minute)
+		c.expect("inbox", "", 200, `"stalled":true`)
+		_, err := g.Thread("t").Resume(t.Context())
+		check(t, err)
+		equal(t, "score", value(t, store, "t", "score"), "1")
+	})
 }

@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -23,8 +24,11 @@ func (h *Handler) canResume(ctx context.Context, t checkpoint.Thread) error {
 	if h.resume != nil {
 		return nil
 	}
-	_, err := h.graphOf(ctx, t)
-	return err
+	g, err := h.resolve(ctx, t)
+	if g == nil || err != nil {
+		return noGraph(err)
+	}
+	return nil
 }
 
 // resumeElsewhere calls the func of [WithResume] until the thread is not busy. A call is
@@ -100,28 +104,19 @@ func (h *Handler) postStart(r *request, body startBody) (outcome, error) {
 		return outcome{}, fmt.Errorf("%w: this server's threads run elsewhere, so it starts none", errNoGraph)
 	}
 	info, _, err := h.store.Read(r.Context(), t.ID())
-	if errors.Is(err, checkpoint.ErrNotFound) {
-		info, err = checkpoint.Thread{ID: t.ID()}, nil
-	}
-	if err != nil {
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
 		return outcome{}, err
 	}
-	g := h.runner.Graph(body.Graph)
-	if g == nil && body.Graph != "" && body.Graph != info.Graph {
-		return outcome{}, fmt.Errorf("%w: this server has no graph named %.100q", errNoGraph, body.Graph)
-	}
+	g := h.runner.Graph(cmp.Or(body.Graph, info.Graph, runner.Unnamed))
 	if g == nil {
-		g, err = h.graphOf(r.Context(), info)
+		return outcome{}, fmt.Errorf("%w: name one of the graphs that this server can start, not %.100q", errNoGraph, cmp.Or(body.Graph, info.Graph))
 	}
-	if err != nil {
-		return outcome{}, err
-	}
-	req := runner.Request{Graph: body.Graph, Key: body.Key}
+	req := runner.Request{Graph: g.Name(), Key: body.Key}
 	if body.Input != nil {
 		req.Input, err = g.ParseUpdate(body.Input)
-	}
-	if err != nil {
-		return outcome{}, err
+		if err != nil {
+			return outcome{}, err
+		}
 	}
 	return h.submit(r, t.ID(), "started", req)
 }
@@ -163,7 +158,7 @@ func (h *Handler) getRuns(r *request) (runPage, error) {
 		for _, run := range runs {
 			// Settings are the host's, and may hold what is not for the page.
 			run.Settings, run.Interrupts = nil, nil
-			if p.Current == nil && !run.Started.IsZero() || !run.Started.IsZero() && !run.Status.Ended() {
+			if !run.Started.IsZero() && (p.Current == nil || run.Started.After(p.Current.Started)) {
 				p.Current = &run
 			}
 			p.Runs, before = append(p.Runs, run), run.ID

@@ -12,9 +12,10 @@ import (
 	"github.com/chromedp/cdproto/emulation"
 	"github.com/chromedp/chromedp"
 
-	"github.com/superstep/superstep/contrib/inspect"
+	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
@@ -70,19 +71,40 @@ func TestLayout(t *testing.T) {
 		t.Fatal("the large graph did not fail")
 	}
 
-	b := newBrowser(t, store, inspect.WithGraphs(g, large, simple, mixed))
+	chat, sends, sleeper, form := support(t, store), batch(t, store), napping(t, store), interview(t, store)
+	finish(t, chat, "support/217", says("Hello"))
+	finish(t, chat, "support/217", says("Where is my order? It is number 217."))
+	mustFail(t, sends, "batch/9")
+	_, err = form.Thread("trip/3").Resume(t.Context(), graph.Answer{ID: pause(t, form, "trip/3")[0].ID, Value: []byte(`"Lisbon"`), By: "reviewer"})
+	equal(t, "the interview", graph.OutcomeOf(err).Status, checkpoint.Paused)
+
+	b, r := hosted(t, store, g, large, simple, mixed, chat, sends, sleeper, form)
+	_, err = r.SetSchedule(t.Context(), runner.Schedule{ID: "new-year", Graph: "napping", Cron: "0 9 1 1 *", Zone: "Europe/Lisbon", Input: []byte(`{"topic":"plans"}`)})
+	check(t, err)
+	submit(t, r, "reminder/5", "napping", score.Write(24))
+	submit(t, r, "reminder/5", "napping")
 	backgrounds := map[string]bool{}
 	for _, s := range []struct {
 		name, scheme  string
 		width, height int64
-	}{{"light", "light", 1280, 800}, {"dark", "dark", 1280, 800}, {"phone", "light", 375, 1500}} {
+	}{{"light", "light", 1280, 800}, {"dark", "dark", 1280, 800}, {"phone", "light", 375, 1500}, {"phone-dark", "dark", 375, 1500}} {
 		look := func(view string) { b.look(fmt.Sprintf("%s-%s", view, s.name)) }
 		b.screen(s.width, s.height, s.scheme)
 		b.open("#threads")
-		b.count("tbody tr", 5)
-		b.see("#badge", "4")
+		b.count("tbody tr", 9)
+		b.see("#badge", "5")
 		look("threads")
 		backgrounds[eval[string](b, "getComputedStyle(document.body).backgroundColor")] = true
+
+		b.click("[data-act=start]")
+		look("start")
+
+		b.open("#decisions")
+		b.see(".records", "Off topic.")
+		look("all-decisions")
+		b.click("#to-schedules")
+		b.see(".records", "new-year")
+		look("schedules")
 
 		b.click("#to-inbox")
 		b.click("[data-act=edit]")
@@ -91,7 +113,7 @@ func TestLayout(t *testing.T) {
 		b.open("#thread?id=research/sodium-ion")
 		b.marked("web", "waiting")
 		b.see(".panel", "supply risk")
-		b.see("#badge", "4")
+		b.see("#badge", "5")
 		look("research")
 
 		b.open("#thread?id=research/heat-pumps&checkpoint=6")
@@ -103,6 +125,26 @@ func TestLayout(t *testing.T) {
 		b.click("[value=State]")
 		b.click("[data-edit=evidence]")
 		look("dialog")
+
+		for _, view := range [][4]string{
+			{"conversation", "support/217", ".inside", "five days late"},
+			{"time", "support/217&view=Time&tab=Tasks", ".span", "policy"},
+			{"sends", "batch/9&tab=Tasks&node=each", ".task", "negative"},
+			{"queue", "reminder/5", ".wait", "Sleeps"},
+			{"form", "trip/3", ".card", "Seats"},
+		} {
+			b.open("#thread?id=" + view[1])
+			b.see(view[2], view[3])
+			b.see(".timeline li", "")
+			look(view[0])
+		}
+		id := "sign-off/" + s.name
+		pause(t, simple, id)
+		b.open("#thread?id=" + id)
+		b.click("[data-act=choose]")
+		b.see(".verdict", "The thread is done")
+		look("decided")
+		check(t, r.Delete(t.Context(), id))
 
 		b.open("#thread?id=refunds/7")
 		b.marked("check", "finished")

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 )
 
 // A subject is a graph of a thread, with its code.
@@ -73,7 +74,7 @@ func (h *Handler) getGraph(r *request) (graphView, error) {
 		return v, nil
 	}
 	v.Topology = new(found.graph.Topology())
-	if h.resume == nil && len(s.Inside) == 0 {
+	if h.resume == nil && len(s.Inside) == 0 && h.runner.Graph(cmp.Or(s.Graph, runner.Unnamed)) != nil {
 		v.Inputs = found.graph.InputSchema()
 	}
 	return v, nil

@@ -28,6 +28,7 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
   let inFlight = false;
   let unconfirmed = false; // the server did not reply, so only the store can say
   let refusedAsLate = false;
+  let whyNotResumed;
   let touched = false; // a form was opened, so the call as shown is not what this person wants
 
   async function send(value) {
@@ -36,7 +37,7 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
     el.focus({ preventScroll: true });
     draw();
     try {
-      await post("answer", { thread: threadID }, { answers: [{ id: question.id, value }] });
+      ({ note: whyNotResumed } = await post("answer", { thread: threadID }, { answers: [{ id: question.id, value }] }));
     } catch (err) {
       unconfirmed = !err.code;
       refusedAsLate = overtaken.includes(err.code);
@@ -99,7 +100,8 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
     return closing(h("p", null, verdictPill(record), " ", whoAndWhen(record)),
       h("p", null, refusedAsLate && h("b", { class: "late" }, "Your decision came too late, and was not recorded. "),
         outcomeOf(record) ?? (!stalled && `The thread is ${thread.status}.`),
-        stalled && [" Nothing is running this thread. ", resumeButton(thread, "Resume", "link")]),
+        stalled && " Nothing is running this thread. ", stalled && !whyNotResumed && resumeButton(thread, "Resume", "link"),
+        whyNotResumed && !hasEnded(record) && ` It cannot go on here, as ${whyNotResumed}.`),
       args !== undefined && added(args), reason && h("blockquote", null, reason), !record.call && !record.expired && added(record.value));
   }
 

@@ -20,13 +20,14 @@ export function deskFor(key, options = {}) {
   return desks.get(key);
 }
 
-// noticesOf lists what a thread needs a person for, other than its questions.
-function noticesOf(t) {
+// noticesOf lists what a thread needs a person for, other than its questions. A question's
+// card says itself that its thread needs a resume.
+function noticesOf(t, hasCard) {
   if (t.problem) return [{ kind: "Unreadable", text: sentence(t.problem) }];
   if (t.breakpoints && t.status === "paused") {
     return [{ kind: "Breakpoint", action: "Continue", text: t.breakpoints.map((b) => `Paused ${b.after ? "after" : "before"} ${nodePath(b)}.`).join(" ") }];
   }
-  return t.stalled ? [{ kind: "Needs a resume", action: "Resume", text: "This thread has work to do, but nothing is running it." }] : [];
+  return t.stalled && !hasCard ? [{ kind: "Needs a resume", action: "Resume", text: "This thread has work to do, but nothing is running it." }] : [];
 }
 
 function noticeCard(threadID, notice, { heading, dismiss }) {
@@ -105,8 +106,9 @@ function desk({ withLinks }) {
 
   function updateNotices(threads) {
     const current = new Map();
+    const followed = new Set([...cards.values()].filter((c) => !c.isFinal()).map((c) => c.threadID));
     for (const t of threads) {
-      for (const notice of noticesOf(t)) {
+      for (const notice of noticesOf(t, followed.has(t.id))) {
         const key = JSON.stringify([t.id, notice]);
         current.set(key, t.checkpoint);
         if (notices.has(key)) continue;

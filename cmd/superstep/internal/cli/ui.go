@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"os/signal"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -49,13 +51,37 @@ func uiCommand(e *env) *cobra.Command {
 // A graphSource rebuilds each run's graph from what is stored with it.
 type graphSource struct {
 	connector
-	home *runs.Home
+	home   *runs.Home
+	recent sync.Map // of func() built, by run
 
 	mu          sync.Mutex
 	connections map[string]*settings.Connection // shared by runs that chose alike
 }
 
+// A built is the result of building one run's graph.
+type built struct {
+	graph *graph.Graph
+	err   error
+}
+
+// remembered is how long a built is used. The page asks several times a second, and a
+// tool server that was down may since have come up.
+const remembered = 15 * time.Second
+
 func (s *graphSource) find(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
+	key := fmt.Sprint(t.ID, " ", t.Created.UnixMicro())
+	found, loaded := s.recent.LoadOrStore(key, sync.OnceValue(func() built {
+		g, err := s.build(context.WithoutCancel(ctx), t)
+		return built{g, err}
+	}))
+	if !loaded {
+		time.AfterFunc(remembered, func() { s.recent.Delete(key) })
+	}
+	b := found.(func() built)()
+	return b.graph, b.err
+}
+
+func (s *graphSource) build(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
 	r, err := s.home.Get(ctx, t.ID)
 	if err != nil {
 		return nil, err
@@ -68,11 +94,9 @@ func (s *graphSource) find(ctx context.Context, t checkpoint.Thread) (*graph.Gra
 	if unready == nil {
 		return s.home.Compile(w, host, func(yamlgraph.Event) {}, s.warn)
 	}
-	// Without its key or tools a run can still be drawn and answered. Going on
-	// fails before any node runs, and the page shows why.
-	return outline(w, graph.WithCheckpointer(s.home.Store), graph.WithRunMiddleware(func(context.Context, func(context.Context) error) error {
-		return fmt.Errorf("superstep ui cannot run this: %w", unready)
-	}))
+	// Without its key or tools a run can still be drawn and answered.
+	g, err := outline(w)
+	return g, cmp.Or(err, fmt.Errorf("superstep ui cannot run this: %w", unready))
 }
 
 func (s *graphSource) host(ctx context.Context, w *yamlgraph.Workflow, labels map[string]string) (yamlgraph.Host, error) {
@@ -85,7 +109,8 @@ func (s *graphSource) host(ctx context.Context, w *yamlgraph.Workflow, labels ma
 	defer s.mu.Unlock()
 	conn := s.connections[key]
 	if conn == nil {
-		if conn, err = s.connect(ctx, choice); err != nil {
+		conn, err = s.connect(ctx, choice)
+		if err != nil {
 			return yamlgraph.Host{}, err
 		}
 		s.connections[key] = conn
