@@ -112,6 +112,9 @@ func vet(f *frame, w state.Write, o state.Origin) (_ state.Write, err error) {
 func (t *task) route() (err error) {
 	f, n := t.frame, t.node
 	for _, to := range n.outward {
+		if to == topo.End { // It triggers nothing, and history would show it as a choice.
+			continue
+		}
 		if err := t.routeTo(to, false, nil); err != nil {
 			return err
 		}

@@ -67,8 +67,8 @@ type TaskLog struct {
 	Attempts int       `json:"attempts,omitzero"`
 	Error    string    `json:"error,omitzero"` // of the last attempt that failed
 
-	// Routes are those that it or its routers chose. Its plain edges fired too, unless it
-	// was caught or dropped.
+	// Routes are those that it or its routers chose, after any edges to [Exit] or [InParent].
+	// Its plain edges fired too, unless it was caught or dropped.
 	Routes []RouteLog `json:"routes,omitzero"`
 	Writes []WriteLog `json:"writes,omitzero"`
 	Inner  []Inner    `json:"inner,omitzero"`

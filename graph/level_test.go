@@ -36,4 +36,5 @@ func TestHistoryHasTheRoutesOfStart(t *testing.T) {
 	input := historyOf(t, th)[0]
 	equal(t, input.Routes, []graph.RouteLog{{To: "b"}})
 	equal(t, len(input.Tasks), 0)
+	equal(t, historyOf(t, th)[1].Tasks[0].Routes, nil) // A plain edge to End is no choice.
 }
