@@ -72,7 +72,7 @@ func TestBrowserMovesNothingUnderThePointer(t *testing.T) {
 		const el = document.querySelector(%q), box = el.getBoundingClientRect();
 		return el.contains(document.elementFromPoint(box.x + 5, box.y + 5));
 	})()`, on(first, "dismiss"), on(third, "accept")), false)
-	b.count(open, 2)
+	b.count(open+"[data-id]", 2)
 	equal(t, "calls", s.calls(), s.queries)
 }
 

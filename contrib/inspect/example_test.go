@@ -84,14 +84,16 @@ func ExampleForRunner() {
 		log.Fatal(err)
 	}
 	defer r.Shutdown(context.Background()) //nolint:errcheck // It fails only if its context ends.
+	mux := http.NewServeMux()
 
-	page, err := inspect.ForRunner(r, authorize)
+	page, err := inspect.ForRunner(r, authorize, inspect.WithHosts("admin.example.com"))
 	if err != nil {
 		log.Fatal(err)
 	}
 	defer page.Close()
+	mux.Handle("/runs/", page)
 
-	sayYes(page, "http://localhost/", question)
+	sayYes(mux, "https://admin.example.com/runs/", question)
 	// Output: 200 {"resumed":true}
 }
 

@@ -13,7 +13,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/postgres"
@@ -46,7 +45,7 @@ func TestServerProcess(t *testing.T) {
 		t.Skip("it is the child process of a browser test")
 	}
 	store, s := openStore(t, os.Getenv(storeVariable)), &searcher{queries: []string{`{"q":1}`, `{"q":2}`}}
-	options := []runner.Option{runner.WithLease(2 * time.Second)}
+	var options []runner.Option
 	switch role {
 	case "viewer":
 		options = append(options, runner.WithoutWorkers())

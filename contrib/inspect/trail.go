@@ -1,6 +1,7 @@
 package inspect
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -100,7 +101,7 @@ func (m *marks) count(t task) bool {
 	if n.Error == "" && t.Error != "" {
 		n.Error, n.Attempts = t.Error, t.Attempts
 	}
-	if t.Status == "finished" || t.Status == "given" || t.Status == "caught" {
+	if !t.Rerouted && slices.Contains([]string{"finished", "given", "caught"}, t.Status) {
 		m.leave(t)
 	}
 	return true
@@ -110,12 +111,17 @@ func (m *marks) count(t task) bool {
 func (m *marks) leave(t task) {
 	sends := map[*edgeMark]int{}
 	caught := t.Status == "caught"
+	routes := t.Routes
 	for _, e := range m.leaving[keyOf(t.Path)][t.Node] {
-		if e.Kind != graph.ConditionalEdge && caught == (e.Kind == graph.ErrorEdge) {
-			sends[m.edge(t, targetOf(e), e.Kind)] += 0
+		if e.Kind == graph.ConditionalEdge || caught != (e.Kind == graph.ErrorEdge) {
+			continue
+		}
+		sends[m.edge(t, cmp.Or(e.Beyond, e.To), e.Kind)] = 0
+		if e.Beyond != "" && len(routes) > 0 { // It is among the first of the routes too.
+			routes = routes[1:]
 		}
 	}
-	for _, route := range t.Routes {
+	for _, route := range routes {
 		kind := graph.ConditionalEdge
 		if caught {
 			kind = graph.ErrorEdge
@@ -126,13 +132,6 @@ func (m *marks) leave(t task) {
 		e.Taken++
 		e.Sends += n
 	}
-}
-
-func targetOf(e graph.Edge) string {
-	if e.Beyond != "" {
-		return e.Beyond
-	}
-	return e.To
 }
 
 func (m *marks) edge(t task, to string, kind graph.EdgeKind) *edgeMark {

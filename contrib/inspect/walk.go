@@ -16,6 +16,9 @@ type task struct {
 	Status string                     `json:"status"`
 	Args   map[string]json.RawMessage `json:"args,omitzero"` // what its Send set
 
+	// Rerouted means that an update has since done its routing again.
+	Rerouted bool `json:"rerouted,omitzero"`
+
 	// It ran in the history In, where it read the checkpoint Read. Checkpoint has its
 	// writes, and is 0 until its superstep has been stored.
 	In         string `json:"in,omitzero"`
@@ -58,6 +61,7 @@ func inside(t *graph.StoredThread, in string) *graph.StoredThread {
 func (w *walker) settled(ctx context.Context, at place, from, since int64) (met bool, _ error) {
 	// A Send's values are in the checkpoint before its task's, so each waits for its parent.
 	var child *graph.Checkpoint
+	rerouted := false // an update has undone the routes of the next superstep back
 	before := int64(0)
 	if from != 0 {
 		before = from + 1
@@ -72,10 +76,13 @@ func (w *walker) settled(ctx context.Context, at place, from, since int64) (met 
 		if child != nil && c.ID < child.Parent { // The rest was pruned.
 			break
 		}
-		if err := w.step(ctx, at, child, c.Sends); err != nil || w.stopped {
+		if err := w.step(ctx, at, child, c.Sends, rerouted); err != nil || w.stopped {
 			return false, err
 		}
-		if c.ID == since {
+		if child != nil && len(child.Ran) > 0 {
+			rerouted = child.Kind == "update" && len(c.Next) > 0 && !slices.Contains(c.Next, child.Ran[0])
+		}
+		if c.ID == since && !rerouted {
 			return true, nil
 		}
 		if c.Kind == "input" {
@@ -86,16 +93,16 @@ func (w *walker) settled(ctx context.Context, at place, from, since int64) (met 
 		}
 		child = &c
 	}
-	return false, w.step(ctx, at, child, nil)
+	return false, w.step(ctx, at, child, nil, rerouted)
 }
 
 // step visits the tasks of one checkpoint. Those in a fork's are of the branch that it left.
-func (w *walker) step(ctx context.Context, at place, c *graph.Checkpoint, sends []map[string]json.RawMessage) error {
+func (w *walker) step(ctx context.Context, at place, c *graph.Checkpoint, sends []map[string]json.RawMessage, rerouted bool) error {
 	if c == nil || c.Kind == "fork" {
 		return nil
 	}
 	for _, log := range slices.Backward(logsOf(c)) {
-		t := task{TaskLog: log, Path: at.path, Status: log.Ending, In: at.in, Step: c.Step, Read: c.Parent, Checkpoint: c.ID}
+		t := task{TaskLog: log, Path: at.path, Status: log.Ending, Rerouted: rerouted, In: at.in, Step: c.Step, Read: c.Parent, Checkpoint: c.ID}
 		if log.Send > 0 && log.Send <= len(sends) {
 			t.Args = sends[log.Send-1]
 		}

@@ -40,7 +40,7 @@ export function taskView(thread, t) {
   const el = block(taskName(t), pill(t.status, words[t.status] ?? t.status),
     muted(facts.join(" · "), t.started && [" · ", exactly(t.started)]),
     t.error && h("pre", { class: "problem" }, t.status === "finished" && "An earlier attempt failed: ", t.error),
-    t.args && valueView(t.args), t.routes && muted(`Routed to ${routesText(t.routes)}`),
+    t.args && valueView(t.args), t.routes && muted(`Routed to ${routesText(t.routes)}`, t.rerouted && ", until an edit routed again"),
     t.read > 0 && fold("Read", () => readView(thread, t), { "data-act": "read" }),
     t.writes && fold(`Wrote ${[...new Set(t.writes.map((w) => w.channel))].join(", ")}`, () => writesView(thread, t), { "data-act": "wrote" }),
     innerLinks(thread, t.inner));
