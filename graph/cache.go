@@ -39,9 +39,6 @@ type CachePolicy struct {
 	Version string
 }
 
-// Everyone is the Scope of a node whose result follows from the state alone.
-func Everyone(context.Context) string { return "everyone" }
-
 // A CacheEvent is the Data of a [Custom] event. It says that a task's update came from the
 // [Cache], or else why the cache was passed over.
 type CacheEvent struct {
@@ -113,7 +110,8 @@ func (c *cachedNode) run(ctx context.Context, s state.Snapshot) (state.Update, e
 	if err != nil {
 		return nil, err
 	}
-	key, note := c.keyOf(ctx, a, s)
+	scope := c.Scope(ctx)
+	key, note := c.keyOf(a, scope, s)
 	if note != "" {
 		Emit(ctx, CacheEvent{Note: note})
 		return c.body(ctx, s)
@@ -135,11 +133,11 @@ func (c *cachedNode) run(ctx context.Context, s state.Snapshot) (state.Update, e
 	if !leads {
 		f = &flight{} // The leader had nothing to share, so each of the others runs alone.
 	}
-	return c.compute(ctx, a, s, key, f)
+	return c.compute(watch(ctx, a, scope), a, s, key, f)
 }
 
 // compute calls the node, and shares its result through f and the shelf if that is safe.
-func (c *cachedNode) compute(ctx context.Context, a *attempt, s state.Snapshot, key string, f *flight) (state.Update, error) {
+func (c *cachedNode) compute(ctx *watched, a *attempt, s state.Snapshot, key string, f *flight) (state.Update, error) {
 	f.shared = false
 	update, err := c.body(ctx, s)
 	if err != nil {
@@ -162,7 +160,10 @@ func (c *cachedNode) compute(ctx context.Context, a *attempt, s state.Snapshot, 
 	return update, nil
 }
 
-func whyNotCached(ctx context.Context, a *attempt) (note string) {
+func whyNotCached(ctx *watched, a *attempt) (note string) {
+	if key := ctx.read.Load(); key != nil {
+		return fmt.Sprintf("it read a value of its caller's context, with a key of type %T, so give it a Scope other than Everyone", *key)
+	}
 	if a.frame.halted(ctx) != nil {
 		return "it was told to stop"
 	}
@@ -179,7 +180,7 @@ func whyNotCached(ctx context.Context, a *attempt) (note string) {
 }
 
 // keyOf returns the key of a task's result, or else why it has none.
-func (c *cachedNode) keyOf(ctx context.Context, a *attempt, s state.Snapshot) (key, note string) {
+func (c *cachedNode) keyOf(a *attempt, scope string, s state.Snapshot) (key, note string) {
 	if a.number > 1 {
 		return "", "it is not the task's first attempt"
 	}
@@ -188,7 +189,6 @@ func (c *cachedNode) keyOf(ctx context.Context, a *attempt, s state.Snapshot) (k
 			return "", "the node is inside a call of its own" // It might wait for itself.
 		}
 	}
-	scope := c.Scope(ctx)
 	if scope == "" {
 		return "", "its scope is empty"
 	}

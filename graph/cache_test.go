@@ -240,3 +240,22 @@ func TestCompileChecksACache(t *testing.T) {
 	}, handle).Compile()
 	wantError(t, err, graph.ErrInvalid, `"a" needs a TTL`, `"b" needs a Scope`, `keyed by channel "handle"`, "graph.WithName", `subgraph "d" has a Cache`)
 }
+
+func TestEveryoneNeverGetsWhatANodeTookFromItsCaller(t *testing.T) {
+	type userKey struct{}
+	node, calls := cachedPart(hourly, func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		ctx, cancel := context.WithTimeout(ctx, time.Hour)
+		defer cancel()
+		if item.Get(s) == 0 {
+			return mark("public"), nil
+		}
+		return mark(ctx.Value(userKey{}).(string)), nil
+	})
+	g := compile(t, sketch("^ a $", node))
+	for _, user := range []string{"ann", "bob"} {
+		ctx := context.WithValue(t.Context(), userKey{}, user)
+		ran(g.Invoke(ctx, nil)).done(t, "public")
+		ran(g.Invoke(ctx, state.Update{item.Write(1)})).done(t, user)
+	}
+	equal(t, calls.Load(), 3)
+}

@@ -32,6 +32,7 @@ type run struct {
 	cancel     context.CancelCauseFunc // nil if nothing but the caller can end it
 	thread     *thread.Thread          // nil if nothing is stored
 	identity   identity
+	caller     context.Context // as the call was given it
 	safeguards record.SafeguardList
 	paused     bool // the root's loop has ended in a pause
 
@@ -60,6 +61,7 @@ func (g *Graph) execute(ctx context.Context, req *request) (state.Snapshot, erro
 		}
 	}
 	r := newRun(g, req)
+	r.caller = ctx
 	if req.thread != nil || r.root.listening || g.prog.observed {
 		ctx, r.cancel = context.WithCancelCause(ctx)
 		defer r.cancel(nil)
