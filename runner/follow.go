@@ -24,7 +24,7 @@ func (r *Runner) Follow(ctx context.Context, thread string, after int64) iter.Se
 		l, err := r.listen(ctx, thread, after)
 		if err == nil {
 			defer l.close()
-			err = l.each(ctx, true, func(e Event) bool { return yield(e, nil) })
+			err = l.each(ctx, func(e Event) bool { return yield(e, nil) })
 		}
 		if err != nil {
 			yield(Event{}, err)
@@ -58,7 +58,8 @@ func (r *Runner) join(ctx context.Context, thread string, id, after int64, yield
 		return resting, err
 	}
 	var failure error
-	err = l.each(ctx, !resting, func(e Event) bool {
+	l.live = !resting
+	err = l.each(ctx, func(e Event) bool {
 		if e.RunID != id {
 			return true
 		}
@@ -69,11 +70,20 @@ func (r *Runner) join(ctx context.Context, thread string, id, after int64, yield
 		}
 		if end { // It may have been answered since.
 			run, resting, failure = r.standing(ctx, thread, id)
-			return failure == nil && (!resting || run.Updated.After(e.Time))
+			l.live, l.version = !resting, -1 // The store is read once more, before the stream may end.
+			return failure == nil && (!resting || !samePause(run, *e.Run))
 		}
 		return true
 	})
 	return cmp.Or(err, failure)
+}
+
+// samePause reports whether a run still stands where it paused. Times alone cannot say,
+// since a clock need not move between two stretches.
+func samePause(now, then Run) bool {
+	sameQuestion := func(a, b graph.Interrupt) bool { return a.ID == b.ID && a.Refusal == b.Refusal }
+	return now.Status == Paused && now.Updated.Equal(then.Updated) && now.Checkpoint == then.Checkpoint &&
+		slices.EqualFunc(now.Interrupts, then.Interrupts, sameQuestion)
 }
 
 // A listener is one reader's place in a thread's events. It takes them from the feed
@@ -82,7 +92,8 @@ type listener struct {
 	r        *Runner
 	feed     *feed
 	position int64
-	version  int // of the feed, when the store was last read; -1 before that
+	live     bool // it waits for more once it has caught up
+	version  int  // of the feed, when the store was last read; -1 before that
 	// idle, if set, is asked after the store has had something new, and says that no more will come.
 	idle func() (bool, error)
 }
@@ -98,7 +109,7 @@ func (r *Runner) listen(ctx context.Context, thread string, after int64) (*liste
 	if err != nil {
 		return nil, err
 	}
-	l := &listener{r: r, feed: f, position: max(after, 0), version: -1}
+	l := &listener{r: r, feed: f, position: max(after, 0), live: true, version: -1}
 	r.feeds.with(thread, func(_ *feed, hosted bool) {
 		if !hosted {
 			r.radio.sendListening(thread)
@@ -109,8 +120,8 @@ func (r *Runner) listen(ctx context.Context, thread string, after int64) (*liste
 
 func (l *listener) close() { l.r.feeds.detach(l.feed) }
 
-// each visits events until visit returns false. Unless live is set, it also stops once it has caught up.
-func (l *listener) each(ctx context.Context, live bool, visit func(Event) bool) error {
+// each visits events until visit returns false. Unless it is live, it also stops once it has caught up.
+func (l *listener) each(ctx context.Context, visit func(Event) bool) error {
 	for {
 		entries, version, news := l.feed.after(l.position, page)
 		gap := len(entries) > 0 && entries[0].after > l.position
@@ -122,21 +133,21 @@ func (l *listener) each(ctx context.Context, live bool, visit func(Event) bool) 
 			}
 			entries = merge(stored, entries)
 			if len(stored) == 0 && stale {
-				done, err := l.caughtUp(version, live)
+				done, err := l.caughtUp(version)
 				if err != nil {
 					return err
 				}
-				if done && live { // Its last events were stored before its status was read.
-					live, l.version = false, -1
+				if done && l.live { // Its last events were stored before its status was read.
+					l.live, l.version = false, -1
 					continue
 				}
 			}
-			if gap && len(stored) == 0 && !live {
+			if gap && len(stored) == 0 && !l.live {
 				entries[0].after = 0
 			}
 		}
 		progressed, more := l.deliver(entries, visit)
-		if !more || !progressed && !live {
+		if !more || !progressed && !l.live {
 			return nil
 		}
 		if progressed {
@@ -153,10 +164,10 @@ func (l *listener) each(ctx context.Context, live bool, visit func(Event) bool) 
 }
 
 // caughtUp notes that the store has nothing more, and reports whether it never will.
-func (l *listener) caughtUp(version int, live bool) (bool, error) {
+func (l *listener) caughtUp(version int) (bool, error) {
 	first := l.version < 0
 	l.version = version
-	if first || !live || l.idle == nil {
+	if first || !l.live || l.idle == nil {
 		return false, nil
 	}
 	return l.idle()
