@@ -82,7 +82,7 @@ func TestRequestThatTemporalNeverHeardOfIsRun(t *testing.T) {
 	r.ok(err)
 	cut, err := c.Start([]*graph.Graph{g}, runner.WithoutWorkers(), runner.WithLogger(slog.New(slog.DiscardHandler)))
 	r.ok(err)
-	defer cut.Shutdown(r.ctx)
+	defer func() { r.ok(cut.Shutdown(r.ctx)) }()
 
 	_, err = cut.Submit(r.ctx, "t", runner.Request{Input: says("input")})
 	r.ok(err)

@@ -40,10 +40,12 @@ func ExampleClient_Start() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer r.Shutdown(ctx)
 
 	run, err := r.Submit(ctx, "order-42", runner.Request{Key: "placed"})
 	fmt.Println(run.Status, err)
+	if err := r.Shutdown(ctx); err != nil {
+		log.Fatal(err)
+	}
 }
 
 func Example() {

@@ -39,7 +39,7 @@ func main() {
 	}
 }
 
-func run(ctx context.Context, out io.Writer, args []string) error {
+func run(ctx context.Context, out io.Writer, args []string) (err error) {
 	commands := map[int][]string{1: {"worker", "inspect"}, 2: {"start", "approve", "reject", "cancel", "resume", "status"}}
 	if len(args) == 0 || !slices.Contains(commands[len(args)], args[0]) || os.Getenv("DATABASE_URL") == "" {
 		return errors.New(usage)
@@ -73,7 +73,8 @@ func run(ctx context.Context, out io.Writer, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer r.Shutdown(context.Background()) // Running nodes finish, and other workers go on from there.
+	// Running nodes finish, and other workers go on from there.
+	defer func() { err = errors.Join(err, r.Shutdown(context.Background())) }()
 
 	switch args[0] {
 	case "worker":

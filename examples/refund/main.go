@@ -37,7 +37,7 @@ func logPayment(_ context.Context, key string, p payout) (string, error) {
 	return key[:8], nil
 }
 
-func run(addr, db, token string) error {
+func run(addr, db, token string) (err error) {
 	if token == "" {
 		return errors.New("set MANAGER_TOKEN to the secret that the manager will send")
 	}
@@ -52,7 +52,8 @@ func run(addr, db, token string) error {
 	if err != nil {
 		return err
 	}
-	defer s.runs.Shutdown(context.Background()) // A payment that is under way finishes.
+	// A payment that is under way finishes.
+	defer func() { err = errors.Join(err, s.runs.Shutdown(context.Background())) }()
 	listener, err := net.Listen("tcp", addr)
 	if err != nil {
 		return err
