@@ -139,11 +139,11 @@ func TestARetriedReplyIsTakenBack(t *testing.T) {
 	var calls atomic.Int32
 	model := agent.ModelFunc(func(_ context.Context, req agent.Request) (agent.Reply, error) {
 		if calls.Add(1) == 1 {
-			return agent.Reply{}, errors.Join(req.OnToken("void"), &agent.ModelError{Status: 503})
+			return agent.Reply{}, errors.Join(req.OnToken("void"), &agent.ModelError{Status: 503, Transient: true})
 		}
 		return agent.Reply{Message: agent.Message{Role: agent.RoleAssistant, Text: "good day"}, Stop: agent.StopEnd}, req.OnToken("good")
 	})
-	ann := newSite(t, chain(t, "g", []graph.NodeFunc{agent.Agent{Model: model}.Node(messages)})).as("ann", own)
+	ann := newSite(t, chain(t, "g", []graph.NodeFunc{agent.Agent{Model: model, Retry: agent.RetryPolicy{Delay: 1}}.Node(messages)})).as("ann", own)
 	stream := ann.ok("POST /threads/t/runs/stream", runBody("g", `"input":{"messages":"hi"},"stream_mode":"messages-tuple"`))
 	var heard []string
 	for frame := range strings.SplitSeq(stream, "\n\n") {
