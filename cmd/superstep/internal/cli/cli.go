@@ -91,6 +91,7 @@ func rootCommand(e *env) *cobra.Command {
 		approveCommand(e),
 		runsCommand(e),
 		uiCommand(e),
+		serveCommand(e),
 	)
 	if info, ok := debug.ReadBuildInfo(); ok {
 		root.Version = info.Main.Version
