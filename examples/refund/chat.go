@@ -55,27 +55,18 @@ func (d desk) reply(ctx context.Context, who string, words []string) (string, er
 		return fmt.Sprintf("You have no order %q.", id), nil
 	}
 	runs := runner.From(ctx)
-	refunds, err := runs.Runs(ctx, refundPrefix+id, 0, 1)
-	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
-		return "", err
-	}
-	if len(refunds) == 0 {
+	now, err := runs.Graph("refund").Thread(refundPrefix + id).State(ctx)
+	values := now.Values
+	if errors.Is(err, checkpoint.ErrNotFound) {
 		if !asks {
 			return fmt.Sprintf("Order %s: no refund was asked for.", id), nil
 		}
-		cents, err := strconv.ParseInt(words[2], 10, 64)
-		if err != nil || cents < 1 || cents > o.Paid {
+		cents, bad := strconv.ParseInt(words[2], 10, 64)
+		if bad != nil || cents < 1 || cents > o.Paid {
 			return fmt.Sprintf("Order %s: ask for 1 to %d cents.", id, o.Paid), nil
 		}
-		// The key gives an order one refund, however often this node runs.
-		input := state.Update{claimed.Write(claim{id, o.Paid, cents})}
-		run, err := runs.Submit(ctx, refundPrefix+id, runner.Request{Graph: "refund", Input: input, Key: "claim"})
-		if err != nil {
-			return "", err
-		}
-		refunds = append(refunds, run)
+		values, err = file(ctx, runs, claim{id, o.Paid, cents})
 	}
-	_, values, err := result(ctx, runs, refunds[0])
 	if err != nil {
 		return "", err
 	}
@@ -83,4 +74,16 @@ func (d desk) reply(ctx context.Context, who string, words []string) (string, er
 		return fmt.Sprintf("Order %s: %s.", id, text), nil
 	}
 	return fmt.Sprintf("Order %s: the refund is waiting for a manager.", id), nil
+}
+
+// file starts a refund, and waits until it is paid or needs the manager. The key gives an
+// order one refund, however often the node that calls this runs.
+func file(ctx context.Context, runs *runner.Runner, c claim) (state.Snapshot, error) {
+	request := runner.Request{Graph: "refund", Input: state.Update{claimed.Write(c)}, Key: "claim"}
+	run, err := runs.Submit(ctx, refundPrefix+c.Order, request)
+	if err != nil {
+		return state.Snapshot{}, err
+	}
+	_, values, err := result(ctx, runs, run)
+	return values, err
 }

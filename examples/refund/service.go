@@ -101,15 +101,12 @@ func (s *service) decide(r *http.Request) (any, error) {
 	if err := decode(r, &answer.Value); err != nil {
 		return nil, err
 	}
-	thread := refundPrefix + r.PathValue("order")
-	if err := s.runs.Answer(r.Context(), thread, answer); err != nil {
-		return nil, err
-	}
-	latest, err := s.runs.Runs(r.Context(), thread, 0, 1)
+	resume := runner.Request{Graph: "refund", Resume: true, Answers: []graph.Answer{answer}}
+	run, err := s.runs.Submit(r.Context(), refundPrefix+r.PathValue("order"), resume)
 	if err != nil {
 		return nil, err
 	}
-	run, out, err := result(r.Context(), s.runs, latest[0])
+	run, out, err := result(r.Context(), s.runs, run)
 	if err != nil {
 		return nil, err
 	}

@@ -123,3 +123,17 @@ func TestRefundIsRejectedAtTheDeadline(t *testing.T) {
 		}
 	})
 }
+
+func TestRefundThatNoRunnerBeganIsPaidOnce(t *testing.T) {
+	var b bank
+	c := start(t, checkpoint.NewMemory(), &b)
+	_, _ = c.runs.Graph("refund").Thread(refundPrefix+"A1").Invoke(t.Context(), claimOf(9000))
+	c.say("refund A1 10", waits)
+	var pending []approval
+	c.send("GET", "/approvals", "", http.StatusOK, &pending)
+	c.send("POST", "/approvals/A1/"+pending[0].ID, `{"action":"accept"}`, http.StatusOK, nil)
+	c.say("refund A1 10", "Order A1: refunded 9000 cents, receipt R1.")
+	if diff := cmp.Diff([]payout{{"A1", 9000}}, b.paid); diff != "" {
+		t.Error(diff)
+	}
+}
