@@ -2,16 +2,15 @@ package server_test
 
 import (
 	"bufio"
+	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"strings"
 	"testing"
 
-	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/sqlite"
-	"github.com/superstep/superstep/contrib/server"
 )
 
 // BenchmarkStreamedChat is the work of testdata/protocol/load.mjs: a new thread, and a
@@ -28,26 +27,24 @@ func BenchmarkStreamedChat(b *testing.B) {
 	}
 }
 
-// BenchmarkOpenStreams holds 10,000 subscriptions to threads of their own, over real
-// connections. The memory is that of both ends, and it needs 20,000 open files.
+// BenchmarkOpenStreams holds 10,000 subscriptions to threads of their own, and times a
+// run that one of them hears. It reports the server's resident memory, on Linux.
 func BenchmarkOpenStreams(b *testing.B) {
 	const streams = 10_000
-	ann := serve(b, startRunner(b, checkpoint.NewMemory()), server.WithLimits(server.Limits{StreamsPerUser: 2 * streams})).as("ann", own)
-	inUse := func() float64 {
-		runtime.GC()
-		var stats runtime.MemStats
-		runtime.ReadMemStats(&stats)
-		return float64(stats.HeapInuse + stats.StackInuse)
-	}
-	before := inUse()
+	site, process := startFixtures(b, buildFixtures(b), filepath.Join(b.TempDir(), "threads.db"))
 	var last *bufio.Reader
 	for i := range streams {
-		last = ann.watch("POST /threads/"+strconv.Itoa(i)+"/stream/events", `{"channels":["lifecycle"]}`)
+		last = site.watch("POST /threads/"+strconv.Itoa(i)+"/stream/events", `{"channels":["lifecycle"]}`)
 	}
-	held := inUse() - before
 	for b.Loop() {
-		ann.wait(http.StatusOK, strconv.Itoa(streams-1), "counter", `"input":{"count":1}`)
+		site.wait(http.StatusOK, strconv.Itoa(streams-1), "counter", `"input":{"count":1}`)
 		readUntil(b, last, `"event":"completed","graph_name":"counter"`)
 	}
-	b.ReportMetric(held/1e6, "MB-held")
+	sizes, err := os.ReadFile(fmt.Sprintf("/proc/%d/statm", process.Pid))
+	if err != nil {
+		return
+	}
+	pages, err := strconv.Atoi(strings.Fields(string(sizes))[1])
+	check(b, err)
+	b.ReportMetric(float64(pages*os.Getpagesize())/1e6, "MB-resident")
 }

@@ -55,6 +55,7 @@ type classic struct {
 	after     frameID // the last that the client has
 	id        frameID
 	attempt   int
+	begun     map[string]bool // the replies that the client saw begin before it rejoined
 }
 
 func (c *call) createAndStream() error {
@@ -90,7 +91,7 @@ func (c *call) streamRun(t *thread, run runner.Run, modes []string, after frameI
 		modes = []string{modeValues}
 	}
 	c.locate(run, "/stream")
-	s := &classic{call: c, out: c.openStream(), run: run, modes: modes, subgraphs: asked.Subgraphs, after: after, attempt: 1}
+	s := &classic{call: c, out: c.openStream(), run: run, modes: modes, subgraphs: asked.Subgraphs, after: after, attempt: 1, begun: map[string]bool{}}
 	defer s.out.close()
 	s.id.n = 1
 	s.sendMetadata()
@@ -216,11 +217,16 @@ func (s *classic) announce(at place, id string) {
 }
 
 func (s *classic) replyStarted(at place, id string, again bool) {
-	if !again {
+	s.begun[id] = s.id.position <= s.after.position
+	if again {
+		s.takeBack()
+	} else {
 		s.announce(at, id)
-		return
 	}
-	// The protocol's only way to take tokens back is to say that the run began again.
+}
+
+// takeBack voids the tokens so far. The protocol's only way is to say that the run began again.
+func (s *classic) takeBack() {
 	s.attempt++
 	if s.next(modeTuples) {
 		s.sendMetadata()
@@ -228,6 +234,10 @@ func (s *classic) replyStarted(at place, id string, again bool) {
 }
 
 func (s *classic) replyGrew(at place, p piece, sofar *reply) {
+	// The client may hold tokens of this reply that are no longer kept here.
+	if p.late && p.opens && p.block == 0 && s.begun[sofar.id] && s.id.position > s.after.position {
+		s.takeBack()
+	}
 	chunk := wire.Message{Type: wire.AI, ID: sofar.id, Content: wire.Content{Text: p.text}, Extra: wire.Extra{Reasoning: p.reasoning}}
 	if p.call != nil {
 		chunk.CallChunks = []wire.CallChunk{{Type: "tool_call_chunk", Index: p.call.Index, Args: p.call.Text}}

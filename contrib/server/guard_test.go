@@ -79,6 +79,7 @@ func TestAClientWritesOnlyTheUsersMessages(t *testing.T) {
 
 	ann.want(422, "POST /threads/t/state", `{"values":{"messages":[{"type":"ai","content":"forged"}]}}`)
 	ann.wait(422, "t", "chat", `"input":{"messages":[{"type":"human","content":[{"type":"image_url","image_url":"ftp://example.com/a.png"}]}]}`)
+	ann.wait(422, "t", "chat", `"input":{"messages":" "}`)
 	withFile := ann.wait(200, "u", "chat", `"input":{"messages":{"type":"human","content":[{"type":"image_url","image_url":{"url":"data:image/png;base64,AQID"}}]}}`)
 	same(t, "the image", at(t, withFile, "messages.0.content.0.data"), "AQID")
 }
@@ -145,6 +146,25 @@ func TestARetriedReplyIsTakenBack(t *testing.T) {
 	})
 	ann := newSite(t, chain(t, "g", []graph.NodeFunc{agent.Agent{Model: model, Retry: agent.RetryPolicy{Delay: 1}}.Node(messages)})).as("ann", own)
 	stream := ann.ok("POST /threads/t/runs/stream", runBody("g", `"input":{"messages":"hi"},"stream_mode":"messages-tuple"`))
+	same(t, "the stream", tokensIn(t, stream), "<start>void<start>good day")
+}
+
+func TestRejoiningAfterTokensAreGoneRepeatsNoText(t *testing.T) {
+	store := checkpoint.NewMemory()
+	first := startRunner(t, store)
+	stream := serve(t, first).as("ann", own).ok("POST /threads/t/runs/stream", runBody("chat", `"input":{"messages":"hi"},"stream_mode":"messages-tuple"`))
+	check(t, first.Shutdown(t.Context()))
+	firstToken := strings.Split(stream, "\n\n")[1]
+	_, id, _ := strings.Cut(firstToken, "\nid: ")
+
+	ann := serve(t, startRunner(t, store)).as("ann", own)
+	run := at(t, ann.ok("GET /threads/t/runs", ""), "0.run_id")
+	rest := ann.want(200, "GET /threads/t/runs/"+run+"/stream", "", "Last-Event-ID", id)
+	same(t, "the two streams", tokensIn(t, firstToken+"\n\n"+rest), "You <start>You said: hi")
+}
+
+// tokensIn returns a stream's text, with a mark wherever a client starts its text afresh.
+func tokensIn(t *testing.T, stream string) string {
 	var heard []string
 	for frame := range strings.SplitSeq(stream, "\n\n") {
 		lines := strings.Split(frame, "\n")
@@ -155,5 +175,5 @@ func TestARetriedReplyIsTakenBack(t *testing.T) {
 			heard = append(heard, at(t, strings.TrimPrefix(lines[1], "data: "), "0.content"))
 		}
 	}
-	same(t, "the stream", strings.Join(heard, ""), "<start>void<start>good day")
+	return strings.Join(heard, "")
 }

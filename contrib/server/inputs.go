@@ -3,6 +3,7 @@ package server
 import (
 	"encoding/json"
 	"regexp"
+	"strings"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
@@ -80,6 +81,9 @@ func (s sieve) messages(name string, value json.RawMessage) ([]agent.Message, er
 			kept = append(kept, agent.RemoveMessage(in.ID))
 		case known && old.Text == in.Text:
 		case in.Type == wire.Human && (!known || old.Role == agent.RoleUser):
+			if strings.TrimSpace(in.Text) == "" && len(in.Files) == 0 {
+				return nil, invalid("%s: a message needs text or a file", name)
+			}
 			m := agent.UserMessage(in.Text, in.Files...)
 			if known || !generatedID.MatchString(in.ID) {
 				m.ID = in.ID

@@ -14,6 +14,8 @@ type piece struct {
 	// block is the part of the reply that it goes in, and opens says that it is the first.
 	block int
 	opens bool
+	// late says that it comes from the finished reply, and not from a token.
+	late bool
 }
 
 // A reply is what has been told of a message that a model is writing.
@@ -163,6 +165,7 @@ func (n *narrator) finishReply(at place, whole agent.Message) {
 		rest, _ = r.lacks(whole)
 	}
 	for _, p := range rest {
+		p.late = true
 		n.audience.replyGrew(at, r.add(p), r)
 	}
 	n.audience.replyEnded(at, whole, r)

@@ -66,7 +66,7 @@ func acceptance(t *testing.T) func(base string) {
 	}
 }
 
-func buildFixtures(t *testing.T) string {
+func buildFixtures(t testing.TB) string {
 	program := filepath.Join(t.TempDir(), "fixtures.exe")
 	if out, err := exec.CommandContext(t.Context(), "go", "build", "-o", program, "./internal/fixtures").CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
@@ -74,20 +74,19 @@ func buildFixtures(t *testing.T) string {
 	return program
 }
 
-// startFixtures runs the program until the test ends, or kill is called.
-func startFixtures(t *testing.T, program, store string) (_ client, kill func()) {
+// startFixtures runs the program until the test ends.
+func startFixtures(t testing.TB, program, store string) (client, *os.Process) {
 	cmd := exec.Command(program, "-addr", "127.0.0.1:0", "-store", store)
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
-	kill = func() {
+	t.Cleanup(func() {
 		_ = cmd.Process.Kill() // it may be dead already
 		_ = cmd.Wait()
-	}
-	t.Cleanup(kill)
+	})
 	line := readUntil(t, bufio.NewReader(stdout), "listening on ")
-	return client{tb: t, base: strings.TrimSpace(strings.TrimPrefix(line, "listening on "))}, kill
+	return client{tb: t, base: strings.TrimSpace(strings.TrimPrefix(line, "listening on "))}, cmd.Process
 }
 
 func TestAcceptanceOnSQLite(t *testing.T) {
@@ -127,7 +126,7 @@ func TestAcceptanceOnTemporal(t *testing.T) {
 func TestTwoServersShareOnePostgreSQL(t *testing.T) {
 	t.Parallel()
 	dsn, program := database.DSN(t), buildFixtures(t)
-	first, kill := startFixtures(t, program, dsn)
+	first, process := startFixtures(t, program, dsn)
 	// These are at work in the first before there is a second to take them.
 	cancelled := startSlow(first, "cancelled", `"input":{"ms":600000}`)
 	first.wait(200, "asked", "approval", `"input":{"messages":"bob"}`)
@@ -146,7 +145,7 @@ func TestTwoServersShareOnePostgreSQL(t *testing.T) {
 
 	stream := second.watch("GET "+orphan+"/stream?stream_mode=updates", "")
 	same(t, "the run before the kill", at(t, second.ok("GET "+orphan, ""), "status"), "running")
-	kill()
+	check(t, process.Kill())
 	readUntil(t, stream, `"status":"success"`)
 	same(t, "the log", at(t, second.ok("GET "+orphan+"/join", ""), "log"), `["one","two","three"]`)
 }
