@@ -81,6 +81,11 @@ type once struct {
 
 func (o *once) entry(kind entryKind) entryKey { return entryKey{o.around.name, o.key, kind} }
 
+// sharedEntry is where other tasks find the entry, if the Once is in a [SharedScope].
+func (o *once) sharedEntry(kind entryKind) entryKey {
+	return entryKey{name: "graph/once/" + o.around.digest(o.around.shared, string(kind), o.key), kind: runEntry}
+}
+
 // encode returns what f does, or notes why it failed.
 func (o *once) encode(f func() ([]byte, error)) (data []byte) {
 	err := func() (err error) {
@@ -131,6 +136,10 @@ func (o *once) recall(ctx context.Context) (data []byte, found bool, _ error) {
 		data = tx.get(o.entry(onceEntry))
 		o.lost, _ = Entry[string]{o.entry(lostEntry)}.Get(tx)
 		strays, _ = Entry[[]string]{o.entry(countsEntry)}.Get(tx)
+		if data == nil && o.lost == "" && o.around.shared != "" {
+			data = tx.get(o.sharedEntry(onceEntry))
+			o.lost, _ = Entry[string]{o.sharedEntry(lostEntry)}.Get(tx)
+		}
 		return nil
 	})
 	if err == nil && strays != nil {
@@ -171,10 +180,14 @@ func (o *once) run(ctx context.Context, f func(context.Context) ([]byte, error),
 		return nil, err
 	}
 	return data, Journal(ctx, func(tx *Tx) error {
+		entry := o.entry
+		if o.around.shared != "" {
+			entry = o.sharedEntry
+		}
 		if o.lost != "" {
-			Entry[string]{o.entry(lostEntry)}.Put(tx, o.lost)
+			Entry[string]{entry(lostEntry)}.Put(tx, o.lost)
 		} else {
-			tx.set(o.entry(onceEntry), data)
+			tx.set(entry(onceEntry), data)
 		}
 		if strays != nil {
 			Entry[[]string]{o.entry(countsEntry)}.Put(tx, strays)

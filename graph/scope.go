@@ -15,6 +15,7 @@ type scope struct {
 	outer   *scope
 	name    string // prefixes Once keys, and tells questions apart; "" outside any scope
 	entries string // prefixes the keys of task entries
+	shared  string // is name as every task has it; "" outside any [SharedScope]
 	waiting bool   // something inside it waits; the attempt's usage guards this
 }
 
@@ -28,8 +29,16 @@ func (a *attempt) scopeIn(ctx context.Context) *scope {
 }
 
 func (s *scope) inner(kind, name string) *scope {
-	sum := record.Sum(s.attempt.frame.run.identity.secret(), s.name, kind, name)
-	return &scope{attempt: s.attempt, outer: s, name: "\x00" + hex.EncodeToString(sum[:]), entries: s.entries}
+	inner := &scope{attempt: s.attempt, outer: s, name: "\x00" + s.digest(s.name, kind, name), entries: s.entries}
+	if s.shared != "" {
+		inner.shared = s.digest(s.shared, kind, name)
+	}
+	return inner
+}
+
+func (s *scope) digest(parts ...string) string {
+	sum := record.Sum(s.attempt.frame.run.identity.secret(), parts...)
+	return hex.EncodeToString(sum[:])
 }
 
 // within reports whether s is other, or lies inside it.
@@ -48,6 +57,18 @@ func Scope(ctx context.Context, name string) context.Context {
 	s := a.scopeIn(ctx).inner("scope", name)
 	s.entries = s.name
 	return context.WithValue(ctx, scopeKey{}, s)
+}
+
+// SharedScope is [Scope] for work that one task may begin and another take up, as with a
+// deduplicated call. A [Once] that has run in it is not run again by any task of the run
+// that enters a shared scope of that name. Take turns with [Lock].
+func SharedScope(ctx context.Context, name string) context.Context {
+	ctx = Scope(ctx, name)
+	if a := attemptOf(ctx); a != nil {
+		s := a.scopeIn(ctx)
+		s.shared = s.digest("shared", name)
+	}
+	return ctx
 }
 
 // Waiting reports whether anything in ctx's [Scope] has returned [ErrWaiting], even if

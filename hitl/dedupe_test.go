@@ -2,6 +2,7 @@ package hitl_test
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"testing"
 
@@ -168,4 +169,29 @@ func TestDuplicateDoesNotRunACallThatHasJustPaused(t *testing.T) {
 	w.is(err, nil)
 	w.same("value", "yes", w.finish(of(hitl.Done, hitl.Done), sure.Answer(s.Interrupts[0].ID, "yes"))[1].Value)
 	w.wantRan("read 1")
+}
+
+func TestOnceOfASharedCallRunsOnceWhicheverTaskGoesOn(t *testing.T) {
+	for answered := range 2 {
+		w := newWorld(t)
+		sure := hitl.NewQuestion[string, string]("sure")
+		g, c := deduping(w.gate()), call("read", "1")
+		g.Do = func(ctx context.Context, c hitl.Call) (string, error) {
+			draft, err := graph.Once(ctx, "draft", func(ctx context.Context) (string, error) { return w.do(ctx, c) })
+			if err != nil {
+				return "", err
+			}
+			return sure.Ask(ctx, draft)
+		}
+		w.branch("a", propose(g, c)).branch("b", propose(g, c)).pause(nil)
+		s, err := w.stored().Summary(t.Context())
+		w.is(err, nil)
+		w.same("questions", 2, len(s.Interrupts))
+		_, err = w.thread().Resume(t.Context(), sure.Answer(s.Interrupts[answered].ID, "yes"))
+		if _, paused := errors.AsType[*graph.Paused](err); paused { // The other task came first, and asked again.
+			_, err = w.thread().Resume(t.Context(), sure.Answer(s.Interrupts[1-answered].ID, "yes"))
+		}
+		w.is(err, nil)
+		w.wantRan("read 1")
+	}
 }

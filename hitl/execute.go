@@ -162,7 +162,11 @@ func (b *batch) invoke(ctx context.Context, e *entry) (stored []byte, failure er
 		inner := next
 		next = func(ctx context.Context) error { return m(ctx, e.lent(), inner) }
 	}
-	err := next(context.WithValue(graph.Scope(ctx, e.Key), scopeKey{}, inside))
+	enter := graph.Scope
+	if e.Terms.Identity != "" { // The task of any duplicate may take the call up.
+		enter = graph.SharedScope
+	}
+	err := next(context.WithValue(enter(ctx, e.Key), scopeKey{}, inside))
 	once.Do(func() { failure = cmp.Or(err, errors.New("a call middleware did not call next")) })
 	return stored, failure
 }
