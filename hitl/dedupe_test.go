@@ -2,7 +2,6 @@ package hitl_test
 
 import (
 	"context"
-	"errors"
 	"sync"
 	"testing"
 
@@ -172,7 +171,7 @@ func TestDuplicateDoesNotRunACallThatHasJustPaused(t *testing.T) {
 }
 
 func TestOnceOfASharedCallRunsOnceWhicheverTaskGoesOn(t *testing.T) {
-	for answered := range 2 {
+	for range 10 {
 		w := newWorld(t)
 		sure := hitl.NewQuestion[string, string]("sure")
 		g, c := deduping(w.gate()), call("read", "1")
@@ -186,12 +185,7 @@ func TestOnceOfASharedCallRunsOnceWhicheverTaskGoesOn(t *testing.T) {
 		w.branch("a", propose(g, c)).branch("b", propose(g, c)).pause(nil)
 		s, err := w.stored().Summary(t.Context())
 		w.is(err, nil)
-		w.same("questions", 2, len(s.Interrupts))
-		_, err = w.thread().Resume(t.Context(), sure.Answer(s.Interrupts[answered].ID, "yes"))
-		if _, paused := errors.AsType[*graph.Paused](err); paused { // The other task came first, and asked again.
-			_, err = w.thread().Resume(t.Context(), sure.Answer(s.Interrupts[1-answered].ID, "yes"))
-		}
-		w.is(err, nil)
+		w.finish(of(hitl.Done, hitl.Done), sure.Answer(s.Interrupts[0].ID, "yes"))
 		w.wantRan("read 1")
 	}
 }
