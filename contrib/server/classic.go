@@ -104,7 +104,7 @@ func (c *call) streamRun(t *thread, run runner.Run, modes []string, after frameI
 // logBreak notes why a stream ends early. It has no end frame, so its client rejoins.
 func (c *call) logBreak(out *eventStream, err error) {
 	if out.ctx.Err() == nil {
-		c.explain(err)
+		_ = c.explain(err) // it logs, and it is too late to send
 	}
 }
 

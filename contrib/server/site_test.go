@@ -92,7 +92,7 @@ func (c client) open(route, body string, headers ...string) (int, http.Header, i
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	resp, err := http.DefaultClient.Do(req) //nolint:bodyclose // the caller does
+	resp, err := http.DefaultClient.Do(req)
 	check(c.tb, err)
 	return resp.StatusCode, resp.Header, resp.Body
 }

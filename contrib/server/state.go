@@ -261,10 +261,10 @@ func (c *call) applyEdit(t *thread, asNode string, from int64, update state.Upda
 		}
 	}
 	var err error
-	switch {
-	case asNode == graph.Start:
+	switch asNode {
+	case graph.Start:
 		return handle.With(graph.WithAbandon()).Accept(c.ctx, update)
-	case asNode == "":
+	case "":
 		err = handle.Edit(c.ctx, update, by)
 	default:
 		err = handle.Update(c.ctx, asNode, update, by)

@@ -178,7 +178,7 @@ func (b *sentBlock) file() (agent.File, error) {
 	}
 	parsed, err := url.Parse(address)
 	if err != nil || parsed.Scheme != "https" {
-		return f, errors.New("its URL must start with https: or data:")
+		return f, errors.New("it needs an https or data URL")
 	}
 	f.URL = address
 	f.MediaType = cmp.Or(f.MediaType, mime.TypeByExtension(path.Ext(parsed.Path)))
