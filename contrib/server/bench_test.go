@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ import (
 )
 
 // BenchmarkStreamedChat is the work of testdata/protocol/load.mjs: a new thread, and a
-// reply of 52 tokens, on SQLite.
+// reply of 52 tokens, on SQLite, for 64 clients.
 func BenchmarkStreamedChat(b *testing.B) {
 	store, err := sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "threads.db"))
 	check(b, err)
@@ -22,9 +23,13 @@ func BenchmarkStreamedChat(b *testing.B) {
 	ann := serve(b, startRunner(b, store)).as("ann", own)
 	body := runBody("chat", `"input":{"messages":"`+strings.Repeat("word ", 50)+`"},"stream_mode":["messages-tuple","values"]`)
 	b.ReportAllocs()
-	for b.Loop() {
-		ann.ok("POST /threads/"+at(b, ann.ok("POST /threads", ""), "thread_id")+"/runs/stream", body)
-	}
+	b.SetParallelism(max(1, 64/runtime.GOMAXPROCS(0)))
+	b.ResetTimer()
+	b.RunParallel(func(pb *testing.PB) {
+		for pb.Next() {
+			ann.ok("POST /threads/"+at(b, ann.ok("POST /threads", ""), "thread_id")+"/runs/stream", body)
+		}
+	})
 }
 
 // BenchmarkOpenStreams holds 10,000 subscriptions to threads of their own, and times a
