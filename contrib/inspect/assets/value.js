@@ -20,7 +20,7 @@ function row(key, v, options, depth) {
   const name = h("span", { class: "key" }, key);
   const size = isTree(v) && Object.keys(v).length;
   if (!size) return h("div", { class: "row" }, name, leaf(v, options.whole));
-  const said = typeof v.role === "string" && `${v.role}${typeof v.text === "string" ? `: ${[...v.text.slice(0, 80)].slice(0, 40).join("")}` : ""}`;
+  const said = typeof v.role === "string" && `${v.role}${typeof v.text === "string" ? `: ${v.text.replace(/^(.{40}).+/su, "$1…")}` : ""}`;
   const open = options.whole || (!said && depth < 2 && size <= 8);
   const el = h("details", { open }, h("summary", null, name, h("span", { class: "muted" }, said || count(size, Array.isArray(v) ? "item" : "field"))));
   const expand = () => el.children.length === 1 && el.append(tree(v, options, depth + 1));

@@ -10,7 +10,7 @@ const most = 500;
 function totalsView(turns) {
   const byNode = [...Map.groupBy(turns, nodePath)];
   const row = (name, own) => h("tr", null, h("td", null, name), [own.length, tokensOf(own), costOf(own)].map((n) => h("td", null, n.toLocaleString("en"))));
-  return h("table", { class: "totals" }, h("thead", null, h("tr", null, ["Node", "Model calls", "Tokens", "Cost"].map((name) => h("th", { scope: "col" }, name)))),
+  return h("table", { class: "totals" }, h("thead", null, h("tr", null, ["Node", "Turns", "Tokens", "Cost"].map((name) => h("th", { scope: "col" }, name)))),
     h("tbody", null, byNode.map(([name, own]) => row(name, own)), byNode.length > 1 && row("All", turns)));
 }
 
