@@ -250,3 +250,24 @@ func TestGraphThatComesWithAnErrorIsDrawnAndNotRun(t *testing.T) {
 		equal(t, "score", value(t, store, "t", "score"), "1")
 	})
 }
+
+func TestLiveSaysWhyANodeCouldNotRunAhead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		takes := func(d time.Duration) graph.NodeFunc {
+			return func(context.Context, state.Snapshot) (state.Update, error) {
+				time.Sleep(d)
+				return nil, nil
+			}
+		}
+		store := checkpoint.NewMemory()
+		g := compile(t, graph.New(score).
+			AddNode("quick", takes(time.Second), graph.Reads(), graph.Writes()).
+			AddNode("next", takes(time.Second), graph.Reads(score), graph.Writes()).
+			AddNode("slow", takes(9*time.Second)).
+			AddEdge(graph.Start, "quick").AddEdge("quick", "next").AddEdge("next", graph.End).
+			AddEdge(graph.Start, "slow").AddEdge("slow", graph.End), store, graph.WithRunAhead())
+		c := newClient(t, store, inspect.WithGraphs(g))
+		c.expect("start?thread=t", "{}", 200)
+		c.expect("live?thread=t&run=1", "", 200, `{"node":"slow","attempt":1`, `{"node":"next","note":"it waited for \"slow\"`)
+	})
+}
