@@ -19,7 +19,6 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
-	"time"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
@@ -55,7 +54,7 @@ const (
 	managerRights   = server.Approve | server.AllThreads
 )
 
-func start(model agent.Model, threads checkpoint.Store, facts *memory.Store, users accounts) (*runner.Runner, http.Handler, error) {
+func start(model agent.Model, threads checkpoint.Store, facts *memory.Store, users accounts) (*runner.Runner, *server.Handler, error) {
 	g, err := build(model, facts)
 	if err != nil {
 		return nil, nil, err
@@ -106,16 +105,7 @@ func serve(ctx context.Context, model agent.Model, address string) error {
 	if err != nil {
 		return err
 	}
-	web := &http.Server{Handler: api, ReadHeaderTimeout: 10 * time.Second}
-	failed := make(chan error, 1)
-	go func() { failed <- web.Serve(listener) }()
-	select {
-	case err = <-failed:
-	case <-ctx.Done():
-	}
-	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), 20*time.Second)
-	defer cancel()
-	return errors.Join(err, r.Shutdown(grace), web.Shutdown(grace))
+	return server.Serve(ctx, listener, api, r)
 }
 
 func connect(choice provider.Choice) (agent.Model, error) {
