@@ -131,6 +131,8 @@ func (l *listener) each(ctx context.Context, visit func(Event) bool) error {
 			if err != nil {
 				return err
 			}
+			// The run may have gone on during the read, and the store lacks its transient events.
+			entries, _, _ = l.feed.after(l.position, page)
 			entries = merge(stored, entries)
 			if len(stored) == 0 && stale {
 				done, err := l.caughtUp(version)
@@ -142,7 +144,7 @@ func (l *listener) each(ctx context.Context, visit func(Event) bool) error {
 					continue
 				}
 			}
-			if gap && len(stored) == 0 && !l.live {
+			if gap && len(stored) == 0 && len(entries) > 0 && !l.live {
 				entries[0].after = 0
 			}
 		}
