@@ -100,7 +100,7 @@ func run(ctx context.Context, c config, in io.Reader, out io.Writer) error {
 	save := func(markdown string) error { return os.WriteFile(c.out, []byte(markdown), 0o600) }
 	g, err := team{model: model, price: price, files: folder.FS(), save: save}.build(
 		graph.WithCheckpointer(store),
-		graph.WithBusyWait(10*time.Second), // for the lease of a process that was killed
+		graph.WithBusyWait(time.Minute), // for the lease of a process that was killed
 		budget.WithCaps(budget.Amounts{budget.Cost: int64(c.cost * perDollar)}))
 	if err != nil {
 		return err
