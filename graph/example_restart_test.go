@@ -20,7 +20,7 @@ func ExampleWithBusyWait() {
 	}).AddEdge(graph.Start, "work").AddEdge("work", graph.End).Compile(graph.WithCheckpointer(checkpoint.NewMemory())))
 
 	for range 2 {
-		job := g.Thread("import-2027-01").With(graph.WithBusyWait(10 * time.Second))
+		job := g.Thread("import-2027-01").With(graph.WithBusyWait(5 * time.Minute))
 		out, err := job.Resume(ctx)
 		if errors.Is(err, checkpoint.ErrNotFound) {
 			out, err = job.Invoke(ctx, nil)
