@@ -172,3 +172,29 @@ func TestSubgraphKeepsItsOwnTurnLimit(t *testing.T) {
 	_, err = compile(t, graph.New(chat).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End)).Invoke(t.Context(), says("go"))
 	fails(t, err, agent.ErrTurnLimit, "in 2 turns")
 }
+
+func TestErrorRouteKeepsFinishedTurns(t *testing.T) {
+	for _, onThread := range []bool{true, false} {
+		var d desk
+		script := agenttest.Script(asks("email ann", "add tea"))
+		model := agent.ModelFunc(func(ctx context.Context, req agent.Request) (agent.Reply, error) {
+			if len(req.Messages) > 1 {
+				return agent.Reply{}, errBoom
+			}
+			return script.Generate(ctx, req)
+		})
+		first := agent.Agent{Model: model, Tools: tools(d.tool("email").Unattended(), addToCart().Unattended())}
+		spare := always("It has gone.")
+		g := compile(t, lone(first.Node(chat), graph.OnError("spare", nil)).AddNode("spare", agent.Agent{Model: spare}.Node(chat)).AddEdge("spare", graph.End))
+		invoke := g.Invoke
+		if onThread {
+			invoke = g.Thread("t").Invoke
+		}
+		out, err := invoke(t.Context(), says("go"))
+		must(t, err)
+		want := []string{"user: go", "assistant: email | add", "tool: found ann | [tea]", "assistant: It has gone."}
+		equal(t, "chat", want, outline(chat.Get(out)))
+		equal(t, "shown", want[:3], outline(lastRequest(spare).Messages))
+		equal(t, "cart", []string{"tea"}, cart.Get(out))
+	}
+}

@@ -94,7 +94,8 @@ func (t *Thread) Edit(ctx context.Context, update state.Update, options ...Chang
 //   - the only node of the last superstep, whose routing is then done again;
 //   - any node, if no task is scheduled.
 //
-// To change the state and nothing else, use [Thread.Edit].
+// What that task has put in a [Draft] is merged first. To change the state and nothing
+// else, use [Thread.Edit].
 func (t *Thread) Update(ctx context.Context, as string, update state.Update, options ...ChangeOption) error {
 	return t.amend(ctx, options, func(a *amendment) error {
 		own, err := a.taskFor(as)
@@ -108,8 +109,8 @@ func (t *Thread) Update(ctx context.Context, as string, update state.Update, opt
 	})
 }
 
-// Skip finishes the task that has the given ID, with no writes and without running it.
-// Its node's edges and routers fire as usual. IDs are in [Summary.Tasks].
+// Skip finishes the task that has the given ID, with no writes but its drafts, and without
+// running it. Its node's edges and routers fire as usual. IDs are in [Summary.Tasks].
 func (t *Thread) Skip(ctx context.Context, task string, options ...ChangeOption) error {
 	return t.amend(ctx, options, func(a *amendment) error {
 		own, err := a.taskByID(task)

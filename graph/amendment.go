@@ -209,7 +209,11 @@ func (a *amendment) finish(t *task, update state.Update) error {
 		}
 	}
 	t.extra().ending = record.Given
-	if err := t.inject(update, 0); err != nil {
+	kept, err := salvage(a.ctx, t)
+	if err != nil {
+		return err
+	}
+	if err := t.inject(append(kept, update...), len(kept)); err != nil {
 		return err
 	}
 	open.Wake(f.work)

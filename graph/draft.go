@@ -1,6 +1,7 @@
 package graph
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -25,9 +26,9 @@ type Progress struct {
 // later one with the same key replaces the earlier.
 //
 // No node sees a draft. [Thread.State] shows it, and so does the state that comes with a
-// pause or failure, along with all that the subgraphs around the task have written. If
-// the task is dropped by [WithAbandon], those writes are merged. If it finishes, its
-// update takes their place. With no thread, Draft does nothing.
+// pause or failure on a thread, along with all that the subgraphs around the task have
+// written. If the node returns an update, that takes their place. If it never does, because
+// of [OnError], [Thread.Update], [Thread.Skip], [Exit] or [WithAbandon], those writes are merged.
 func Draft(ctx context.Context, key string, p Progress) error {
 	return Journal(ctx, func(tx *Tx) error {
 		tx.Draft(key, p)
@@ -41,14 +42,18 @@ func (tx *Tx) Draft(key string, p Progress) {
 		return
 	}
 	draft := &thread.Draft{Draft: record.Draft{Key: tx.scope.entries + key}}
-	var writes state.Update
+	var writes, closing state.Update
 	writes, draft.Writes, tx.err = vetDraft(tx.attempt, "draft "+draft.Key, p.Writes)
 	if tx.err == nil {
-		_, draft.Closing, tx.err = vetDraft(tx.attempt, "closing "+draft.Key, p.Closing)
+		closing, draft.Closing, tx.err = vetDraft(tx.attempt, "closing "+draft.Key, p.Closing)
 	}
-	if tx.err == nil && tx.attempt.frame.stored() {
+	switch {
+	case tx.err != nil:
+	case tx.attempt.frame.stored():
 		draft.Decoded = writes
 		tx.change.Drafts = append(tx.change.Drafts, draft)
+	case hasErrorRoute(tx.attempt):
+		tx.held = append(tx.held, heldDraft{draft.Key, append(writes, closing...)})
 	}
 }
 
@@ -64,7 +69,7 @@ func vetDraft(a *attempt, place string, update state.Update) (writes state.Updat
 			return nil, nil, fault{fmt.Errorf("%w: a draft takes writes, not routes", ErrInvalid)}
 		case a.node.writable.Index(d) < 0:
 			return nil, nil, fault{a.node.writable.Missing(d)}
-		case a.frame.stored():
+		case a.frame.stored() || hasErrorRoute(a):
 			w, err = vet(a.frame, w, originOf(a, fmt.Sprint(place, " ", i)))
 			if err != nil {
 				return nil, nil, err
@@ -72,7 +77,9 @@ func vetDraft(a *attempt, place string, update state.Update) (writes state.Updat
 			writes = append(writes, w)
 		}
 	}
-	stored, err = persist.EncodeWrites(writes)
+	if a.frame.stored() {
+		stored, err = persist.EncodeWrites(writes)
+	}
 	return writes, stored, err
 }
 
@@ -101,7 +108,9 @@ func writtenSoFar(ctx context.Context, f *frame, why purpose) (writes state.Upda
 		case own.Result != nil:
 			writes = append(writes, d.Writes(own.Result.Writes)...)
 		default:
-			drafts, err := draftsOf(ctx, f, d, stored, why)
+			t := &task{frame: f, Task: persist.Task{ID: stored.ID}}
+			t.node = f.g.prog.node(d.Renamed(stored.Node))
+			drafts, err := draftsOf(ctx, t, own, d, why)
 			if err != nil {
 				return nil, err
 			}
@@ -111,9 +120,9 @@ func writtenSoFar(ctx context.Context, f *frame, why purpose) (writes state.Upda
 	return writes, d.Err()
 }
 
-// draftsOf returns what an unfinished task has drafted, itself or in its subgraph.
-func draftsOf(ctx context.Context, f *frame, d *persist.Decoder, stored *record.Task, why purpose) (writes state.Update, _ error) {
-	own := f.work.Tasks[stored.ID]
+// draftsOf returns what an unfinished task, whose work is own, has drafted itself or in
+// its subgraph. Its node is nil if the graph no longer has that.
+func draftsOf(ctx context.Context, t *task, own *thread.Work, d *persist.Decoder, why purpose) (writes state.Update, _ error) {
 	for _, draft := range own.Drafts {
 		if draft.Decoded == nil {
 			draft.Decoded = state.Update(d.Writes(draft.Writes))
@@ -123,31 +132,102 @@ func draftsOf(ctx context.Context, f *frame, d *persist.Decoder, stored *record.
 			writes = append(writes, d.Writes(draft.Closing)...)
 		}
 	}
-	n := f.g.prog.node(d.Renamed(stored.Node))
-	if !own.Drafted || n == nil || n.sub == nil {
+	if !own.Drafted || t.node == nil || t.node.sub == nil {
 		return writes, nil
 	}
-	t := &task{frame: f, node: n, Task: persist.Task{Node: n.index, ID: stored.ID}}
-	inner, err := enterSubgraph(ctx, t, nil, f.state)
+	inner, err := enterSubgraph(ctx, t, nil, t.seen())
 	if err != nil {
 		return nil, err
 	}
-	defer inner.release(n.sub.prog)
+	defer inner.release(t.node.sub.prog)
 	since, err := writtenSoFar(ctx, inner, max(why, reading))
+	return append(writes, exportsWith(t.frame, inner.progress, since)...), err
+}
+
+// exportsWith returns what a subgraph has written for its parent, if since follows its checkpoint.
+func exportsWith(parent *frame, inner *progress, since state.Update) state.Update {
 	var shared persist.Exports
-	shared.Add(f.g.prog.Layout, slices.Concat(inner.exports.Writes, since))
-	return append(writes, shared.Writes...), err
+	shared.Add(parent.g.prog.Layout, slices.Concat(inner.exports.Writes, since))
+	return shared.Writes
+}
+
+// salvage returns the writes to keep of a task whose node is not going to return an
+// update: its drafts, each with what closes it. They have been vetted.
+func salvage(ctx context.Context, t *task) (state.Update, error) {
+	f := t.frame
+	if !f.stored() {
+		return salvageHeld(t), nil
+	}
+	d := f.decoder()
+	writes, err := draftsOf(ctx, t, f.run.thread.Task(f.work, t.ID).Work(), d, abandoning)
+	return writes, cmp.Or(err, d.Err())
 }
 
 // dropTask finishes a waiting task because its run is ending. Its drafts are kept where
 // a reducer can take them beside its siblings' writes.
 func dropTask(ctx context.Context, t *task) {
-	f := t.frame
-	drafts, _ := draftsOf(ctx, f, f.decoder(), &record.Task{ID: t.ID, Node: t.node.name}, abandoning) // The run ends all the same.
+	drafts, _ := salvage(ctx, t) // The run ends all the same.
 	drafts = slices.DeleteFunc(drafts, func(w state.Write) bool {
 		d, _ := channel.Target(w)
 		return !d.Reduces
 	})
 	t.status, t.result = finished, persist.Result{Writes: drafts, Caught: true}
 	t.extra().ending = record.Dropped
+}
+
+// heldDrafts stands in for a task's stored drafts in a frame that stores nothing. Only
+// an error route can want them there. The journal's lock guards it while the task runs.
+type heldDrafts struct {
+	own    []heldDraft
+	inside bool // a task of its subgraph has drafted
+}
+
+type heldDraft struct {
+	key    string
+	writes state.Update // with those that close it
+}
+
+func heldBy(task thread.Task) *heldDrafts {
+	return task.Memo("drafts", func() any { return &heldDrafts{} }).(*heldDrafts)
+}
+
+// hasErrorRoute reports whether a's node has one, or a subgraph around it does.
+func hasErrorRoute(a *attempt) bool {
+	return a.node.errorTarget != nil || a.frame.kind == subgraphFrame && hasErrorRoute(a.frame.owner)
+}
+
+// holdDraft adds a draft to those of a's task.
+func holdDraft(a *attempt, draft heldDraft) {
+	held := heldBy(a.records())
+	at := slices.IndexFunc(held.own, func(old heldDraft) bool { return old.key == draft.key })
+	if at < 0 {
+		held.own = append(held.own, draft)
+	} else {
+		held.own[at] = draft
+	}
+	for f := a.frame; f.kind == subgraphFrame; f = f.parent {
+		heldBy(f.owner.records()).inside = true
+	}
+}
+
+// salvageHeld is salvage for a frame that stores nothing.
+func salvageHeld(t *task) (writes state.Update) {
+	var a attempt
+	a.prepare(&site{frame: t.frame}, t)
+	held := heldBy(a.records())
+	for _, draft := range held.own {
+		writes = append(writes, draft.writes...)
+	}
+	if !held.inside || t.extra().inner == nil {
+		return writes
+	}
+	var since state.Update
+	for i := range t.inner.tasks {
+		if inner := &t.inner.tasks[i]; inner.status == finished {
+			since = append(since, inner.result.Writes...)
+		} else {
+			since = append(since, salvageHeld(inner)...)
+		}
+	}
+	return append(writes, exportsWith(t.frame, t.inner, since)...)
 }

@@ -128,3 +128,48 @@ func TestHaltedNodeIsUnfinishedButHasNotFailed(t *testing.T) {
 	ran(th().Resume(t.Context())).done(t, "a")
 	equal(t, stages%10, 3)
 }
+
+func TestErrorRouteKeepsDrafts(t *testing.T) {
+	failing := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		if taskOf(ctx).Attempt > 1 {
+			return nil, errBoom
+		}
+		return nil, errors.Join(errBoom,
+			graph.Draft(ctx, "1", graph.Progress{Writes: mark("replaced")}),
+			graph.Draft(ctx, "2", graph.Progress{Writes: mark("two"), Closing: mark("closed")}),
+			graph.Draft(ctx, "1", graph.Progress{Writes: mark("one")}))
+	}
+	finishing := acts(func(ctx context.Context) error { return graph.Draft(ctx, "1", graph.Progress{Writes: mark("replaced")}) })
+	broken := does(acts(func(context.Context) error { return errBoom }))
+	sub := nests(compile(t, sketch("^ a d $", parts{"d": does(failing)})))
+	for name, c := range map[string]struct {
+		part part
+		kept string
+	}{
+		"node":                {does(failing), "p one two closed"},
+		"retried":             {does(failing, graph.Retry(graph.RetryPolicy{})), "p one two closed"},
+		"subgraph":            {sub, "p a one two closed"},
+		"two deep":            {nests(compile(t, sketch("^ b s $", parts{"s": sub}))), "p b a one two closed"},
+		"a later node fails":  {nests(compile(t, sketch("^ a d x $", parts{"d": does(finishing), "x": broken}))), "p a d"},
+		"nothing was drafted": {nests(compile(t, sketch("^ a x $", parts{"x": broken}))), "p"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				c.part.options = append(c.part.options, graph.OnError("z", func(s state.Snapshot, _ error) state.Update {
+					wantPath(t, s, c.kept)
+					return mark("caught")
+				}))
+				b := sketch("^ p n $, p o $, z $", parts{"n": c.part})
+				ran(compile(t, b).Invoke(t.Context(), nil)).done(t, c.kept+" caught o z")
+				ran(newThread(t, b).Invoke(t.Context(), nil)).done(t, c.kept+" caught o z")
+			})
+		})
+	}
+}
+
+func TestUpdateKeepsTheDraftsOfItsTask(t *testing.T) {
+	th := reopener(t, sketch("^ d z $", parts{"d": does(drafting)}))
+	ran(th().Invoke(t.Context(), nil)).paused(t, "x")
+	check(t, th().Update(t.Context(), "d", mark("given")))
+	ran(th().Resume(t.Context())).done(t, "one two closed given z")
+}

@@ -47,6 +47,7 @@ type Tx struct {
 	journal *thread.Journal
 	scope   *scope
 	change  thread.Change
+	held    []heldDraft
 	err     error
 }
 
@@ -89,6 +90,9 @@ func (tx *Tx) run(f func(*Tx) error) (ticket thread.Ticket, _ error) {
 	err = tx.attempt.with(func(*usage) error {
 		if len(tx.change.TaskEntries)+len(tx.change.Drafts) > 0 {
 			tx.change.Task = tx.attempt.records()
+		}
+		for _, draft := range tx.held {
+			holdDraft(tx.attempt, draft)
 		}
 		ticket = tx.journal.Apply(&tx.change)
 		return nil

@@ -67,6 +67,8 @@ func Concurrency(n int) NodeOption { return func(c *nodeConfig) { c.concurrency 
 // attempt, in place of its edges and routers. If writes is not nil, what it
 // returns stands in for the node's update. It is given the state that the task saw,
 // so for a Send it can note which item failed: the target runs once, however many did.
+// What the task has put in a [Draft], such as an agent's finished turns, is kept: it is
+// in that state, and is merged before those writes.
 //
 // It does not catch a pause, the end of the run, or a mistake in the graph such
 // as an unknown channel or target.

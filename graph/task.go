@@ -158,7 +158,7 @@ func (t *task) attempt(ctx context.Context, a *attempt, tries int) (again bool, 
 		}
 	}
 	if err == nil {
-		err = t.finish(a, update, nil)
+		err = t.finish(a, update, 0, nil)
 	}
 	if err == nil {
 		return false, nil
@@ -261,9 +261,9 @@ func (t *task) pause(a *attempt, used *usage) error {
 }
 
 // finish makes update the task's result, and stores it. A lone task leaves that to
-// its superstep, which commits at once.
-func (t *task) finish(a *attempt, update state.Update, caught error) error {
-	if err := t.accept(update, caught != nil, 0); err != nil {
+// its superstep, which commits at once. The first writes, up to vetted, have been accepted before.
+func (t *task) finish(a *attempt, update state.Update, vetted int, caught error) error {
+	if err := t.accept(update, caught != nil, vetted); err != nil {
 		return err
 	}
 	f := t.frame
@@ -290,7 +290,7 @@ func (t *task) fail(ctx context.Context, a *attempt, err error, tries int) (agai
 	if cutOff {
 		err = withCause(ctx, err)
 	} else {
-		again, err = t.rescue(a, err, tries)
+		again, err = t.rescue(ctx, a, err, tries)
 	}
 	if t.status == finished {
 		return false, nil
@@ -306,7 +306,7 @@ func (t *task) fail(ctx context.Context, a *attempt, err error, tries int) (agai
 	return again, err
 }
 
-func (t *task) rescue(a *attempt, cause error, tries int) (again bool, err error) {
+func (t *task) rescue(ctx context.Context, a *attempt, cause error, tries int) (again bool, err error) {
 	defer func() {
 		if v := recover(); v != nil {
 			again, err = false, fault{fmt.Errorf("while handling %q: %w", cause.Error(), panicked(v))}
@@ -319,11 +319,15 @@ func (t *task) rescue(a *attempt, cause error, tries int) (again bool, err error
 	if n.errorTarget == nil || isFault(cause) {
 		return false, cause
 	}
+	kept, err := salvage(ctx, t)
+	if err != nil {
+		return false, fault{fmt.Errorf("while handling %q: %w", cause.Error(), err)}
+	}
 	var update state.Update
 	if n.errorWrites != nil {
-		update = n.errorWrites(t.view(), cause)
+		update = n.errorWrites(state.Snapshot(t.seen().Later(kept).As(n.readable)), cause)
 	}
-	return false, t.finish(a, update, cause)
+	return false, t.finish(a, append(kept, update...), len(kept), cause)
 }
 
 // blame names the task in err, unless a node of its subgraph is named already.
