@@ -51,9 +51,18 @@ type storedRequest struct {
 	Run    Run                        `json:"run"`
 	Input  json.RawMessage            `json:"input,omitzero"`
 	From   int64                      `json:"from,omitzero"`
+	IfAt   int64                      `json:"if_at,omitzero"`
 	Limits map[string]json.RawMessage `json:"limits,omitzero"`
 	// Adopts is set if no person asked for it: it takes up a run that Invoke began.
 	Adopts bool `json:"adopts,omitzero"`
+}
+
+// checkAt fails if the request is for another checkpoint than the thread's latest.
+func (req *storedRequest) checkAt(latest int64) error {
+	if req.IfAt == 0 || req.IfAt == latest {
+		return nil
+	}
+	return fmt.Errorf("%w: its latest checkpoint is %d, not %d; look at it again", graph.ErrMovedOn, latest, req.IfAt)
 }
 
 // A ledger is how a thread stands with its runner.

@@ -34,6 +34,11 @@ type Request struct {
 	From int64
 	By   string // who asks, for the record
 
+	// IfAt, if set, is the checkpoint that must be the thread's latest. Submit refuses the
+	// request with [graph.ErrMovedOn] if it is not. If the thread moves on after that, the
+	// run fails with the same error when its turn comes, and changes nothing.
+	IfAt int64
+
 	// Key makes a repeat harmless: it gets the Run of the first request with that key.
 	Key    string
 	IfBusy Policy
@@ -164,8 +169,8 @@ func (s *submission) prepare(ctx context.Context, info checkpoint.Thread, l ledg
 	if req.Resume && run.Settings == nil {
 		run.Settings = l.Run.Settings
 	}
-	s.stored.Run, s.stored.From = run, req.From
-	if err := errors.Join(s.encodeInput(g), s.encodeLimits(g), s.checkFork(ctx)); err != nil {
+	s.stored.Run, s.stored.From, s.stored.IfAt = run, req.From, req.IfAt
+	if err := errors.Join(s.encodeInput(g), s.encodeLimits(g), s.checkFork(ctx), s.checkHead(ctx)); err != nil {
 		return nil, err
 	}
 	post := &checkpoint.Post{Create: true, Graph: run.Graph, Status: checkpoint.New, Labels: req.Labels, Records: []checkpoint.Record{
@@ -215,6 +220,17 @@ func (s *submission) checkFork(ctx context.Context) error {
 	}
 	_, err := thread.History{Reader: thread.Reader{Source: s.r.store, ID: s.thread}}.At(ctx, s.req.From)
 	return err
+}
+
+func (s *submission) checkHead(ctx context.Context) error {
+	if s.req.IfAt == 0 {
+		return nil
+	}
+	head, err := thread.Load(ctx, thread.Reader{Source: s.r.store, ID: s.thread})
+	if err != nil {
+		return err
+	}
+	return s.stored.checkAt(head.Root.Last.ID)
 }
 
 func storedAnswers(answers []graph.Answer) []thread.Answer {

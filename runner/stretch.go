@@ -158,6 +158,9 @@ func (s *stretch) prepare(ctx context.Context, req *storedRequest) (iter.Seq2[gr
 // replace makes a request's run the ledger's.
 func (s *stretch) replace(ctx context.Context, req *storedRequest) error {
 	t, l := s.thread, &s.ledger
+	if err := req.checkAt(s.reached()); err != nil {
+		return err
+	}
 	if l.Run.ID != 0 && !l.Run.Status.Ended() {
 		s.end(Continued, nil)
 	}

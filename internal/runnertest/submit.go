@@ -67,6 +67,21 @@ var submitting = map[string]func(*rig){
 		r.equal(idsOf(page), []int64{ids[1], ids[0]})
 	},
 
+	"a request for one checkpoint never acts on another": func(r *rig) {
+		slow := newLatch()
+		h := r.host(chain("g", on("slow", slow.node)))
+		first := h.ends(h.say("t", "one"), runner.Done)
+		second := h.submit("t", runner.Request{Input: says("slow"), IfAt: first.Checkpoint})
+		r.receive(slow.entered)
+		h.refuses("t", runner.Request{Input: says("stale"), IfAt: first.Checkpoint}, graph.ErrMovedOn)
+
+		overtaken := h.submit("t", runner.Request{Input: says("overtaken"), IfAt: h.state("t").Checkpoint})
+		close(slow.open)
+		r.is(h.ends(overtaken, runner.Failed).Err(), graph.ErrMovedOn)
+		h.finishes(second, "one", "a", "slow", "a")
+		h.finishes(h.say("t", "next"), "one", "a", "slow", "a", "next", "a")
+	},
+
 	"reject refuses a busy thread": func(r *rig) {
 		slow := newLatch()
 		h := r.host(chain("g", slow.node, on("a", ask)))
