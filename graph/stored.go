@@ -113,6 +113,16 @@ func (s *StoredThread) Answer(ctx context.Context, answers ...Answer) error {
 	return s.fail(err)
 }
 
+// CheckAnswers returns the error with which [StoredThread.Answer] would now refuse the
+// answers. It records nothing.
+func (s *StoredThread) CheckAnswers(ctx context.Context, answers ...Answer) error {
+	if err := s.check(); err != nil {
+		return s.fail(err)
+	}
+	_, err := thread.Letters(ctx, s.store, s.id, storedAnswers(answers))
+	return s.fail(err)
+}
+
 // Replies returns how each of the thread's interrupts was settled, oldest first.
 // It covers every run and every branch that has not been pruned.
 func (s *StoredThread) Replies(ctx context.Context) (replies []Reply, _ error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
 	"time"
 
 	"github.com/superstep/superstep/graph"
@@ -37,12 +38,13 @@ type Event struct {
 	Finished   bool     `json:"finished,omitzero"`
 	Note       string   `json:"note,omitzero"`
 
-	Update     json.RawMessage   `json:"update,omitzero"` // as a [state.Update] marshals
-	Error      *graph.Failure    `json:"error,omitzero"`
-	Interrupts []graph.Interrupt `json:"interrupts,omitzero"`
-	Data       json.RawMessage   `json:"data,omitzero"`
-	DataType   string            `json:"data_type,omitzero"` // its Go type, as in "agent.TokenEvent"
-	Run        *Run              `json:"run,omitzero"`       // with RunStart and RunEnd
+	Update      json.RawMessage   `json:"update,omitzero"` // as a [state.Update] marshals
+	Error       *graph.Failure    `json:"error,omitzero"`
+	Interrupts  []graph.Interrupt `json:"interrupts,omitzero"`
+	Data        json.RawMessage   `json:"data,omitzero"`
+	DataType    string            `json:"data_type,omitzero"`    // its Go type, as in "agent.TokenEvent"
+	DataPackage string            `json:"data_package,omitzero"` // the import path of that type, if it is a named one
+	Run         *Run              `json:"run,omitzero"`          // with RunStart and RunEnd
 
 	values *state.Snapshot // if the run is in this process
 	runner *Runner
@@ -67,6 +69,7 @@ func eventOf(run int64, from *graph.Event) Event {
 			e.Data, _ = json.Marshal(fmt.Sprint(from.Data))
 		}
 		e.DataType = fmt.Sprintf("%T", from.Data)
+		e.DataPackage = reflect.TypeOf(from.Data).PkgPath()
 	}
 	return e
 }

@@ -29,6 +29,7 @@ type Run struct {
 	Started time.Time `json:"started,omitzero"`
 	Updated time.Time `json:"updated"`
 
+	Base       int64 `json:"base,omitzero"`       // the thread's latest checkpoint when it started
 	Checkpoint int64 `json:"checkpoint,omitzero"` // the thread's latest when it last stopped working
 	Position   int64 `json:"position,omitzero"`   // its events come after this
 

@@ -166,7 +166,7 @@ func (s *stretch) replace(ctx context.Context, req *storedRequest) error {
 	}
 	t.Queue(remove(orderKey(req.Run.ID)), remove(requestKey(req.Run.ID)))
 	l.Run, l.Crashes = req.Run, 0
-	l.Run.Started, l.Run.Position = time.Now().UTC(), s.events.last()
+	l.Run.Started, l.Run.Position, l.Run.Base = time.Now().UTC(), s.events.last(), s.reached()
 	if req.From != 0 && (req.From != graph.Origin || t.Root.Last != nil) {
 		if err := thread.Fork(ctx, t, "", req.From, req.Run.By); err != nil {
 			return err

@@ -97,3 +97,13 @@ func ExampleUpdate() {
 	// [total:=0 total=2]
 	// [{"channel":"total","value":0,"replace":true},{"channel":"total","value":2}] <nil>
 }
+
+func ExampleSnapshot_Entries() {
+	tags := state.Value[[]string]("tags")
+	s := state.NewSnapshot(tags.Write([]string{"a", "b"}))
+	for name, entry := range s.Entries() {
+		data, err := json.Marshal(entry)
+		fmt.Println(name, state.TypeOf(tags), entry.View(), string(data), err)
+	}
+	// Output: tags []string [a b] ["a","b"] <nil>
+}

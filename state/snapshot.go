@@ -62,12 +62,12 @@ func (s Snapshot) String() string {
 // MarshalJSON returns an object with a member for each channel.
 func (s Snapshot) MarshalJSON() ([]byte, error) {
 	members := map[string]json.RawMessage{}
-	for def, cell := range channel.Snapshot(s).All() {
-		data, err := def.Encode(cell)
+	for name, entry := range s.Entries() {
+		data, err := entry.MarshalJSON()
 		if err != nil {
 			return nil, err
 		}
-		members[def.Name], _ = codec.Split(data)
+		members[name] = data
 	}
 	return json.Marshal(members)
 }
