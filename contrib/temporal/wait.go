@@ -51,7 +51,7 @@ func (t *Thread) Status(ctx context.Context) (Status, error) {
 	return status, nil
 }
 
-// Wait returns the thread's state once its latest run has come to rest, as Invoke would
+// Wait returns the thread's outputs once its latest run has come to rest, as Invoke would
 // have. The error is a [*graph.Paused] for a pause, a [*graph.NodeError] for a node's
 // failure, [graph.ErrStopped] after [Thread.Cancel], or [ErrGaveUp]. Of a node's
 // error only the text and the codes arrive: see [graph.Failure].
@@ -68,21 +68,27 @@ func (t *Thread) Wait(ctx context.Context) (state.Snapshot, error) {
 		return state.Snapshot{}, err
 	}
 	s, err := r.Graphs()[0].Thread(t.id).State(ctx)
-	switch {
-	case err != nil && run.Status != runner.Failed:
+	if err != nil && run.Status != runner.Failed {
 		return state.Snapshot{}, err
-	case s.Status == checkpoint.Failed && s.Failure != nil:
-		return s.Values, nodeErrorOf(s.Summary)
-	case run.Status == runner.Failed: // It was refused, which left the thread as it was.
-		return s.Values, run.Err()
-	case s.Status == checkpoint.Done:
-		return s.Values, nil
-	case run.Status == runner.Paused && s.Status != checkpoint.Stopped:
-		return s.Values, run.Err()
-	case s.Status == checkpoint.Paused:
-		return s.Values, &graph.Paused{Thread: t.id, Interrupts: s.Interrupts, Breakpoints: s.Breakpoints}
 	}
-	return s.Values, fmt.Errorf("thread %q: %w; Resume it to go on", t.id, graph.ErrStopped)
+	return t.g.OutputsOf(s.Values), t.errorOf(run, s.Summary)
+}
+
+// errorOf returns the error with which Invoke would have left the thread as it is.
+func (t *Thread) errorOf(run runner.Run, s graph.Summary) error {
+	switch {
+	case s.Status == checkpoint.Failed && s.Failure != nil:
+		return nodeErrorOf(s)
+	case run.Status == runner.Failed: // It was refused, which left the thread as it was.
+		return run.Err()
+	case s.Status == checkpoint.Done:
+		return nil
+	case run.Status == runner.Paused && s.Status != checkpoint.Stopped:
+		return run.Err()
+	case s.Status == checkpoint.Paused:
+		return &graph.Paused{Thread: t.id, Interrupts: s.Interrupts, Breakpoints: s.Breakpoints}
+	}
+	return fmt.Errorf("thread %q: %w; Resume it to go on", t.id, graph.ErrStopped)
 }
 
 // rest returns the thread's latest run once that is at rest, or the zero Run if the
