@@ -16,7 +16,7 @@ const module = "github.com/superstep/superstep"
 // A package imports only its own layer and those before it.
 var layers = []string{"reducer", "state", "checkpoint", "memory", "graph", "budget", "hitl", "runner", "agent", "yamlgraph", "contrib", "cmd", "examples"}
 
-// core is the layers whose top package links only the standard library.
+// core is the layers whose top package links only the standard library and golang.org/x/sync.
 var core = layers[:7]
 
 type goPackage struct {
