@@ -11,12 +11,12 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"go.uber.org/goleak"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -242,36 +242,17 @@ func reply(p graph.Paused, i int, text string) graph.Answer {
 	return word.Answer(p.Interrupts[i].ID, text)
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check, wantError = expect.NoError, expect.ErrorIs
 
 func equal[T any](t testing.TB, got, want T) {
 	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Fatalf("(-want +got):\n%s", diff)
-	}
+	expect.Equal(t, got, want)
 }
 
 func wantPath(t testing.TB, s state.Snapshot, words string) {
 	t.Helper()
 	if got := strings.Join(path.Get(s), " "); got != words {
 		t.Fatalf("path is %q, want %q", got, words)
-	}
-}
-
-func wantError(t testing.TB, err, kind error, texts ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got error %v, want %v", err, kind)
-	}
-	for _, text := range texts {
-		if !strings.Contains(err.Error(), text) {
-			t.Fatalf("the error lacks %q: %v", text, err)
-		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -39,6 +40,6 @@ func TestNarrowedBranchesRunAhead(t *testing.T) {
 	}
 	want, atBarrier := run()
 	got, ahead := run(graph.WithRunAhead())
-	equal(t, got, want)
-	equal(t, []time.Duration{atBarrier, ahead}, []time.Duration{19 * time.Second, 12 * time.Second})
+	expect.Equal(t, got, want)
+	expect.Equal(t, []time.Duration{atBarrier, ahead}, []time.Duration{19 * time.Second, 12 * time.Second})
 }

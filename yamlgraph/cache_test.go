@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -15,21 +16,21 @@ func TestACachedNodeRunsOnceForEachTask(t *testing.T) {
 		calls++
 		return yamlgraph.FuncOutput{Text: "about " + in.Task}, nil
 	}}}
-	contains(t, w.CheckHost(host).Warnings[len(w.Report.Warnings)].Message, "runs every time")
+	expect.Contains(t, w.CheckHost(host).Warnings[len(w.Report.Warnings)].Message, "runs every time")
 
 	host.Cache.Scope = graph.Everyone
 	g, err := w.Compile(host)
-	equal(t, err, nil)
+	expect.Equal(t, err, nil)
 	for _, task := range []string{"cats", "cats", "dogs"} {
 		final, err := g.Invoke(t.Context(), w.Input(task, nil))
-		equal(t, err, nil)
+		expect.Equal(t, err, nil)
 		run, err := yamlgraph.ReadRun(final)
-		equal(t, err, nil)
-		equal(t, run.Files["out.md"], "about "+task)
+		expect.Equal(t, err, nil)
+		expect.Equal(t, run.Files["out.md"], "about "+task)
 	}
-	equal(t, calls, 2)
+	expect.Equal(t, calls, 2)
 }
 
 func TestANodeWithAnArtifactCannotBeCached(t *testing.T) {
-	equal(t, codes(report(t, draftWith("cache_seconds: 60")).Errors), []string{"SCHEMA_ERROR"})
+	expect.Equal(t, codes(report(t, draftWith("cache_seconds: 60")).Errors), []string{"SCHEMA_ERROR"})
 }

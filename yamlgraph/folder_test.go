@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -36,13 +37,13 @@ func TestNoHandEditIsLost(t *testing.T) {
 	if err := os.Remove(filepath.Join(x.dir, "gone.md")); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, x.ends(x.resume()).Files["notes.md"], "a 1")
-	equal(t, x.folder(), map[string]string{
+	expect.Equal(t, x.ends(x.resume()).Files["notes.md"], "a 1")
+	expect.Equal(t, x.folder(), map[string]string{
 		"notes.md": "my notes.md", "gone.md": "c 1",
 		"draft.md": "e 1", "draft.edited-1.md": "my draft.edited-1.md", "draft.edited-2.md": "my draft.md",
 		"out.md": "e 1", "out.edited-1.md": "my out.md",
 	})
-	equal(t, x.nodesOf(yamlgraph.EventArtifactKept), "d finalize finalize")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventArtifactKept), "d finalize finalize")
 }
 
 func TestFinalizeReplacesTheRunsOwnOlderText(t *testing.T) {
@@ -51,5 +52,5 @@ func TestFinalizeReplacesTheRunsOwnOlderText(t *testing.T) {
 	x.pauses(x.start())
 	x.editByHand("out.md", "a 1") // as on a machine that ran only a
 	x.ends(x.resume())
-	equal(t, x.folder(), map[string]string{"out.md": "b 1"})
+	expect.Equal(t, x.folder(), map[string]string{"out.md": "b 1"})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -44,7 +45,7 @@ func TestFormat1RejectedRunsStayRejected(t *testing.T) {
 	for _, id := range []string{"alone", "beside-an-approval", "before-more-work"} {
 		t.Run(id, func(t *testing.T) {
 			x := releasedWorld(t, id, agenttest.Script())
-			equal(t, x.stored().RejectedAt, "g")
+			expect.Equal(t, x.stored().RejectedAt, "g")
 			summary, err := x.thread.Summary(t.Context())
 			if err != nil {
 				t.Fatal(err)
@@ -53,17 +54,17 @@ func TestFormat1RejectedRunsStayRejected(t *testing.T) {
 			if !errors.Is(err, agent.ErrRejected) {
 				t.Errorf("want a rejection, got %v", err)
 			}
-			equal(t, x.nodesOf(yamlgraph.EventToolCall)+x.nodesOf(yamlgraph.EventNodeStart), "")
-			equal(t, []string{x.stored().RejectedAt, x.stored().Result}, []string{"g", ""})
+			expect.Equal(t, x.nodesOf(yamlgraph.EventToolCall)+x.nodesOf(yamlgraph.EventNodeStart), "")
+			expect.Equal(t, []string{x.stored().RejectedAt, x.stored().Result}, []string{"g", ""})
 		})
 	}
 }
 
 func TestFormat1ForkUndoesARejection(t *testing.T) {
 	x := releasedWorld(t, "forked", agenttest.Script(writes("out.md", "x"), writes("out.md", "x")))
-	equal(t, x.stored().RejectedAt, "")
+	expect.Equal(t, x.stored().RejectedAt, "")
 	if _, err := x.resume(); errors.Is(err, agent.ErrRejected) {
 		t.Errorf("got %v", err)
 	}
-	contains(t, x.nodesOf(yamlgraph.EventApprovalRequest), "g")
+	expect.Contains(t, x.nodesOf(yamlgraph.EventApprovalRequest), "g")
 }

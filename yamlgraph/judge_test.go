@@ -7,6 +7,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -77,11 +78,11 @@ func TestLoops(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			x := newWorld(t, c.text, c.replies)
 			run := x.ends(x.start())
-			equal(t, x.nodesOf(yamlgraph.EventNodeComplete), c.ran)
-			equal(t, x.nodesOf(yamlgraph.EventNodeSkip), c.skipped)
-			equal(t, run.LimitReached, c.limitReached)
-			equal(t, x.nodesOf(yamlgraph.EventLoopLimit) != "", c.limitReached)
-			equal(t, x.file(run.Result), c.result)
+			expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), c.ran)
+			expect.Equal(t, x.nodesOf(yamlgraph.EventNodeSkip), c.skipped)
+			expect.Equal(t, run.LimitReached, c.limitReached)
+			expect.Equal(t, x.nodesOf(yamlgraph.EventLoopLimit) != "", c.limitReached)
+			expect.Equal(t, x.file(run.Result), c.result)
 		})
 	}
 }
@@ -90,11 +91,11 @@ func TestWhatNodesAreTold(t *testing.T) {
 	text := edit(draftWith("prompt: {system_append: 짧게 쓰세요}"), "max_iterations: 2", "max_iterations: 2, pass_threshold: 0.7")
 	x := newWorld(t, text, script{"check": {verdict("again", 0.4), verdict("finalize", 1)}}, "file.read")
 	x.ends(x.start())
-	contains(t, x.requests["draft"][0].System, `"draft"`, "짧게 쓰세요")
-	contains(t, x.requests["redo"][0].Messages[0].Text, "the task", "draft 1", "because", "shorten it")
-	contains(t, x.requests["check"][0].System, "0.7")
-	contains(t, x.requests["check"][1].Messages[0].Text, "redo 1", "the output of redo.")
-	equal(t, x.offered("check"), nil)
+	expect.Contains(t, x.requests["draft"][0].System, `"draft"`, "짧게 쓰세요")
+	expect.Contains(t, x.requests["redo"][0].Messages[0].Text, "the task", "draft 1", "because", "shorten it")
+	expect.Contains(t, x.requests["check"][0].System, "0.7")
+	expect.Contains(t, x.requests["check"][1].Messages[0].Text, "redo 1", "the output of redo.")
+	expect.Equal(t, x.offered("check"), nil)
 }
 
 func TestMalformedVerdictFailsTheRun(t *testing.T) {
@@ -102,30 +103,30 @@ func TestMalformedVerdictFailsTheRun(t *testing.T) {
 	if _, err := x.start(); !errors.Is(err, agent.ErrNoVerdict) {
 		t.Fatalf("got %v", err)
 	}
-	equal(t, len(x.requests["check"]), 3)
-	equal(t, x.nodesOf(yamlgraph.EventNodeError), "check")
-	equal(t, x.events[len(x.events)-1].Status, "failed")
+	expect.Equal(t, len(x.requests["check"]), 3)
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeError), "check")
+	expect.Equal(t, x.events[len(x.events)-1].Status, "failed")
 }
 
 func TestNewInputStartsAfresh(t *testing.T) {
 	x := newWorld(t, base, script{"check": {verdict("again", 0), verdict("again", 0), verdict("finalize", 1)}})
-	equal(t, x.ends(x.start()).LimitReached, true)
+	expect.Equal(t, x.ends(x.start()).LimitReached, true)
 	run := x.ends(x.start())
-	equal(t, run.LimitReached, false)
-	equal(t, len(run.Outputs), 2)
-	equal(t, x.file("out.md"), "draft 2")
+	expect.Equal(t, run.LimitReached, false)
+	expect.Equal(t, len(run.Outputs), 2)
+	expect.Equal(t, x.file("out.md"), "draft 2")
 }
 
 func TestForkRestoresTheResult(t *testing.T) {
 	text := edit(base, "id: redo\n", "id: redo\n    artifacts: {primary: out.md}\n")
 	x := newWorld(t, text, script{"check": {verdict("again", 0), verdict("finalize", 1)}})
 	x.ends(x.start())
-	equal(t, x.file("out.md"), "redo 1")
+	expect.Equal(t, x.file("out.md"), "redo 1")
 	if err := x.thread.Fork(t.Context(), 2); err != nil {
 		t.Fatal(err)
 	}
 	x.ends(x.resume())
-	equal(t, x.file("out.md"), "draft 1")
+	expect.Equal(t, x.file("out.md"), "draft 1")
 }
 
 func TestJudgeAssessesWorkAndNotRemarks(t *testing.T) {
@@ -137,14 +138,14 @@ func TestJudgeAssessesWorkAndNotRemarks(t *testing.T) {
 		text := flow("state_schema: {words: {type: integer, merge: sum_int}}", []string{"a, writes_state: [words], " + c.first, "count, kind: func, writes_state: [words]" + c.count, judgeNode("j", "ok")}, "a count", "count j", "j finalize judge.route == ok")
 		x := newWorld(t, text, script{"a": {agenttest.Text(`{"content": "a draft"}`)}, "j": {verdict("ok", 1)}})
 		x.ends(x.start())
-		contains(t, x.requests["j"][0].Messages[0].Text, "assess is the output of "+c.want+".")
+		expect.Contains(t, x.requests["j"][0].Messages[0].Text, "assess is the output of "+c.want+".")
 	}
 }
 
 func TestJudgeSavesItsVerdict(t *testing.T) {
 	text := flow("", []string{judgeNode("j", "ok") + ", artifacts: {primary: review.json}"}, "j finalize judge.route == ok")
 	x := newWorld(t, text, script{"j": {verdict("ok", 0.5)}})
-	equal(t, x.ends(x.start()).Files["review.json"], x.file("review.json"))
-	contains(t, x.file("review.json"), `"score": 0.5`, `"route": "ok"`, "shorten it")
-	equal(t, x.file("out.md"), x.file("review.json"))
+	expect.Equal(t, x.ends(x.start()).Files["review.json"], x.file("review.json"))
+	expect.Contains(t, x.file("review.json"), `"score": 0.5`, `"route": "ok"`, "shorten it")
+	expect.Equal(t, x.file("out.md"), x.file("review.json"))
 }

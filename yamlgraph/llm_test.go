@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/budget"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -28,12 +29,12 @@ func TestToolsOnOffer(t *testing.T) {
 	}, "a b", "a c", "b d", "c d", "d finalize")
 	x := newWorld(t, text, script{"b": {agenttest.Calls(agenttest.Call("shell.exec", "{}")), done}}, "shell.exec", "web.search", "clock")
 	x.ends(x.start())
-	equal(t, x.offered("a"), []string{"clock", "file.write", "shell.exec", "web.search"})
-	equal(t, x.offered("b"), []string{"clock", "web.search"})
-	equal(t, x.offered("c"), []string{"clock"})
-	equal(t, x.offered("d"), []string{"clock", "file.write", "web.search"})
-	equal(t, x.nodesOf(yamlgraph.EventToolRefused), "b")
-	equal(t, x.nodesOf(yamlgraph.EventToolCall), "")
+	expect.Equal(t, x.offered("a"), []string{"clock", "file.write", "shell.exec", "web.search"})
+	expect.Equal(t, x.offered("b"), []string{"clock", "web.search"})
+	expect.Equal(t, x.offered("c"), []string{"clock"})
+	expect.Equal(t, x.offered("d"), []string{"clock", "file.write", "web.search"})
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolRefused), "b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolCall), "")
 }
 
 func TestFormatGatesToolsThatTheHostTrusts(t *testing.T) {
@@ -48,7 +49,7 @@ func TestFormatGatesToolsThatTheHostTrusts(t *testing.T) {
 		for _, r := range x.pauses(x.start()) {
 			asked = append(asked, r.Call.Name)
 		}
-		equal(t, asked, want)
+		expect.Equal(t, asked, want)
 	}
 }
 
@@ -59,17 +60,17 @@ func TestBudgetsAndDedupe(t *testing.T) {
 		"b": {searches(" 1 ", "4", "5", "past the run's cap"), done},
 	}, "web.search")
 	first := x.pauses(x.start())
-	equal(t, len(first), 3)
+	expect.Equal(t, len(first), 3)
 	second := x.pauses(x.resume(first[0].Accept("", ""), first[1].Reject("", ""), first[2].Accept("", "")))
-	equal(t, []int{second[0].Number, second[1].Number, len(second)}, []int{4, 5, 2})
+	expect.Equal(t, []int{second[0].Number, second[1].Number, len(second)}, []int{4, 5, 2})
 	x.ends(x.resume(acceptAll(second)...))
-	equal(t, x.nodesOf(yamlgraph.EventToolCall), "a a b b")
-	equal(t, x.nodesOf(yamlgraph.EventToolRefused), "a b")
-	equal(t, x.nodesOf(yamlgraph.EventNodeStart), "a b")
-	equal(t, x.nodesOf(yamlgraph.EventToolDedupe), "b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolCall), "a a b b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolRefused), "a b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeStart), "a b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolDedupe), "b")
 	e := x.events[slices.IndexFunc(x.events, func(e yamlgraph.Event) bool { return e.Name == yamlgraph.EventToolDedupe })]
-	equal(t, e, yamlgraph.Event{Time: e.Time, Name: e.Name, Run: "t", Node: "b", Tool: "web.search", Query: "1", Reason: "already_executed_in_run", Skipped: true})
-	equal(t, x.requests["b"][1].Messages[2].Results[0].Text, "result for 1")
+	expect.Equal(t, e, yamlgraph.Event{Time: e.Time, Name: e.Name, Run: "t", Node: "b", Tool: "web.search", Query: "1", Reason: "already_executed_in_run", Skipped: true})
+	expect.Equal(t, x.requests["b"][1].Messages[2].Results[0].Text, "result for 1")
 }
 
 func TestGateSavesWhatWasAccepted(t *testing.T) {
@@ -79,22 +80,22 @@ func TestGateSavesWhatWasAccepted(t *testing.T) {
 		t.Errorf("%v was saved before anyone accepted it", entries)
 	}
 	request = x.pauses(x.resume(request.Edit(json.RawMessage(`{"path": "/out.md", "content": "x"}`), "", "")))[0]
-	contains(t, request.Refusal, "artifacts folder")
+	expect.Contains(t, request.Refusal, "artifacts folder")
 	run := x.ends(x.resume(request.Edit(json.RawMessage(`{"path": "./notes/a.md", "content": "edited"}`), "", "")))
-	equal(t, run.Files, map[string]string{"notes/a.md": "edited", "out.md": "edited"})
-	equal(t, x.file("notes/a.md")+x.file("out.md"), "editededited")
-	equal(t, len(x.requests["g"]), 2)
+	expect.Equal(t, run.Files, map[string]string{"notes/a.md": "edited", "out.md": "edited"})
+	expect.Equal(t, x.file("notes/a.md")+x.file("out.md"), "editededited")
+	expect.Equal(t, len(x.requests["g"]), 2)
 }
 
 func TestAcceptedFileOutranksTheLastReply(t *testing.T) {
 	x := newWorld(t, flow("", []string{"a, kind: llm, artifacts: {primary: out.md}"}, "a finalize"), script{"a": {writes("out.md", "the post"), agenttest.Text("I saved it.")}})
 	x.ends(x.resume(acceptAll(x.pauses(x.start()))...))
-	equal(t, x.file("out.md"), "the post")
+	expect.Equal(t, x.file("out.md"), "the post")
 }
 
 func TestMinProposalsBindsOnlyPlanNodes(t *testing.T) {
 	x := newWorld(t, flow("", []string{"a, kind: llm, runner: {min_proposals: 2}"}, "a finalize"), nil, "clock")
-	equal(t, x.ends(x.start()).Files["out.md"], "a 1")
+	expect.Equal(t, x.ends(x.start()).Files["out.md"], "a 1")
 }
 
 func TestGateIsNeverSkippedForLackOfBudget(t *testing.T) {
@@ -110,7 +111,7 @@ func TestEmptyReplyNeverReplacesAnArtifact(t *testing.T) {
 	if _, err := x.start(); !errors.Is(err, agent.ErrBadOutput) {
 		t.Errorf("got %v", err)
 	}
-	equal(t, x.file("out.md"), "a 1")
+	expect.Equal(t, x.file("out.md"), "a 1")
 }
 
 func TestNoLinkLeadsOutOfTheFolder(t *testing.T) {
@@ -124,13 +125,13 @@ func TestNoLinkLeadsOutOfTheFolder(t *testing.T) {
 			t.Skip("symbolic links cannot be made here:", err)
 		}
 		_, err := x.start()
-		equal(t, err != nil, fails)
-		equal(t, read(t, filepath.Join(outside, "out.md")), "untouched")
+		expect.Equal(t, err != nil, fails)
+		expect.Equal(t, read(t, filepath.Join(outside, "out.md")), "untouched")
 	}
 }
 
 func TestNodeLimitsItsReplies(t *testing.T) {
 	x := newWorld(t, flow("", []string{"a, kind: llm, runner: {max_tokens: 700}"}, "a finalize"), nil)
 	x.ends(x.start())
-	equal(t, x.requests["a"][0].MaxTokens, 700)
+	expect.Equal(t, x.requests["a"][0].MaxTokens, 700)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 	"github.com/superstep/superstep/yamlgraph"
 )
@@ -197,12 +198,12 @@ func TestMisspeltSafeguardIsAnError(t *testing.T) {
 		if errors.Is(err, yamlgraph.CodeMisspeltTool) != (says != "") {
 			t.Fatalf("want %q, got %v", says, err)
 		}
-		contains(t, fmt.Sprint(err), says)
+		expect.Contains(t, fmt.Sprint(err), says)
 
 		underWay, err := yamlgraph.Origin{Source: text}.Load()
 		if err != nil {
 			t.Fatal(err)
 		}
-		equal(t, codes(underWay.CheckHost(host).Errors), []string{})
+		expect.Equal(t, codes(underWay.CheckHost(host).Errors), []string{})
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 	"github.com/superstep/superstep/yamlgraph"
 )
@@ -42,15 +43,15 @@ func TestReadsOutputsNarrowsWhatANodeIsGiven(t *testing.T) {
 		for run := range 2 { // the second sees nothing of the first
 			x.pauses(x.start())
 			x.ends(x.resume())
-			equal(t, x.shown("c", run), want)
-			equal(t, x.shown("join", run), "a b slow c")
+			expect.Equal(t, x.shown("c", run), want)
+			expect.Equal(t, x.shown("join", run), "a b slow c")
 		}
 	}
 	_, err := yamlgraph.Load("flow.yaml", []byte(twoPaths(", reads_outputs: [slwo]")))
 	if !errors.Is(err, yamlgraph.CodeUnknownNode) {
 		t.Fatalf("got %v", err)
 	}
-	contains(t, err.Error(), "reads_outputs", `did you mean "slow"`)
+	expect.Contains(t, err.Error(), "reads_outputs", `did you mean "slow"`)
 }
 
 func TestNarrowedLoopKeepsItsLimits(t *testing.T) {
@@ -58,9 +59,9 @@ func TestNarrowedLoopKeepsItsLimits(t *testing.T) {
 		[]string{"a, kind: llm", judgeNode("j", "finalize, redo") + ", reads_outputs: [a]", "b, kind: llm, runner: {max_loops: 2}, reads_outputs: [j]"},
 		"a j", "j finalize judge.route == finalize", "j b judge.route == redo", "b j")
 	x := newWorld(t, text, script{"j": {verdict("redo", 0)}})
-	equal(t, x.ends(x.start()).LimitReached, true)
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a j b j b j")
-	equal(t, []string{x.shown("j", 2), x.shown("b", 1)}, []string{"a j", "b j"})
+	expect.Equal(t, x.ends(x.start()).LimitReached, true)
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a j b j b j")
+	expect.Equal(t, []string{x.shown("j", 2), x.shown("b", 1)}, []string{"a j", "b j"})
 }
 
 func TestBranchesShareOnlyTheChannelsThatTheyNeed(t *testing.T) {
@@ -86,7 +87,7 @@ func TestBranchesShareOnlyTheChannelsThatTheyNeed(t *testing.T) {
 				shared = append(shared, channel)
 			}
 		}
-		equal(t, shared, want)
+		expect.Equal(t, shared, want)
 	}
 }
 
@@ -119,6 +120,6 @@ func TestFuncOwnsItsInputAndItsTextIsExact(t *testing.T) {
 	}
 	x := &world{T: t}
 	run := x.ends(g.Invoke(t.Context(), w.Input(latin1, nil)))
-	equal(t, run.Outputs, []yamlgraph.Output{{Node: "a", Visit: 1, Text: latin1}, {Node: "b", Visit: 1, Text: latin1}})
-	equal(t, []string{run.Task, run.Files["out.md"]}, []string{latin1, latin1})
+	expect.Equal(t, run.Outputs, []yamlgraph.Output{{Node: "a", Visit: 1, Text: latin1}, {Node: "b", Visit: 1, Text: latin1}})
+	expect.Equal(t, []string{run.Task, run.Files["out.md"]}, []string{latin1, latin1})
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -62,7 +63,7 @@ func TestArtifactsThatCannotShareAFolderAreRefused(t *testing.T) {
 		if !errors.Is(err, yamlgraph.CodeUnusableArtifactPath) {
 			t.Fatalf("%q and %q: got %v", c.first, c.second, err)
 		}
-		contains(t, err.Error(), "1 error", c.says)
+		expect.Contains(t, err.Error(), "1 error", c.says)
 	}
 	load(t, saving("a.md", "./a.md", "Notes/a.md", "notes/b.md", "out", "outer/a.md", "out.md"))
 }
@@ -85,9 +86,9 @@ func TestEveryValidSetOfArtifactsIsSaved(t *testing.T) {
 		valid++
 		x := newWorld(t, saving(files...), nil)
 		for name, text := range x.ends(x.start()).Files {
-			equal(t, x.file(name), text)
+			expect.Equal(t, x.file(name), text)
 		}
-		equal(t, x.nodesOf(yamlgraph.EventArtifactKept), "")
+		expect.Equal(t, x.nodesOf(yamlgraph.EventArtifactKept), "")
 	}
 	if valid < 20 || valid > 180 {
 		t.Errorf("%d of 200 were valid, so one side went untested", valid)
@@ -100,14 +101,14 @@ func TestToolCannotSaveOverAnotherPath(t *testing.T) {
 		"b": {writes("Notes/a.md", "5"), writes("Notes", "6"), writes("notes", "7"), done},
 	})
 	open := x.pauses(x.start())
-	equal(t, x.nodesOf(yamlgraph.EventToolRefused), "a a a") // before anyone was asked
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolRefused), "a a a") // before anyone was asked
 	for range 3 {
 		open = x.pauses(x.resume(acceptAll(open)...))
 	}
 	want := map[string]string{"notes": "7", "out.md": "done"}
-	equal(t, x.ends(x.resume(acceptAll(open)...)).Files, want)
-	equal(t, x.tree(), want)
-	contains(t, x.requests["b"][1].Messages[2].Results[0].Text, "needs a folder", "choose another path")
+	expect.Equal(t, x.ends(x.resume(acceptAll(open)...)).Files, want)
+	expect.Equal(t, x.tree(), want)
+	expect.Contains(t, x.requests["b"][1].Messages[2].Results[0].Text, "needs a folder", "choose another path")
 }
 
 func TestWhatStandsInAnArtifactsWayIsMovedAside(t *testing.T) {
@@ -118,7 +119,7 @@ func TestWhatStandsInAnArtifactsWayIsMovedAside(t *testing.T) {
 	x.editByHand("notes", "my file")
 	x.editByHand("out.md/mine", "in my folder")
 	x.ends(x.start())
-	equal(t, x.tree(), map[string]string{"notes/a.md": "n0 1", "out.md": "n1 1", "notes.edited-1": "my file", "out.edited-1.md/mine": "in my folder"})
+	expect.Equal(t, x.tree(), map[string]string{"notes/a.md": "n0 1", "out.md": "n1 1", "notes.edited-1": "my file", "out.edited-1.md/mine": "in my folder"})
 }
 
 // The first release began such runs.
@@ -129,5 +130,5 @@ func TestStoredRunWithClashingArtifactsOpensAndEnds(t *testing.T) {
 	}
 	x := worldOf(t, w, nil)
 	x.ends(x.start())
-	equal(t, x.tree(), map[string]string{"out.edited-1": "n0 1", "out/a.md": "n1 1", "out.md": "n1 1"})
+	expect.Equal(t, x.tree(), map[string]string{"out.edited-1": "n0 1", "out/a.md": "n1 1", "out.md": "n1 1"})
 }

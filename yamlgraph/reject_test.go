@@ -9,6 +9,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 	"github.com/superstep/superstep/yamlgraph"
 )
@@ -19,12 +20,12 @@ func (x *world) rejected(s state.Snapshot, err error) {
 	if _, paused := errors.AsType[*graph.Paused](err); paused || !errors.Is(err, agent.ErrRejected) {
 		x.Fatalf("want a rejection, got %v", err)
 	}
-	contains(x, err.Error(), `gate "g"`)
+	expect.Contains(x, err.Error(), `gate "g"`)
 	last := x.events[len(x.events)-1]
-	equal(x, []string{last.Status, last.Node}, []string{"rejected", "g"})
+	expect.Equal(x, []string{last.Status, last.Node}, []string{"rejected", "g"})
 	for _, run := range []yamlgraph.Run{x.ends(s, nil), x.stored()} {
-		equal(x, []string{run.RejectedAt, run.Result}, []string{"g", ""})
-		equal(x, len(run.Files), 0)
+		expect.Equal(x, []string{run.RejectedAt, run.Result}, []string{"g", ""})
+		expect.Equal(x, len(run.Files), 0)
 	}
 }
 
@@ -43,7 +44,7 @@ func TestRejectedGateEndsEveryPath(t *testing.T) {
 	x := newWorld(t, text, script{"g": {writes("out.md", "x")}})
 	x.rejected(x.resume(x.pauses(x.start())[0].Reject("ann", "no")))
 	x.rejected(x.resume())
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
 }
 
 func TestRejectedGateWaitsForNoOtherNode(t *testing.T) {
@@ -55,13 +56,13 @@ func TestRejectedGateWaitsForNoOtherNode(t *testing.T) {
 		t.Errorf("accepting a withdrawn call: %v", err)
 	}
 	x.rejected(x.resume())
-	equal(t, x.nodesOf(yamlgraph.EventToolCall), "")
-	equal(t, len(x.requests["b"]), 1)
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolCall), "")
+	expect.Equal(t, len(x.requests["b"]), 1)
 
 	if err := x.thread.Fork(t.Context(), 1); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, x.stored().RejectedAt, "")
+	expect.Equal(t, x.stored().RejectedAt, "")
 }
 
 func TestRejectedRunEndsAndTakesNewInput(t *testing.T) {
@@ -72,11 +73,11 @@ func TestRejectedRunEndsAndTakesNewInput(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, []any{summary.Status, len(summary.Interrupts), len(summary.Next)}, []any{checkpoint.Done, 0, 0})
+	expect.Equal(t, []any{summary.Status, len(summary.Interrupts), len(summary.Next)}, []any{checkpoint.Done, 0, 0})
 
 	x.pauses(x.resume(acceptAll(x.pauses(x.start()))...)) // after g
 	run := x.ends(x.resume())
-	equal(t, []string{run.RejectedAt, run.Result}, []string{"", "out.md"})
+	expect.Equal(t, []string{run.RejectedAt, run.Result}, []string{"", "out.md"})
 }
 
 func TestCallsAcceptedAlongWithARejectionRun(t *testing.T) {
@@ -84,8 +85,8 @@ func TestCallsAcceptedAlongWithARejectionRun(t *testing.T) {
 	x := newWorld(t, text, script{"g": {writes("out.md", "x")}, "b": {searches("1", "2"), done}}, "web.search")
 	open := x.pauses(x.start())
 	x.rejected(x.resume(append(acceptAll(open[1:]), open[0].Reject("ann", "no"))...))
-	equal(t, x.nodesOf(yamlgraph.EventToolCall), "b b")
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventToolCall), "b b")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a b")
 }
 
 func TestRejectionOutlastsAFailureBesideIt(t *testing.T) {
@@ -98,7 +99,7 @@ func TestRejectionOutlastsAFailureBesideIt(t *testing.T) {
 		t.Fatalf("got %v", err)
 	}
 	x.rejected(x.resume())
-	equal(t, len(x.requests["g"]), 1)
+	expect.Equal(t, len(x.requests["g"]), 1)
 }
 
 func TestRejectedCalledWorkflowIsNoSuccess(t *testing.T) {
@@ -127,7 +128,7 @@ func TestRejectedCalledWorkflowIsNoSuccess(t *testing.T) {
 func TestIDsThatTheEngineReserves(t *testing.T) {
 	x := newWorld(t, flow("", []string{"__start__, kind: llm", "__exit__, kind: llm", "__end__, kind: llm"}, "__start__ __exit__", "__exit__ __end__", "__end__ finalize"), nil)
 	x.ends(x.start())
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "__start__ __exit__ __end__")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "__start__ __exit__ __end__")
 }
 
 func TestAnotherRunForgetsARejection(t *testing.T) {
@@ -138,7 +139,7 @@ func TestAnotherRunForgetsARejection(t *testing.T) {
 		t.Fatal(err)
 	}
 	x.rejected(x.resume(x.pauses(x.resume())[0].Reject("ann", "still no")))
-	equal(t, x.ends(x.resume(acceptAll(x.pauses(x.start()))...)).Result, "out.md")
+	expect.Equal(t, x.ends(x.resume(acceptAll(x.pauses(x.start()))...)).Result, "out.md")
 }
 
 func TestRejectedSubgraphIsNoSuccess(t *testing.T) {

@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 	"github.com/superstep/superstep/yamlgraph"
 )
@@ -41,21 +42,21 @@ func TestMergesAcrossAPause(t *testing.T) {
 		"c": gives(`{"files": [{"c": null}], "log": "c", "score": 2, "d": {"k": [1]}}`),
 	}, "web.search")
 	requests := x.pauses(x.start())
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a c")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a c")
 	run := x.ends(x.resume(acceptAll(requests)...))
 	got, _ := json.Marshal(run.State)
-	equal(t, string(got), `{"d":{"k":[1]},"files":["b",9007199254740993,{"c":null}],"log":"bc","n":9007199254740994,"score":2,"task":"","unset":null}`)
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a c b e")
-	equal(t, x.nodesOf(yamlgraph.EventParallelJoin), "e")
-	contains(t, x.requests["c"][0].Messages[0].Text, "<state key=\"n\">\n1\n")
-	contains(t, x.requests["e"][0].Messages[0].Text, `["b",9007199254740993,{"c":null}]`, "<state key=\"unset\">\nnull\n")
+	expect.Equal(t, string(got), `{"d":{"k":[1]},"files":["b",9007199254740993,{"c":null}],"log":"bc","n":9007199254740994,"score":2,"task":"","unset":null}`)
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "a c b e")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventParallelJoin), "e")
+	expect.Contains(t, x.requests["c"][0].Messages[0].Text, "<state key=\"n\">\n1\n")
+	expect.Contains(t, x.requests["e"][0].Messages[0].Text, `["b",9007199254740993,{"c":null}]`, "<state key=\"unset\">\nnull\n")
 
 	stored, err := yamlgraph.StoredRun(t.Context(), &x.thread.StoredThread)
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, stored, run)
-	equal(t, stored.Origin.Source, text)
+	expect.Equal(t, stored, run)
+	expect.Equal(t, stored.Origin.Source, text)
 }
 
 func TestPitfallBadReplyWritesNothing(t *testing.T) {
@@ -75,9 +76,9 @@ func TestPitfallBadReplyWritesNothing(t *testing.T) {
 		if !errors.Is(err, agent.ErrBadOutput) {
 			t.Fatalf("%s: got %v", reply, err)
 		}
-		contains(t, err.Error(), says)
-		equal(t, len(x.requests["a"]), 3)
-		equal(t, string(x.ends(s, nil).State["n"]), "0")
+		expect.Contains(t, err.Error(), says)
+		expect.Equal(t, len(x.requests["a"]), 3)
+		expect.Equal(t, string(x.ends(s, nil).State["n"]), "0")
 	}
 }
 
@@ -89,9 +90,9 @@ func TestInterruptsFireOnEveryVisit(t *testing.T) {
 		x.pauses(x.resume())
 	}
 	x.ends(x.resume())
-	equal(t, x.nodesOf(yamlgraph.EventInterruptBefore), "check check")
-	equal(t, x.nodesOf(yamlgraph.EventInterruptAfter), "check check")
-	equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "draft check redo check")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventInterruptBefore), "check check")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventInterruptAfter), "check check")
+	expect.Equal(t, x.nodesOf(yamlgraph.EventNodeComplete), "draft check redo check")
 }
 
 func TestFuncMistakesFailByName(t *testing.T) {
@@ -122,7 +123,7 @@ func TestFuncMistakesFailByName(t *testing.T) {
 		if _, err = g.Invoke(t.Context(), w.Input("", nil)); (err == nil) != (says == "") {
 			t.Errorf("want %q, got %v", says, err)
 		} else if err != nil {
-			contains(t, err.Error(), says)
+			expect.Contains(t, err.Error(), says)
 		}
 	}
 }
@@ -156,7 +157,7 @@ func TestSumDoesNotWrapAround(t *testing.T) {
 		reply := gives(`{"n": ` + term + `}`)
 		x := newWorld(t, text, script{"a": reply, "b": reply})
 		_, err := x.start()
-		contains(t, fmt.Sprint(err), `state key "n"`, "does not fit in 64 bits")
-		equal(t, string(x.stored().State["n"]), term)
+		expect.Contains(t, fmt.Sprint(err), `state key "n"`, "does not fit in 64 bits")
+		expect.Equal(t, string(x.stored().State["n"]), term)
 	}
 }

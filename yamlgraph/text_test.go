@@ -12,6 +12,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -154,7 +155,7 @@ func TestOutputIsSafeForATerminal(t *testing.T) {
 }
 
 func TestTextPastedFromAPageNamesItsCause(t *testing.T) {
-	contains(t, report(t, "```yaml\n"+base+"```\n").String(), "code fence")
-	contains(t, report(t, edit(base, "id: test", "id:\u00a0test")).String(), "no-break space")
-	contains(t, report(t, edit(base, "id: draft", "id:\u00a0draft")).String(), "no-break space")
+	expect.Contains(t, report(t, "```yaml\n"+base+"```\n").String(), "code fence")
+	expect.Contains(t, report(t, edit(base, "id: test", "id:\u00a0test")).String(), "no-break space")
+	expect.Contains(t, report(t, edit(base, "id: draft", "id:\u00a0draft")).String(), "no-break space")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func TestBadEditIsRefusedAtOnce(t *testing.T) {
@@ -16,18 +17,18 @@ func TestBadEditIsRefusedAtOnce(t *testing.T) {
 		return sh.run(status, append([]string{"approve", "accept", "--run-id", id, "--item", "1", "--edit-params", params}, more...)...).stderr
 	}
 	id := sh.report(3, web.start(example(t, "human_gate"))...).RunID
-	contains(t, edit(1, id, `{"path": "../x.md"}`), "nothing was changed", "not inside the run's artifacts")
-	contains(t, edit(1, id, `{"content": null}`), "nothing was changed", "content")
-	equal(t, edit(0, id, `{"path": "x.md"}`), "")
+	expect.Contains(t, edit(1, id, `{"path": "../x.md"}`), "nothing was changed", "not inside the run's artifacts")
+	expect.Contains(t, edit(1, id, `{"content": null}`), "nothing was changed", "content")
+	expect.Equal(t, edit(0, id, `{"path": "x.md"}`), "")
 
 	id = sh.report(3, web.start(example(t, "web_research_blog"))...).RunID
-	contains(t, edit(1, id, `{"qeury": "a typo"}`), "nothing was changed", "qeury")
-	contains(t, edit(1, id, `{"query": 7}`), "nothing was changed", "query")
-	contains(t, edit(0, id, `{"query": "new"}`, "--settings", "elsewhere.yaml"), "cannot be checked until the next resume")
-	equal(t, web.searched(), nil)
+	expect.Contains(t, edit(1, id, `{"qeury": "a typo"}`), "nothing was changed", "qeury")
+	expect.Contains(t, edit(1, id, `{"query": 7}`), "nothing was changed", "query")
+	expect.Contains(t, edit(0, id, `{"query": "new"}`, "--settings", "elsewhere.yaml"), "cannot be checked until the next resume")
+	expect.Equal(t, web.searched(), nil)
 
 	id = sh.report(3, "graph", "run", example(t, "web_research_blog"), "--task", "t", "--model", "rehearsal").RunID
-	equal(t, edit(0, id, `{"query": "new"}`), "")
+	expect.Equal(t, edit(0, id, `{"query": "new"}`), "")
 }
 
 func TestRejectedGateLeavesNothingOpen(t *testing.T) {
@@ -41,10 +42,10 @@ edges: [{from: a, to: gate, when: true}, {from: a, to: other, when: true}, {from
 	sh.run(0, "approve", "reject-all", "--run-id", id, "--tool", "file.write")
 	for range 2 {
 		r := sh.report(1, "graph", "resume", id, "--execute")
-		equal(t, []any{r.Status, len(r.Items), len(r.NextCommands), r.Used["calls"]}, []any{"rejected", 0, 0, 0})
+		expect.Equal(t, []any{r.Status, len(r.Items), len(r.NextCommands), r.Used["calls"]}, []any{"rejected", 0, 0, 0})
 	}
-	equal(t, strings.Count(sh.run(0, "runs", "show", id).stdout, "withdrawn"), 2)
-	equal(t, []int{len(sh.runs("list", "--status", "paused")), len(sh.runs("list", "--status", "rejected"))}, []int{0, 1})
+	expect.Equal(t, strings.Count(sh.run(0, "runs", "show", id).stdout, "withdrawn"), 2)
+	expect.Equal(t, []int{len(sh.runs("list", "--status", "paused")), len(sh.runs("list", "--status", "rejected"))}, []int{0, 1})
 
 	store, err := sqlite.Open(t.Context(), filepath.Join(sh.dir, ".superstep/runs.db"))
 	if err != nil {
@@ -54,7 +55,7 @@ edges: [{from: a, to: gate, when: true}, {from: a, to: other, when: true}, {from
 	if summary, err := graph.Stored(store, id).Summary(t.Context()); err != nil || summary.Status != checkpoint.Done || len(summary.Interrupts) > 0 {
 		t.Errorf("the thread is %s, and the inspector would still ask about %v (%v)", summary.Status, summary.Interrupts, err)
 	}
-	equal(t, len(sh.runs("prune", "--older-than", "0")), 1)
+	expect.Equal(t, len(sh.runs("prune", "--older-than", "0")), 1)
 }
 
 func TestHandEditOutlastsTheRun(t *testing.T) {
@@ -63,6 +64,6 @@ func TestHandEditOutlastsTheRun(t *testing.T) {
 	id := sh.report(3, "graph", "run", "flow.yaml", "--task", "t").RunID
 	result := ".superstep/runs/" + id + "/artifacts/out.md"
 	sh.write(result, "mine")
-	contains(t, sh.run(0, "graph", "resume", id, "--execute").stderr, "edited by hand is kept as out.md")
-	equal(t, sh.read(result), "mine")
+	expect.Contains(t, sh.run(0, "graph", "resume", id, "--execute").stderr, "edited by hand is kept as out.md")
+	expect.Equal(t, sh.read(result), "mine")
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -41,8 +42,8 @@ func TestValidate(t *testing.T) {
 			slices.Sort(all)
 			return slices.Compact(all)
 		}
-		equal(t, outcome{codes(got.Errors), codes(got.Warnings)}, want)
-		equal(t, got.Valid, len(want.Errors) == 0)
+		expect.Equal(t, outcome{codes(got.Errors), codes(got.Warnings)}, want)
+		expect.Equal(t, got.Valid, len(want.Errors) == 0)
 	})
 }
 
@@ -51,7 +52,7 @@ func TestRehearsalWalksEveryValidFile(t *testing.T) {
 		if len(want.Errors) == 0 {
 			sh := newShell(t)
 			r, _ := sh.finish("graph", "run", file, "--task", "t", "--model", "rehearsal", "--allow-unknown-fields")
-			contains(t, sh.read(r.Result), "[rehearsal]")
+			expect.Contains(t, sh.read(r.Result), "[rehearsal]")
 		}
 	})
 }
@@ -60,23 +61,23 @@ func TestRehearsal(t *testing.T) {
 	sh, web := newShell(t), serve(t)
 	sh.env = append(sh.env, "SEARXNG_URL="+web.search.URL, "SUPERSTEP_MODEL=openai:m")
 	r := sh.report(3, "graph", "run", example(t, "web_research_blog"), "--task", "t", "--model", "rehearsal")
-	equal(t, []int{len(r.Items), r.Items[0].BudgetLeft["calls"]}, []int{3, 9})
-	contains(t, sh.run(2, "graph", "resume", r.RunID, "--execute", "--model", "ollama:m").stderr, "start a new run")
+	expect.Equal(t, []int{len(r.Items), r.Items[0].BudgetLeft["calls"]}, []int{3, 9})
+	expect.Contains(t, sh.run(2, "graph", "resume", r.RunID, "--execute", "--model", "ollama:m").stderr, "start a new run")
 	sh.run(0, "approve", "accept-all", "--run-id", r.RunID)
 	sh.run(0, "approve", "accept-all", "--run-id", r.RunID, "--execute")
-	equal(t, len(sh.events(r.RunID, yamlgraph.EventToolCall)), 3)
-	contains(t, sh.run(0, "graph", "resume", r.RunID, "--execute").stdout, "Rehearsal "+r.RunID+" completed.")
-	equal(t, sh.completions(r.RunID), map[string]int{"find_sources": 1, "write_post": 1, "editor": 2, "rewrite": 1})
-	equal(t, web.searched(), nil)
+	expect.Equal(t, len(sh.events(r.RunID, yamlgraph.EventToolCall)), 3)
+	expect.Contains(t, sh.run(0, "graph", "resume", r.RunID, "--execute").stdout, "Rehearsal "+r.RunID+" completed.")
+	expect.Equal(t, sh.completions(r.RunID), map[string]int{"find_sources": 1, "write_post": 1, "editor": 2, "rewrite": 1})
+	expect.Equal(t, web.searched(), nil)
 }
 
 func TestInterrupts(t *testing.T) {
 	sh := newShell(t)
 	sh.write("flow.yaml", oneNode("interrupt_before: true, interrupt_after: true")+"checkpointer: memory\n")
-	contains(t, sh.run(3, "graph", "run", "flow.yaml", "--task", "t", "--model", "rehearsal").stdout, "paused before only")
+	expect.Contains(t, sh.run(3, "graph", "run", "flow.yaml", "--task", "t", "--model", "rehearsal").stdout, "paused before only")
 	id := sh.runs("list")[0].RunID
-	contains(t, sh.run(3, "graph", "resume", id, "--execute").stdout, "paused after only")
-	equal(t, sh.run(0, "graph", "resume", id, "--execute", "--quiet").stderr, "")
+	expect.Contains(t, sh.run(3, "graph", "resume", id, "--execute").stdout, "paused after only")
+	expect.Equal(t, sh.run(0, "graph", "resume", id, "--execute", "--quiet").stderr, "")
 }
 
 func TestExecutingAnApprovalPassesNoInterrupt(t *testing.T) {
@@ -84,7 +85,7 @@ func TestExecutingAnApprovalPassesNoInterrupt(t *testing.T) {
 	sh.write("flow.yaml", oneNode("interrupt_after: true, runner: {mode: plan, min_proposals: 1}")+"checkpointer: true\n")
 	id := sh.report(3, "graph", "run", "flow.yaml", "--task", "t").RunID
 	sh.run(0, "approve", "accept-all", "--run-id", id, "--execute")
-	contains(t, sh.run(3, "graph", "resume", id, "--execute").stdout, "paused after only")
+	expect.Contains(t, sh.run(3, "graph", "resume", id, "--execute").stdout, "paused after only")
 	sh.run(0, "graph", "resume", id, "--execute")
 }
 
@@ -104,10 +105,10 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return regexp.MustCompile(`"compiled_at".*`).ReplaceAllString(sh.run(0, "graph", "compile", "flow.yaml").stdout, "")
 	}
 	want, crlf := compile(clean), strings.ReplaceAll(clean, "\n", "\r\n")
-	contains(t, want, "웹을 검색하고")
+	expect.Contains(t, want, "웹을 검색하고")
 	expanded := strings.Replace(clean, "runner: *offline", "runner: {exclude_tools: [web.search, web.fetch, file.write]}", 1)
 	for _, text := range []string{"\ufeff" + clean, crlf, expanded, strings.ReplaceAll(clean, "when: true", `when: "true"`), inUTF16(crlf)} {
-		equal(t, compile(text), want)
+		expect.Equal(t, compile(text), want)
 	}
 	sh.write(".superstep/settings.yaml", inUTF16("# 설정\r\nmodel: rehearsal\r\n"))
 	sh.finish("graph", "run", "flow.yaml", "--task", "t")
@@ -124,36 +125,36 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		strings.Repeat("#", 5<<20): "larger than the limit",
 	} {
 		sh.write("flow.yaml", text)
-		contains(t, sh.run(1, "graph", "validate", "flow.yaml").stdout, says)
-		equal(t, sh.run(1, "graph", "compile", "flow.yaml").stdout, "")
+		expect.Contains(t, sh.run(1, "graph", "validate", "flow.yaml").stdout, says)
+		expect.Equal(t, sh.run(1, "graph", "compile", "flow.yaml").stdout, "")
 	}
 }
 
 func TestInstalledWorkflows(t *testing.T) {
 	sh := newShell(t)
-	equal(t, sh.run(0, "graph", "list", "--format", "json").stdout, "[]\n")
+	expect.Equal(t, sh.run(0, "graph", "list", "--format", "json").stdout, "[]\n")
 	sh.write("my home/patterns/team/one.yml", oneNode(""))
 	sh.write("my home/patterns/broken.yaml", "id: [")
 	in := func(args ...string) []string { return append(args, "--dir", "my home") }
-	contains(t, sh.run(0, in("pattern", "list")...).stdout, "t.one", "One node.", "not valid")
-	contains(t, sh.run(0, in("graph", "show", "t.one")...).stdout, "only", "finalize", "saves out.md")
-	contains(t, sh.run(1, in("graph", "show", "t.oen")...).stderr, `did you mean "t.one"`)
-	contains(t, sh.run(0, in("graph", "draw", "t.one")...).stdout, "flowchart", "only")
-	contains(t, sh.run(0, in("graph", "draw", "t.one", "--format", "dot")...).stdout, "digraph")
-	contains(t, sh.run(0, in("graph", "draw", "t.one", "--format", "json")...).stdout, `"edges"`)
+	expect.Contains(t, sh.run(0, in("pattern", "list")...).stdout, "t.one", "One node.", "not valid")
+	expect.Contains(t, sh.run(0, in("graph", "show", "t.one")...).stdout, "only", "finalize", "saves out.md")
+	expect.Contains(t, sh.run(1, in("graph", "show", "t.oen")...).stderr, `did you mean "t.one"`)
+	expect.Contains(t, sh.run(0, in("graph", "draw", "t.one")...).stdout, "flowchart", "only")
+	expect.Contains(t, sh.run(0, in("graph", "draw", "t.one", "--format", "dot")...).stdout, "digraph")
+	expect.Contains(t, sh.run(0, in("graph", "draw", "t.one", "--format", "json")...).stdout, `"edges"`)
 	for _, verb := range []string{"graph", "pattern"} {
 		sh.run(0, in(verb, "compile", "t.one", "--out", "out/ir.json")...)
-		contains(t, sh.read("out/ir.json"), `"graph_type": "`+verb+`"`)
+		expect.Contains(t, sh.read("out/ir.json"), `"graph_type": "`+verb+`"`)
 	}
 	sh.run(2, in("graph", "compile", "t.one", "--out", "my home/patterns/team/one.yml")...)
-	contains(t, sh.run(0, "__complete", "graph", "run", "--dir", "my home", "t.").stdout, "t.one\tOne node.")
+	expect.Contains(t, sh.run(0, "__complete", "graph", "run", "--dir", "my home", "t.").stdout, "t.one\tOne node.")
 
 	r := sh.report(3, in("graph", "run", example(t, "human_gate"), "--task", "t", "--model", "rehearsal")...)
-	contains(t, strings.ReplaceAll(r.NextCommands[0], `"`, "'"), "--dir 'my home'")
-	contains(t, sh.run(0, "__complete", "graph", "resume", "--dir", "my home", "").stdout, r.RunID)
-	contains(t, sh.run(1, "graph", "resume", r.RunID).stderr, "not found")
+	expect.Contains(t, strings.ReplaceAll(r.NextCommands[0], `"`, "'"), "--dir 'my home'")
+	expect.Contains(t, sh.run(0, "__complete", "graph", "resume", "--dir", "my home", "").stdout, r.RunID)
+	expect.Contains(t, sh.run(1, "graph", "resume", r.RunID).stderr, "not found")
 	sh.write("my home/patterns/again.yaml", oneNode(""))
-	contains(t, sh.run(1, in("graph", "show", "t.one")...).stderr, "again.yaml", "one.yml")
+	expect.Contains(t, sh.run(1, in("graph", "show", "t.one")...).stderr, "again.yaml", "one.yml")
 	if _, err := os.Stat(filepath.Join(sh.dir, ".superstep")); err == nil {
 		t.Error("a command that only reads made a folder")
 	}
@@ -180,14 +181,14 @@ func TestBadUsage(t *testing.T) {
 		"runs prune --older-than -1d":              "such as 30d",
 		"ui --port 70000":                          "port",
 	} {
-		contains(t, sh.run(2, strings.Fields(line)...).stderr, says)
+		expect.Contains(t, sh.run(2, strings.Fields(line)...).stderr, says)
 	}
-	contains(t, sh.run(1, "graph", "validate", "missing.yaml").stderr, `no file "missing.yaml"`)
-	contains(t, sh.run(1, "graph", "run", example(t, "web_research_blog"), "--task", "t", "--model", "ollama:m").stderr, "MISSING_TOOL", "--search-url")
-	contains(t, sh.run(1, "graph", "run", "flow.yaml", "--task", "t", "--model", "anthropic:m").stderr, "ANTHROPIC_API_KEY")
-	equal(t, len(sh.runs("list")), 0)
+	expect.Contains(t, sh.run(1, "graph", "validate", "missing.yaml").stderr, `no file "missing.yaml"`)
+	expect.Contains(t, sh.run(1, "graph", "run", example(t, "web_research_blog"), "--task", "t", "--model", "ollama:m").stderr, "MISSING_TOOL", "--search-url")
+	expect.Contains(t, sh.run(1, "graph", "run", "flow.yaml", "--task", "t", "--model", "anthropic:m").stderr, "ANTHROPIC_API_KEY")
+	expect.Equal(t, len(sh.runs("list")), 0)
 	for _, name := range []string{"bash", "zsh", "fish", "powershell"} {
-		contains(t, sh.run(0, "completion", name).stdout, "superstep")
+		expect.Contains(t, sh.run(0, "completion", name).stdout, "superstep")
 	}
 }
 
@@ -196,18 +197,18 @@ func TestPrune(t *testing.T) {
 	sh.write("flow.yaml", oneNode(""))
 	ended := sh.report(0, "graph", "run", "flow.yaml", "--task", "t")
 	paused := sh.report(3, "graph", "run", example(t, "human_gate"), "--task", "t")
-	equal(t, len(sh.runs("list", "--limit", "1")), 1)
-	equal(t, len(sh.runs("prune", "--older-than", "1d")), 0)
-	equal(t, len(sh.runs("prune", "--older-than", "0", "--dry-run")), 1)
+	expect.Equal(t, len(sh.runs("list", "--limit", "1")), 1)
+	expect.Equal(t, len(sh.runs("prune", "--older-than", "1d")), 0)
+	expect.Equal(t, len(sh.runs("prune", "--older-than", "0", "--dry-run")), 1)
 	sh.run(1, "runs", "prune", ended.RunID, "nosuchrun")
 	sh.run(2, "runs", "prune", "--older-than", "0", "--project", "")
-	equal(t, len(sh.runs("prune", ended.RunID, ended.RunID, "--dry-run")), 1)
-	equal(t, len(sh.runs("list")), 2)
-	equal(t, sh.runs("prune", "--older-than", "0")[0].RunID, ended.RunID)
-	contains(t, sh.read(ended.Result), "[rehearsal]")
-	equal(t, sh.runs("prune", "--older-than", "0", "--status", "paused", "--folders")[0].RunID, paused.RunID)
+	expect.Equal(t, len(sh.runs("prune", ended.RunID, ended.RunID, "--dry-run")), 1)
+	expect.Equal(t, len(sh.runs("list")), 2)
+	expect.Equal(t, sh.runs("prune", "--older-than", "0")[0].RunID, ended.RunID)
+	expect.Contains(t, sh.read(ended.Result), "[rehearsal]")
+	expect.Equal(t, sh.runs("prune", "--older-than", "0", "--status", "paused", "--folders")[0].RunID, paused.RunID)
 	left, _ := os.ReadDir(filepath.Join(sh.dir, ".superstep/runs"))
-	equal(t, []int{len(left), len(sh.runs("list"))}, []int{1, 0})
+	expect.Equal(t, []int{len(left), len(sh.runs("list"))}, []int{1, 0})
 }
 
 func TestManualNamesEveryCommandAndFlag(t *testing.T) {
@@ -225,7 +226,7 @@ func TestManualNamesEveryCommandAndFlag(t *testing.T) {
 		for line := range strings.Lines(commands) {
 			next := append(slices.Clip(path), strings.Fields(line)[0])
 			if !slices.Contains([]string{"help", "completion", "pattern"}, next[0]) {
-				contains(t, manual, "`"+strings.Join(next, " "))
+				expect.Contains(t, manual, "`"+strings.Join(next, " "))
 				visit(next...)
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/modeltest"
 	"github.com/superstep/superstep/yamlgraph"
 )
@@ -25,28 +26,28 @@ func TestFourSearchesProposedAndOneRejected(t *testing.T) {
 		sh, web := newShell(t), serve(t)
 		out := sh.run(3, web.start(file, "--project", "blog")...)
 		id := sh.runs("list", "--project", "blog", "--status", "paused")[0].RunID
-		contains(t, out.stdout, `query: "q4"`, "superstep approve accept-all --run-id "+id+"\n", "superstep graph resume "+id+" --execute\n")
+		expect.Contains(t, out.stdout, `query: "q4"`, "superstep approve accept-all --run-id "+id+"\n", "superstep graph resume "+id+" --execute\n")
 		items := sh.report(0, "approve", "list", "--run-id", id).Items
-		equal(t, []int{len(id), len(items), items[3].Item}, []int{8, 4, 4})
+		expect.Equal(t, []int{len(id), len(items), items[3].Item}, []int{8, 4, 4})
 
 		sh.run(0, "approve", "reject", "--run-id", id, "--item", "2", "--reason", "too broad")
-		equal(t, sh.report(0, "approve", "accept", "--run-id", id, "--item", "1", "--item", "3").Items[0].Item, 4)
+		expect.Equal(t, sh.report(0, "approve", "accept", "--run-id", id, "--item", "1", "--item", "3").Items[0].Item, 4)
 		sh.run(0, "approve", "accept-all", "--run-id", id)
-		contains(t, sh.run(3, "pattern", "resume", id).stdout, "item 1, web.search: accepted", "item 2, web.search: rejected")
-		equal(t, web.searched(), nil)
+		expect.Contains(t, sh.run(3, "pattern", "resume", id).stdout, "item 1, web.search: accepted", "item 2, web.search: rejected")
+		expect.Equal(t, web.searched(), nil)
 
 		out = sh.run(0, "pattern", "resume", id, "--execute")
-		equal(t, web.searched(), []string{"q1", "q3", "q4"})
-		contains(t, out.stderr, "score 0.91, route finalize", "3 of ", "tokens")
-		contains(t, strings.Join(results(web.asked(names[0])[1]), "\n"), "about q1", "too broad")
+		expect.Equal(t, web.searched(), []string{"q1", "q3", "q4"})
+		expect.Contains(t, out.stderr, "score 0.91, route finalize", "3 of ", "tokens")
+		expect.Contains(t, strings.Join(results(web.asked(names[0])[1]), "\n"), "about q1", "too broad")
 		result := filepath.Join(".superstep", "runs", id, "artifacts", names[2])
-		contains(t, out.stdout, result)
-		equal(t, sh.read(result), "text of "+names[1])
+		expect.Contains(t, out.stdout, result)
+		expect.Equal(t, sh.read(result), "text of "+names[1])
 
 		asked := len(web.model.Requests())
-		equal(t, sh.report(0, "graph", "resume", id, "--execute").Result, result)
-		equal(t, len(web.model.Requests()), asked)
-		contains(t, sh.run(0, "runs", "show", id).stdout, "SQLite는 왜?", "rejected (too broad)", "score 0.91")
+		expect.Equal(t, sh.report(0, "graph", "resume", id, "--execute").Result, result)
+		expect.Equal(t, len(web.model.Requests()), asked)
+		expect.Contains(t, sh.run(0, "runs", "show", id).stdout, "SQLite는 왜?", "rejected (too broad)", "score 0.91")
 	})
 }
 
@@ -63,25 +64,25 @@ func TestTwoBranchesFinishWhileOneWaits(t *testing.T) {
 		}
 		sh.run(3, "graph", "resume", id, "--execute")
 		finished, asked := progress()
-		equal(t, [][]int{finished, asked}, [][]int{{0, 1, 1, 0}, {1, 1, 1, 0}})
+		expect.Equal(t, [][]int{finished, asked}, [][]int{{0, 1, 1, 0}, {1, 1, 1, 0}})
 
 		sh.run(0, "approve", "accept", "--run-id", id, "--item", "1", "--execute")
-		equal(t, web.searched(), []string{"q1"})
-		equal(t, sh.report(0, "approve", "accept-all", "--run-id", id, "--execute").Status, "paused")
-		equal(t, len(web.asked(names[3])), 0)
+		expect.Equal(t, web.searched(), []string{"q1"})
+		expect.Equal(t, sh.report(0, "approve", "accept-all", "--run-id", id, "--execute").Status, "paused")
+		expect.Equal(t, len(web.asked(names[3])), 0)
 		sh.run(0, "graph", "resume", id, "--execute")
 		finished, asked = progress()
-		equal(t, [][]int{finished, asked}, [][]int{{1, 1, 1, 1}, {2, 1, 1, 1}})
-		equal(t, web.searched(), []string{"q1", "q2", "q3", "q4"})
-		equal(t, sh.report(0, "runs", "show", id).State[names[4]], 2.0)
-		equal(t, len(sh.events(id, yamlgraph.EventParallelStart))+len(sh.events(id, yamlgraph.EventParallelJoin)), 2)
+		expect.Equal(t, [][]int{finished, asked}, [][]int{{1, 1, 1, 1}, {2, 1, 1, 1}})
+		expect.Equal(t, web.searched(), []string{"q1", "q2", "q3", "q4"})
+		expect.Equal(t, sh.report(0, "runs", "show", id).State[names[4]], 2.0)
+		expect.Equal(t, len(sh.events(id, yamlgraph.EventParallelStart))+len(sh.events(id, yamlgraph.EventParallelJoin)), 2)
 
 		ir := decode[struct {
 			Nodes   []any
 			Groups  []struct{ Branches []string } `json:"parallel_groups"`
 			Builder map[string][]any              `json:"langgraph_builder"`
 		}](t, sh.run(0, "graph", "compile", file).stdout)
-		equal(t, []int{len(ir.Nodes), len(ir.Groups), len(ir.Groups[0].Branches), len(ir.Builder["add_conditional_edges"])}, []int{7, 1, 3, 1})
+		expect.Equal(t, []int{len(ir.Nodes), len(ir.Groups), len(ir.Groups[0].Branches), len(ir.Builder["add_conditional_edges"])}, []int{7, 1, 3, 1})
 	})
 }
 
@@ -104,16 +105,16 @@ func TestPathsOfDifferentLengthMeetOnce(t *testing.T) {
 	onBoth(t, "competitor_positioning", "valid/competitor_positioning.yaml", func(t *testing.T, file string, _ []string) {
 		sh, web := newShell(t), serve(t)
 		r, _ := sh.finish(web.start(file)...)
-		equal(t, slices.Max(slices.Collect(maps.Values(sh.completions(r.RunID)))), 1)
+		expect.Equal(t, slices.Max(slices.Collect(maps.Values(sh.completions(r.RunID)))), 1)
 		w, err := yamlgraph.Load(file, []byte(readFile(t, file)))
 		if err != nil {
 			t.Fatal(err)
 		}
 		asked := web.asked("gap_analysis")
-		equal(t, len(asked), 1)
+		expect.Equal(t, len(asked), 1)
 		for _, e := range w.Edges {
 			if e.To == "gap_analysis" {
-				contains(t, asked[0].Last().Text, "text of "+e.From)
+				expect.Contains(t, asked[0].Last().Text, "text of "+e.From)
 			}
 		}
 	})
@@ -126,12 +127,12 @@ func TestEndlessRevisionAndARepeatedQuery(t *testing.T) {
 			opens(names[0], calls("web.search", `{"query": "a"}`, `{"query": "b"}`, `{"query": " a "}`)),
 			opens(names[1], &modeltest.Reply{Text: fmt.Sprintf(`{"score": 0.99, "route": %q}`, names[2])}))
 		r, _ := sh.finish(web.start(file)...)
-		equal(t, r.LimitReached, true)
-		equal(t, []int{len(web.asked(names[1])), len(web.asked(names[2])), len(sh.events(r.RunID, yamlgraph.EventLoopLimit))}, []int{3, 2, 1})
-		equal(t, sh.read(r.Result), "text of "+names[2])
-		equal(t, web.searched(), []string{"a", "b"})
-		equal(t, r.Used["calls"], 2)
-		contains(t, sh.read(".superstep/runs/"+r.RunID+"/pattern_events.jsonl"),
+		expect.Equal(t, r.LimitReached, true)
+		expect.Equal(t, []int{len(web.asked(names[1])), len(web.asked(names[2])), len(sh.events(r.RunID, yamlgraph.EventLoopLimit))}, []int{3, 2, 1})
+		expect.Equal(t, sh.read(r.Result), "text of "+names[2])
+		expect.Equal(t, web.searched(), []string{"a", "b"})
+		expect.Equal(t, r.Used["calls"], 2)
+		expect.Contains(t, sh.read(".superstep/runs/"+r.RunID+"/pattern_events.jsonl"),
 			`"event":"tool.dedupe"`, `"tool":"web.search","query":"a","skipped":true,"reason":"already_executed_in_run"`)
 	})
 }
@@ -147,16 +148,16 @@ func TestHumanGate(t *testing.T) {
 		sh.run(2, accept(mistake...)...)
 	}
 	sh.run(1, accept("--content-file", "missing.md")...)
-	equal(t, len(sh.report(0, "approve", "accept-all", "--run-id", id, "--tool", "web.search").Items), 1)
-	contains(t, sh.run(1, accept("--edit-params", `{"path": "../../../../x.md"}`, "--execute")...).stdout, "not inside the run's artifacts")
+	expect.Equal(t, len(sh.report(0, "approve", "accept-all", "--run-id", id, "--tool", "web.search").Items), 1)
+	expect.Contains(t, sh.run(1, accept("--edit-params", `{"path": "../../../../x.md"}`, "--execute")...).stdout, "not inside the run's artifacts")
 	sh.run(0, accept("--content-file", "final.md")...)
-	contains(t, sh.run(1, "approve", "reject", "--run-id", id, "--item", "1").stderr, "cannot be reopened")
-	equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "로그인이 복구되었습니다.\n")
-	contains(t, string(sh.events(id, yamlgraph.EventApprovalEdit)[0].Original), "proposed")
+	expect.Contains(t, sh.run(1, "approve", "reject", "--run-id", id, "--item", "1").stderr, "cannot be reopened")
+	expect.Equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "로그인이 복구되었습니다.\n")
+	expect.Contains(t, string(sh.events(id, yamlgraph.EventApprovalEdit)[0].Original), "proposed")
 
 	id = sh.report(3, web.start(example(t, "human_gate"))...).RunID
 	sh.run(0, "approve", "reject-all", "--run-id", id)
-	equal(t, sh.report(1, "graph", "resume", id, "--execute").Status, "rejected")
+	expect.Equal(t, sh.report(1, "graph", "resume", id, "--execute").Status, "rejected")
 	if _, err := os.Stat(filepath.Join(sh.dir, ".superstep/runs", id, "artifacts/status_update.md")); err == nil {
 		t.Error("the rejected file was saved")
 	}
@@ -181,7 +182,7 @@ func TestNoLinkLeadsOutOfTheRun(t *testing.T) {
 		sh.run(status, "graph", "resume", id, "--execute")
 		sh.runs("prune", id, "--folders")
 		entries, _ := os.ReadDir(outside.dir)
-		equal(t, fmt.Sprint(len(entries), " ", outside.read("status_update.md")), "1 untouched")
+		expect.Equal(t, fmt.Sprint(len(entries), " ", outside.read("status_update.md")), "1 untouched")
 	}
 }
 
@@ -189,14 +190,14 @@ func TestResumeUsesTheStoredWorkflow(t *testing.T) {
 	sh, web := newShell(t), serve(t)
 	text := readFile(t, example(t, "web_research_blog"))
 	sh.write("flow.yaml", text+"notes: for me\n")
-	contains(t, sh.run(1, web.start("flow.yaml")...).stderr, `"notes"`, "--allow-unknown-fields")
+	expect.Contains(t, sh.run(1, web.start("flow.yaml")...).stderr, `"notes"`, "--allow-unknown-fields")
 	id := sh.report(3, web.start("flow.yaml", "--allow-unknown-fields")...).RunID
 	sh.write("flow.yaml", strings.ReplaceAll(text, "write_post", "renamed"))
 	sh.run(0, "approve", "accept-all", "--run-id", id)
 	if err := os.RemoveAll(filepath.Join(sh.dir, ".superstep/runs")); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
+	expect.Equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
 }
 
 func TestTextCannotControlTheTerminal(t *testing.T) {
@@ -206,7 +207,7 @@ func TestTextCannotControlTheTerminal(t *testing.T) {
 		opens("find_sources", calls("web.search", toJSON(map[string]string{"query": text}), `{"query": "b\u202e"}`, "{\"query\": \"c\u009b\"}", toJSON(map[string]string{text: ""}))),
 		opens("write_post", &modeltest.Reply{Text: text}),
 		opens("editor", &modeltest.Reply{Text: toJSON(map[string]any{"score": 1, "route": "finalize", "reason": text})}))
-	contains(t, sh.run(3, web.start(example(t, "web_research_blog"), "--project", text)...).stdout, `safe\x1b[2K`, `| Item 9`)
+	expect.Contains(t, sh.run(3, web.start(example(t, "web_research_blog"), "--project", text)...).stdout, `safe\x1b[2K`, `| Item 9`)
 	id := sh.runs("list")[0].RunID
 	sh.report(0, "approve", "list", "--run-id", id)
 	sh.run(0, "__complete", "approve", "accept", "--run-id", id, "--item", "")

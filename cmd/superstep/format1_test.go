@@ -4,6 +4,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // releasedShell returns a shell in a copy of the folder that the first release
@@ -24,7 +26,7 @@ func releasedShell(t *testing.T) (*shell, map[string]string) {
 func TestFormat1RunsReadAsTheyDid(t *testing.T) {
 	sh, ids := releasedShell(t)
 	list := sh.run(0, "runs", "list", "--format", "json").stdout
-	equal(t, decode[any](t, list), decode[any](t, readFile(t, "testdata/format1/printed/list.json")))
+	expect.Equal(t, decode[any](t, list), decode[any](t, readFile(t, "testdata/format1/printed/list.json")))
 	for project, id := range ids {
 		got := decode[map[string]any](t, sh.run(0, "runs", "show", id, "--format", "json").stdout)
 		for member, want := range decode[map[string]any](t, readFile(t, "testdata/format1/printed/"+project+".json")) {
@@ -34,11 +36,11 @@ func TestFormat1RunsReadAsTheyDid(t *testing.T) {
 			if project == "rejected-beside" && member == "used" {
 				want = map[string]any{} // that release counted two calls which never ran
 			}
-			equal(t, []any{project, member, got[member]}, []any{project, member, want})
+			expect.Equal(t, []any{project, member, got[member]}, []any{project, member, want})
 		}
 	}
 	for status, want := range map[string]int{"paused": 3, "rejected": 2, "completed": 1, "failed": 1} {
-		equal(t, len(sh.runs("list", "--status", status)), want)
+		expect.Equal(t, len(sh.runs("list", "--status", status)), want)
 	}
 }
 
@@ -56,17 +58,17 @@ func TestFormat1RunsResumeAndRepeatNothing(t *testing.T) {
 	} {
 		t.Log(project)
 		r, _ := sh.finish("graph", "resume", ids[project], "--execute")
-		contains(t, sh.read(r.Result), "[rehearsal]")
-		equal(t, sh.completions(r.RunID), want.completions)
-		equal(t, []int{len(sh.events(r.RunID, "tool.call")), r.Used["calls"]}, []int{want.calls, want.calls})
-		equal(t, len(sh.events(r.RunID, "artifact.kept")), 0)
+		expect.Contains(t, sh.read(r.Result), "[rehearsal]")
+		expect.Equal(t, sh.completions(r.RunID), want.completions)
+		expect.Equal(t, []int{len(sh.events(r.RunID, "tool.call")), r.Used["calls"]}, []int{want.calls, want.calls})
+		expect.Equal(t, len(sh.events(r.RunID, "artifact.kept")), 0)
 	}
 
 	r, _ := sh.finish("graph", "resume", ids["group"], "--execute")
 	for _, branch := range []string{"web", "files", "sceptic"} {
-		equal(t, sh.completions(r.RunID)[branch], 1)
+		expect.Equal(t, sh.completions(r.RunID)[branch], 1)
 	}
-	equal(t, sh.report(0, "runs", "show", r.RunID).State["sources_read"], 2.0)
+	expect.Equal(t, sh.report(0, "runs", "show", r.RunID).State["sources_read"], 2.0)
 }
 
 func TestFormat1RejectedRunsStayRejected(t *testing.T) {
@@ -74,8 +76,8 @@ func TestFormat1RejectedRunsStayRejected(t *testing.T) {
 	for _, id := range []string{ids["rejected"], ids["rejected-beside"]} {
 		sh.run(0, "approve", "accept-all", "--run-id", id, "--execute")
 		r := sh.report(1, "graph", "resume", id, "--execute")
-		equal(t, []any{r.Status, r.Result, len(r.Items)}, []any{"rejected", "", 0})
-		equal(t, len(sh.events(id, "tool.call")), 0)
+		expect.Equal(t, []any{r.Status, r.Result, len(r.Items)}, []any{"rejected", "", 0})
+		expect.Equal(t, len(sh.events(id, "tool.call")), 0)
 	}
-	equal(t, len(sh.runs("prune", "--older-than", "0", "--status", "rejected")), 2)
+	expect.Equal(t, len(sh.runs("prune", "--older-than", "0", "--status", "rejected")), 2)
 }

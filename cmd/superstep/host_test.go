@@ -12,6 +12,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/modeltest"
 	"github.com/superstep/superstep/internal/pgtest"
 )
@@ -24,8 +25,8 @@ func TestProvidersFromTheirUsualVariables(t *testing.T) {
 			"OLLAMA_HOST="+strings.TrimPrefix(web.model.BaseURL(modeltest.Anthropic), "http://"))
 		r, _ := sh.finish("graph", "run", example(t, "web_research_blog"), "--task", "t", "--model", provider+":m:1")
 		last := web.asked("editor")[0]
-		equal(t, []string{string(last.Format), last.Model}, []string{string(format), "m:1"})
-		equal(t, len(web.searched()), 4)
+		expect.Equal(t, []string{string(last.Format), last.Model}, []string{string(format), "m:1"})
+		expect.Equal(t, len(web.searched()), 4)
 		sh.report(0, "runs", "show", r.RunID)
 		sh.keeps(modeltest.Key, "search-secret")
 	}
@@ -37,7 +38,7 @@ func TestKeyGoesOnlyToItsOwnAddress(t *testing.T) {
 	sh.write(".superstep/settings.yaml", "model: other\nbase_url: http://127.0.0.1:1/v1\napi_key_env: MY_KEY\n")
 	sh.finish(web.start(example(t, "human_gate"))...)
 	for _, r := range web.model.Requests() {
-		equal(t, r.Header.Get("Authorization"), "")
+		expect.Equal(t, r.Header.Get("Authorization"), "")
 	}
 	sh.run(1, web.start(example(t, "human_gate"), "--base-url", strings.Replace(web.search.URL, "//", "//me:url-secret@", 1))...)
 	sh.keeps("vendor-secret", "profile-secret", "url-secret")
@@ -47,7 +48,7 @@ func TestProfileWithMCPServers(t *testing.T) {
 	web := serve(t, opens("write_post", &modeltest.Reply{Calls: append(calls("local.peek", "{}").Calls, calls("peek", "{}").Calls...)}))
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return mcpServer() }, nil)
 	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		equal(t, r.Header.Get("Authorization"), "Bearer mcp-secret")
+		expect.Equal(t, r.Header.Get("Authorization"), "Bearer mcp-secret")
 		handler.ServeHTTP(w, r)
 	}))
 	defer remote.Close()
@@ -72,17 +73,17 @@ mcp_servers:
   unused: {command: [no-such-program]}
 `, web.model.BaseURL(modeltest.Responses), self, remote.URL))
 	_, pauses := sh.finish("pattern", "run", example(t, "web_research_blog"), "writer", "--task", "t", "--settings", "conf/mine.yaml")
-	equal(t, pauses, 2) // for the searches, and for the remote tool
-	equal(t, results(web.asked("find_sources")[1])[0], `find {"query":"q1"} level=high token=10 key=0`)
+	expect.Equal(t, pauses, 2) // for the searches, and for the remote tool
+	expect.Equal(t, results(web.asked("find_sources")[1])[0], `find {"query":"q1"} level=high token=10 key=0`)
 	last := web.asked("write_post")[1]
-	contains(t, strings.Join(results(last), "\n"), "peek {} level=high", "peek {} level= ")
-	contains(t, last.Body, `"temperature":0.25`, `"max_output_tokens":900`)
+	expect.Contains(t, strings.Join(results(last), "\n"), "peek {} level=high", "peek {} level= ")
+	expect.Contains(t, last.Body, `"temperature":0.25`, `"max_output_tokens":900`)
 	if strings.Contains(last.Body, "local__find") {
 		t.Error("the search tool is on offer under its own name, where it is excluded")
 	}
 
 	sh.write("conf/mine.yaml", strings.Replace(sh.read("conf/mine.yaml"), "high", "broken", 1))
-	contains(t, sh.run(1, "graph", "run", example(t, "human_gate"), "writer", "--task", "t", "--settings", "conf/mine.yaml").stderr, `"local"`, "has expired")
+	expect.Contains(t, sh.run(1, "graph", "run", example(t, "human_gate"), "writer", "--task", "t", "--settings", "conf/mine.yaml").stderr, `"local"`, "has expired")
 	sh.keeps(modeltest.Key, "mcp-secret")
 }
 
@@ -92,9 +93,9 @@ func TestOnlyANamedFolderIsReadUnasked(t *testing.T) {
 	sh.write("flow.yaml", oneNode(""))
 	sh.write("notes/plan.md", "The launch is in May.\n")
 	sh.run(0, web.start("flow.yaml", "--files", "notes")...)
-	equal(t, results(web.asked("only")[1]), []string{"plan.md:1: The launch is in May."})
-	equal(t, sh.report(3, web.start("flow.yaml")...).Items[0].Tool, "file.search")
-	contains(t, sh.run(1, web.start("flow.yaml", "--files", "nots")...).stderr, "not a folder")
+	expect.Equal(t, results(web.asked("only")[1]), []string{"plan.md:1: The launch is in May."})
+	expect.Equal(t, sh.report(3, web.start("flow.yaml")...).Items[0].Tool, "file.search")
+	expect.Contains(t, sh.run(1, web.start("flow.yaml", "--files", "nots")...).stderr, "not a folder")
 }
 
 func TestFailedRunResumes(t *testing.T) {
@@ -107,11 +108,11 @@ func TestFailedRunResumes(t *testing.T) {
 	})
 	sh := newShell(t)
 	r := sh.report(1, web.start(example(t, "parallel_research"))...)
-	contains(t, r.Status+r.Error, "failed", "sceptic", "no credit left")
+	expect.Contains(t, r.Status+r.Error, "failed", "sceptic", "no credit left")
 	mended.Store(true)
 	web.search.Close()
 	r, _ = sh.finish(strings.Fields(r.NextCommands[len(r.NextCommands)-1])[1:]...)
-	equal(t, []int{len(web.asked("frame")), r.FailedCalls}, []int{1, 4})
+	expect.Equal(t, []int{len(web.asked("frame")), r.FailedCalls}, []int{1, 4})
 }
 
 func TestNextCommandKeepsAReplacedModel(t *testing.T) {
@@ -119,7 +120,7 @@ func TestNextCommandKeepsAReplacedModel(t *testing.T) {
 	id := sh.report(3, web.start(example(t, "web_research_blog"))...).RunID
 	search := strings.Replace(web.search.URL, "//", "//me:search-secret@", 1)
 	next := sh.report(3, "graph", "resume", id, "--execute", "--model", "bigger", "--search-url", search).NextCommands
-	equal(t, next[len(next)-1], "superstep graph resume "+id+" --execute --model bigger")
+	expect.Equal(t, next[len(next)-1], "superstep graph resume "+id+" --execute --model bigger")
 	sh.finish(strings.Fields(next[len(next)-1])[1:]...)
 	sh.keeps("search-secret")
 }
@@ -127,7 +128,7 @@ func TestNextCommandKeepsAReplacedModel(t *testing.T) {
 func TestTurnLimitCanBeRaised(t *testing.T) {
 	web, sh := serve(t, opens("only", calls("file.search", `{"query": ""}`))), newShell(t)
 	sh.write("flow.yaml", oneNode(""))
-	contains(t, sh.run(1, web.start("flow.yaml", "--files", ".", "--max-turns", "1")...).stdout, "add --max-turns")
+	expect.Contains(t, sh.run(1, web.start("flow.yaml", "--files", ".", "--max-turns", "1")...).stdout, "add --max-turns")
 	sh.run(0, "graph", "resume", sh.runs("list")[0].RunID, "--execute", "--max-turns", "2")
 }
 
@@ -139,15 +140,15 @@ func TestPostgreSQL(t *testing.T) {
 	}
 	password, _ := address.User.Password()
 	here, web := newShell(t), serve(t)
-	contains(t, here.run(3, web.start(example(t, "web_research_blog"), "--postgres", dsn)...).stdout, `--execute --postgres "$SUPERSTEP_POSTGRES"`)
-	equal(t, len(here.runs("list")), 0)
+	expect.Contains(t, here.run(3, web.start(example(t, "web_research_blog"), "--postgres", dsn)...).stdout, `--execute --postgres "$SUPERSTEP_POSTGRES"`)
+	expect.Equal(t, len(here.runs("list")), 0)
 	here.run(1, "runs", "list", "--postgres", strings.Replace(dsn, password, "wrong-secret", 1))
 	here.keeps(":"+password+"@", "wrong-secret")
 
 	elsewhere := newShell(t, "SUPERSTEP_POSTGRES="+dsn)
 	id := elsewhere.runs("list")[0].RunID
 	elsewhere.run(0, "approve", "accept-all", "--run-id", id)
-	equal(t, elsewhere.read(elsewhere.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
+	expect.Equal(t, elsewhere.read(elsewhere.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
 }
 
 func TestTurnLimitHoldsAtAPlainResume(t *testing.T) {
@@ -156,7 +157,7 @@ func TestTurnLimitHoldsAtAPlainResume(t *testing.T) {
 	id := sh.report(3, "graph", "run", "flow.yaml", "--task", "t", "--max-turns", "1").RunID
 	sh.run(0, "approve", "accept-all", "--run-id", id)
 	for range 2 {
-		contains(t, sh.run(1, "graph", "resume", id, "--execute").stdout, "turn limit", "add --max-turns")
+		expect.Contains(t, sh.run(1, "graph", "resume", id, "--execute").stdout, "turn limit", "add --max-turns")
 	}
 	sh.run(0, "graph", "resume", id, "--execute", "--max-turns", "2")
 }

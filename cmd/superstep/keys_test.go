@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/yamlgraph"
 )
 
@@ -22,25 +23,25 @@ func TestAKeyKeepsARunOutOfTheFolder(t *testing.T) {
 	r := sh.report(3, "graph", "run", example(t, "web_research_blog"), "--task", "the secret task", "--model", "rehearsal")
 	sh.run(0, "approve", "reject", "--run-id", r.RunID, "--item", "1", "--reason", "the secret reason")
 	sh.run(0, "approve", "accept", "--run-id", r.RunID, "--item", "2", "--edit-params", `{"query": "the secret query"}`, "--execute")
-	contains(t, sh.run(0, "runs", "show", r.RunID).stdout, "the secret task", "the secret query")
-	equal(t, len(sh.events(r.RunID, yamlgraph.EventToolCall)), 1)
+	expect.Contains(t, sh.run(0, "runs", "show", r.RunID).stdout, "the secret task", "the secret query")
+	expect.Equal(t, len(sh.events(r.RunID, yamlgraph.EventToolCall)), 1)
 	sh.keeps(firstKey)
 
-	contains(t, keyless.run(1, "runs", "list").stderr, "no key was given", "$SUPERSTEP_STORE_KEY")
+	expect.Contains(t, keyless.run(1, "runs", "list").stderr, "no key was given", "$SUPERSTEP_STORE_KEY")
 	keyless.keeps("the secret")
-	contains(t, sh.withKeys(secondKey).run(1, "runs", "show", r.RunID).stderr, "wrong key")
-	contains(t, sh.withKeys("").run(2, "runs", "list").stderr, "the key is empty")
+	expect.Contains(t, sh.withKeys(secondKey).run(1, "runs", "show", r.RunID).stderr, "wrong key")
+	expect.Contains(t, sh.withKeys("").run(2, "runs", "list").stderr, "the key is empty")
 }
 
 func TestRekey(t *testing.T) {
 	sh := newShell(t)
 	r := sh.report(3, "graph", "run", example(t, "web_research_blog"), "--task", "the secret task", "--model", "rehearsal")
 	sh.run(2, "runs", "rekey")
-	contains(t, sh.withKeys(firstKey).run(1, "runs", "list").stderr, "not encrypted", "rekey")
+	expect.Contains(t, sh.withKeys(firstKey).run(1, "runs", "list").stderr, "not encrypted", "rekey")
 
 	sh.withKeys(firstKey+",plaintext").run(0, "runs", "rekey")
-	equal(t, strings.Contains(sh.read(".superstep/runs.db"), "the secret task"), false)
+	expect.Equal(t, strings.Contains(sh.read(".superstep/runs.db"), "the secret task"), false)
 	sh.withKeys(secondKey+", "+firstKey).run(0, "runs", "rekey")
 	sh.withKeys(firstKey).run(1, "runs", "list")
-	contains(t, sh.withKeys(secondKey).run(0, "runs", "show", r.RunID).stdout, "the secret task")
+	expect.Contains(t, sh.withKeys(secondKey).run(0, "runs", "show", r.RunID).stdout, "the secret task")
 }

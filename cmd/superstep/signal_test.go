@@ -6,7 +6,6 @@ import (
 	"bufio"
 	"encoding/json"
 	"fmt"
-	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -14,15 +13,9 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/modeltest"
 )
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestCtrlCStopsResumably(t *testing.T) {
 	var stalled atomic.Bool
@@ -38,16 +31,16 @@ func TestCtrlCStopsResumably(t *testing.T) {
 	var stdout strings.Builder
 	cmd := sh.command(web.start(example(t, "human_gate"))...)
 	cmd.Stdout = &stdout
-	check(t, cmd.Start())
+	expect.NoError(t, cmd.Start())
 	<-reached
 	id := sh.runs("list", "--status", "running")[0].RunID
-	contains(t, sh.run(1, "graph", "resume", id, "--execute").stderr, "another process")
-	contains(t, sh.run(1, "runs", "prune", id).stderr, "another process")
-	check(t, cmd.Process.Signal(os.Interrupt))
-	equal(t, fmt.Sprint(cmd.Wait()), "exit status 3")
-	contains(t, stdout.String(), "superstep graph resume "+id+" --execute")
+	expect.Contains(t, sh.run(1, "graph", "resume", id, "--execute").stderr, "another process")
+	expect.Contains(t, sh.run(1, "runs", "prune", id).stderr, "another process")
+	expect.NoError(t, cmd.Process.Signal(os.Interrupt))
+	expect.Equal(t, fmt.Sprint(cmd.Wait()), "exit status 3")
+	expect.Contains(t, stdout.String(), "superstep graph resume "+id+" --execute")
 	sh.finish("graph", "resume", id, "--execute")
-	equal(t, len(web.asked("draft")), 1)
+	expect.Equal(t, len(web.asked("draft")), 1)
 }
 
 func TestCtrlCLetsACallFinish(t *testing.T) {
@@ -66,19 +59,19 @@ func TestCtrlCLetsACallFinish(t *testing.T) {
 	sh.run(0, "approve", "accept-all", "--run-id", id)
 	cmd := sh.command("graph", "resume", id, "--execute")
 	stderr, err := cmd.StderrPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	<-reached
-	check(t, cmd.Process.Signal(os.Interrupt))
+	expect.NoError(t, cmd.Process.Signal(os.Interrupt))
 	for lines := bufio.NewScanner(stderr); lines.Scan(); {
 		if strings.HasPrefix(lines.Text(), "Stopping") {
 			close(release)
 		}
 	}
-	equal(t, fmt.Sprint(cmd.Wait()), "exit status 3")
-	equal(t, len(web.asked("write_post")), 0)
+	expect.Equal(t, fmt.Sprint(cmd.Wait()), "exit status 3")
+	expect.Equal(t, len(web.asked("write_post")), 0)
 	sh.run(0, "graph", "resume", id, "--execute")
-	equal(t, searches.Load(), 4)
+	expect.Equal(t, searches.Load(), 4)
 }
 
 func TestUI(t *testing.T) {
@@ -96,38 +89,23 @@ func TestUI(t *testing.T) {
 
 	cmd := sh.command("ui", "--format", "json")
 	stdout, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	var page struct{ URL string }
-	check(t, json.NewDecoder(stdout).Decode(&page))
-	contains(t, page.URL, "http://127.0.0.1:")
-	fetch := func(status int, method, address, body string) string {
-		t.Helper()
-		request, err := http.NewRequest(method, address, strings.NewReader(body))
-		check(t, err)
-		request.Header.Set("Content-Type", "application/json")
-		request.Close = true
-		response, err := http.DefaultClient.Do(request)
-		check(t, err)
-		defer response.Body.Close()
-		text, err := io.ReadAll(response.Body)
-		if err != nil || response.StatusCode != status {
-			t.Fatalf("%s: %s %s %v", address, response.Status, text, err)
-		}
-		return string(text)
-	}
-	fetch(http.StatusForbidden, "GET", strings.Join(strings.Split(page.URL, "/")[:3], "/")+"/api/threads", "")
-	contains(t, fetch(http.StatusOK, "GET", page.URL+"api/graph?thread="+keyed, ""), `"draft"`) // although its key is not set
+	expect.NoError(t, json.NewDecoder(stdout).Decode(&page))
+	expect.Contains(t, page.URL, "http://127.0.0.1:")
+	fetch(t, http.StatusForbidden, "GET", strings.Join(strings.Split(page.URL, "/")[:3], "/")+"/api/threads", "", "")
+	expect.Contains(t, fetch(t, http.StatusOK, "GET", page.URL+"api/graph?thread="+keyed, "", ""), `"draft"`) // although its key is not set
 	var answers []any
-	thread := fetch(http.StatusOK, "GET", page.URL+"api/thread?thread="+id, "")
+	thread := fetch(t, http.StatusOK, "GET", page.URL+"api/thread?thread="+id, "", "")
 	for i, in := range decode[struct{ Interrupts []struct{ ID string } }](t, thread).Interrupts {
 		answers = append(answers, map[string]any{"id": in.ID, "value": map[string]string{"action": []string{"accept", "reject"}[i%2]}})
 	}
-	fetch(http.StatusOK, "POST", page.URL+"api/answer?thread="+id, toJSON(map[string]any{"answers": answers}))
+	fetch(t, http.StatusOK, "POST", page.URL+"api/answer?thread="+id, "", toJSON(map[string]any{"answers": answers}))
 	<-reached
-	check(t, cmd.Process.Signal(os.Interrupt))
-	check(t, cmd.Wait())
-	equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
-	equal(t, web.searched(), []string{"q1", "q3"})
-	equal(t, sh.completions(id), map[string]int{"find_sources": 1, "write_post": 1, "editor": 1})
+	expect.NoError(t, cmd.Process.Signal(os.Interrupt))
+	expect.NoError(t, cmd.Wait())
+	expect.Equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
+	expect.Equal(t, web.searched(), []string{"q1", "q3"})
+	expect.Equal(t, sh.completions(id), map[string]int{"find_sources": 1, "write_post": 1, "editor": 1})
 }

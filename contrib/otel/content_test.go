@@ -16,6 +16,7 @@ import (
 	"github.com/superstep/superstep/contrib/otel"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -65,11 +66,11 @@ func TestContentIsRecordedOnlyOnRequest(t *testing.T) {
 		b := newBackend(t)
 		confide(t, b, c.content...)
 		spans, err := json.Marshal(b.exporter.GetSpans())
-		check(t, err)
-		equal(t, c.want, secrets(string(spans)))
+		expect.NoError(t, err)
+		expect.Equal(t, secrets(string(spans)), c.want)
 		metrics, err := json.Marshal(b.metrics())
-		check(t, err)
-		equal(t, "", secrets(string(metrics)))
+		expect.NoError(t, err)
+		expect.Equal(t, secrets(string(metrics)), "")
 	}
 }
 
@@ -77,10 +78,10 @@ func TestFormOfContent(t *testing.T) {
 	b := newBackend(t)
 	confide(t, b, otel.Prompts, otel.Arguments, otel.State)
 	first := attrs(b.span("chat scripted", "gen_ai.response.finish_reasons", "[tool_call]").Attributes)
-	equal(t, `[{"type":"text","content":"secret_system"}]`, first["gen_ai.system_instructions"])
-	equal(t, `[{"role":"user","parts":[{"type":"text","content":"secret_prompt"}]}]`, first["gen_ai.input.messages"])
-	equal(t, `[{"role":"assistant","parts":[{"type":"tool_call","id":"c1","name":"send","arguments":{"text":"secret_proposal"}},`+
-		`{"type":"tool_call","id":"c2","name":"secret_name","arguments":"{"}],"finish_reason":"tool_call"}]`, first["gen_ai.output.messages"])
+	expect.Equal(t, first["gen_ai.system_instructions"], `[{"type":"text","content":"secret_system"}]`)
+	expect.Equal(t, first["gen_ai.input.messages"], `[{"role":"user","parts":[{"type":"text","content":"secret_prompt"}]}]`)
+	expect.Equal(t, first["gen_ai.output.messages"], `[{"role":"assistant","parts":[{"type":"tool_call","id":"c1","name":"send","arguments":{"text":"secret_proposal"}},`+
+		`{"type":"tool_call","id":"c2","name":"secret_name","arguments":"{"}],"finish_reason":"tool_call"}]`)
 	second := attrs(b.span("chat scripted", "gen_ai.response.finish_reasons", "[stop]").Attributes)["gen_ai.input.messages"]
 	if !strings.Contains(second, `{"role":"tool","parts":[{"type":"tool_call_response","id":"c1","response":"`) {
 		t.Errorf("the tool's result is missing from %s", second)
@@ -100,11 +101,11 @@ func TestLongConversationKeepsItsNewestMessages(t *testing.T) {
 		_, err := agent.Agent{Model: agenttest.Script(agenttest.Text("Yes."))}.Run(ctx, "ask", state.NewSnapshot(), history)
 		return err
 	})), b.option(otel.Prompts)).Invoke(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 	var kept []struct{ Parts []struct{ Content string } }
-	check(t, json.Unmarshal([]byte(attrs(b.span("chat scripted", "superstep.messages.omitted", "47").Attributes)["gen_ai.input.messages"]), &kept))
-	equal(t, 3, len(kept))
-	equal(t, "49"+strings.Repeat("語", (16<<10-2)/3)+"…", kept[2].Parts[0].Content)
+	expect.NoError(t, json.Unmarshal([]byte(attrs(b.span("chat scripted", "superstep.messages.omitted", "47").Attributes)["gen_ai.input.messages"]), &kept))
+	expect.Equal(t, len(kept), 3)
+	expect.Equal(t, kept[2].Parts[0].Content, "49"+strings.Repeat("語", (16<<10-2)/3)+"…")
 }
 
 func TestErrorTextIsClippedAndValid(t *testing.T) {
@@ -127,9 +128,9 @@ func TestStateWithoutJSONDoesNotFailTheRun(t *testing.T) {
 			AddNode("a", func(context.Context, state.Snapshot) (state.Update, error) {
 				return state.Update{anything.Write(value)}, nil
 			}).Compile(b.option(otel.State))
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = g.Invoke(t.Context(), nil)
-		check(t, err)
+		expect.NoError(t, err)
 		b.wantTree("\ninvoke_workflow\n  node a\n")
 	}
 }

@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
@@ -22,6 +21,7 @@ import (
 	"github.com/superstep/superstep/contrib/otel"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -90,7 +90,7 @@ func tree(spans tracetest.SpanStubs, parent trace.SpanID, indent string) string 
 
 func (b *backend) wantTree(want string) {
 	b.t.Helper()
-	equal(b.t, want, "\n"+tree(b.exporter.GetSpans(), trace.SpanID{}, ""))
+	expect.Equal(b.t, "\n"+tree(b.exporter.GetSpans(), trace.SpanID{}, ""), want)
 }
 
 // span returns the only span with that name and those attributes, given as pairs.
@@ -146,34 +146,16 @@ func addHistogram[N int64 | float64](points map[string]point, data metricdata.Hi
 func (b *backend) metrics() (all []metricdata.Metrics) {
 	b.t.Helper()
 	var data metricdata.ResourceMetrics
-	check(b.t, b.reader.Collect(context.Background(), &data))
+	expect.NoError(b.t, b.reader.Collect(context.Background(), &data))
 	for _, scope := range data.ScopeMetrics {
 		all = append(all, scope.Metrics...)
 	}
 	return all
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, want, got T) {
-	t.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		t.Errorf("-want +got:\n%s", diff)
-	}
-}
-
 func pause(t *testing.T, err error) *graph.Paused {
 	t.Helper()
-	p, ok := errors.AsType[*graph.Paused](err)
-	if !ok {
-		t.Fatalf("got %v, want a pause", err)
-	}
-	return p
+	return expect.ErrorAs[*graph.Paused](t, err)
 }
 
 func compile(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Graph {
@@ -185,7 +167,7 @@ func compile(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Gra
 func subgraph(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Graph {
 	t.Helper()
 	g, err := b.Compile(append([]graph.Option{graph.WithName("g")}, options...)...)
-	check(t, err)
+	expect.NoError(t, err)
 	return g
 }
 

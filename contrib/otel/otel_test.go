@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/otel"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -25,9 +26,9 @@ func TestNothingIsReportedTwice(t *testing.T) {
 	option := b.option()
 	sub := subgraph(t, single(calls(func(context.Context) error { return nil })), option)
 	_, err := compile(t, around(sub), replaced.option(), option).With(option).Invoke(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 	b.wantTree("\ninvoke_workflow g\n  node sub\n    node a\n      execute_tool tool\n")
-	equal(t, map[string]point{"gen_ai.tool.name=tool,gen_ai.workflow.name=g,superstep.call.status=done": {Count: 1}}, b.points("superstep.tool.calls"))
+	expect.Equal(t, b.points("superstep.tool.calls"), map[string]point{"gen_ai.tool.name=tool,gen_ai.workflow.name=g,superstep.call.status=done": {Count: 1}})
 	replaced.wantTree("\n")
 }
 
@@ -66,9 +67,9 @@ func TestIdleProvidersWriteNothing(t *testing.T) {
 		thread := compile(t, single(asks), graph.WithCheckpointer(store), option).Thread("t")
 		_, err := thread.Invoke(ctx, nil)
 		_, err = thread.Resume(ctx, confirm.Answer(pause(t, err).Interrupts[0].ID, true))
-		check(t, err)
+		expect.NoError(t, err)
 		for _, err := range thread.Journal(ctx, 0, "otel/") {
-			check(t, err)
+			expect.NoError(t, err)
 			marks++
 		}
 		return store.ops.Load(), marks
@@ -118,7 +119,7 @@ func BenchmarkLoop(b *testing.B) {
 			b.ReportAllocs()
 			for b.Loop() {
 				_, err := g.Invoke(b.Context(), nil)
-				check(b, err)
+				expect.NoError(b, err)
 			}
 		})
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -150,6 +151,6 @@ func TestOuterMiddlewareThatCallsANodeTwice(t *testing.T) {
 		return next(ctx, s)
 	})
 	_, err := compile(t, single(idle), twice, b.option()).Invoke(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 	b.wantTree("\ninvoke_workflow g\n  node a\n  node a\n")
 }

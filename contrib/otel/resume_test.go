@@ -17,6 +17,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -74,8 +75,8 @@ func TestSpanTreeOfAParallelPausedAndResumedRun(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "runs.db")
 	open := func(b *backend) *graph.Thread {
 		store, err := sqlite.Open(t.Context(), file)
-		check(t, err)
-		t.Cleanup(func() { check(t, store.Close()) })
+		expect.NoError(t, err)
+		t.Cleanup(func() { expect.NoError(t, store.Close()) })
 		return research(t, graph.WithCheckpointer(store), b.option()).Thread("t1")
 	}
 	first, second := newBackend(t), newBackend(t)
@@ -98,7 +99,7 @@ invoke_workflow research paused
 
 	ctx, request := second.traces.Tracer("host").Start(t.Context(), "POST /approve")
 	_, err = open(second).Resume(ctx, decide(p)...)
-	check(t, err)
+	expect.NoError(t, err)
 	request.End()
 	second.wantTree(`
 POST /approve
@@ -117,14 +118,14 @@ POST /approve
 		if got, want := after.Links[0].SpanContext, before.SpanContext.WithRemote(true); !got.Equal(want) {
 			t.Errorf("%s links to %v, want %v", name, got.SpanID(), want.SpanID())
 		}
-		equal(t, attrs(before.Attributes)["superstep.task.key"], attrs(after.Attributes)["superstep.task.key"])
+		expect.Equal(t, attrs(after.Attributes)["superstep.task.key"], attrs(before.Attributes)["superstep.task.key"])
 	}
-	equal(t, map[string]string{
+	expect.Equal(t, attrs(first.span("invoke_workflow research").Attributes), map[string]string{
 		"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": "research", "gen_ai.conversation.id": "t1",
 		"superstep.run": "1", "superstep.outcome": "paused", "superstep.interrupts": "3",
-	}, attrs(first.span("invoke_workflow research").Attributes))
+	})
 	second.span("node write", "superstep.node", "team/write", "superstep.step", "2", "superstep.attempt", "2", "gen_ai.conversation.id", "t1")
-	equal(t, trace.SpanKindClient, second.span("chat scripted").SpanKind)
+	expect.Equal(t, second.span("chat scripted").SpanKind, trace.SpanKindClient)
 
 	events := func(b *backend) map[string]bool {
 		seen := map[string]bool{}
@@ -134,8 +135,8 @@ POST /approve
 		}
 		return seen
 	}
-	equal(t, map[string]bool{"superstep.call_asked publish:": true, "superstep.call_asked wipe:": true, "superstep.call_ended :invalid": true}, events(first))
-	equal(t, map[string]bool{"superstep.call_decided publish:edit": true, "superstep.call_decided wipe:reject": true, "superstep.call_ended wipe:rejected": true}, events(second))
+	expect.Equal(t, events(first), map[string]bool{"superstep.call_asked publish:": true, "superstep.call_asked wipe:": true, "superstep.call_ended :invalid": true})
+	expect.Equal(t, events(second), map[string]bool{"superstep.call_decided publish:edit": true, "superstep.call_decided wipe:reject": true, "superstep.call_ended wipe:rejected": true})
 }
 
 func TestEachCallLinksToTheLastOfItsRun(t *testing.T) {
@@ -149,9 +150,9 @@ func TestEachCallLinksToTheLastOfItsRun(t *testing.T) {
 	_, _ = thread.Invoke(t.Context(), nil)
 	_, _ = thread.Resume(t.Context())
 	_, err := thread.Resume(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = thread.Invoke(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 
 	var calls, links []trace.SpanID
 	for _, s := range b.exporter.GetSpans() {
@@ -161,7 +162,7 @@ func TestEachCallLinksToTheLastOfItsRun(t *testing.T) {
 			}
 		}
 	}
-	equal(t, []trace.SpanID{{}, calls[0], calls[1], {}}, links)
+	expect.Equal(t, links, []trace.SpanID{{}, calls[0], calls[1], {}})
 }
 
 func TestBreakpointIsAPause(t *testing.T) {
@@ -170,7 +171,7 @@ func TestBreakpointIsAPause(t *testing.T) {
 	_, err := thread.Invoke(t.Context(), nil)
 	_ = pause(t, err)
 	_, err = thread.Resume(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	b.wantTree(`
 invoke_workflow g linked
   node a
@@ -200,16 +201,16 @@ func TestWaitIsCountedOnceAndWhole(t *testing.T) {
 				p := pause(t, err)
 				time.Sleep(time.Hour)
 				_, err = thread().Resume(t.Context(), confirm.Answer(p.Interrupts[0].ID, true))
-				check(t, err)
+				expect.NoError(t, err)
 
 				const a = "gen_ai.workflow.name=g,superstep.node=a"
-				equal(t, map[string]point{a: {1, 7200}}, b.points("superstep.wait.duration"))
-				equal(t, map[string]point{
+				expect.Equal(t, b.points("superstep.wait.duration"), map[string]point{a: {1, 7200}})
+				expect.Equal(t, b.points("superstep.node.duration"), map[string]point{
 					a + ",superstep.outcome=paused":                        {1, 1},
 					"error.type=_OTHER," + a + ",superstep.outcome=failed": {1, 1},
 					a + ",superstep.outcome=done":                          {1, 1},
-				}, b.points("superstep.node.duration"))
-				equal(t, point{2, 1}, b.points("superstep.run.duration")["gen_ai.workflow.name=g,superstep.outcome=paused"])
+				})
+				expect.Equal(t, b.points("superstep.run.duration")["gen_ai.workflow.name=g,superstep.outcome=paused"], point{2, 1})
 			})
 		})
 	}

@@ -11,21 +11,22 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/state"
 )
 
 // idle has steps that do no work.
 func idle(steps int) *graph.Graph {
-	return chain(fmt.Sprint("idle-", steps), slices.Repeat([]graph.NodeFunc{mark}, steps)...)
+	return toy.Chain(fmt.Sprint("idle-", steps), slices.Repeat([]graph.NodeFunc{toy.Mark}, steps)...)
 }
 
 // waiting has four steps that each wait as long as a quick remote call.
 func waiting() *graph.Graph {
 	call := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		time.Sleep(250 * time.Millisecond)
-		return mark(ctx, s)
+		return toy.Mark(ctx, s)
 	}
-	return chain("waiting", call, call, call, call)
+	return toy.Chain("waiting", call, call, call, call)
 }
 
 // runsOn runs a new thread to its end, on workers or, with none, in this process.

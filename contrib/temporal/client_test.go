@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/runner"
 )
 
@@ -84,7 +85,7 @@ func TestRequestThatTemporalNeverHeardOfIsRun(t *testing.T) {
 	r.ok(err)
 	defer func() { r.ok(cut.Shutdown(r.ctx)) }()
 
-	_, err = cut.Submit(r.ctx, "t", runner.Request{Input: says("input")})
+	_, err = cut.Submit(r.ctx, "t", runner.Request{Input: toy.Says("input")})
 	r.ok(err)
 	thread := r.Thread(g, "t")
 	r.ok(cut.Answer(r.ctx, "t", answer(r.pauses(thread), "yes")))

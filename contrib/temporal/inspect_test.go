@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/toy"
 )
 
 func TestInspectorsDecisionResumesTheThreadOnAWorker(t *testing.T) {
@@ -29,7 +30,7 @@ func TestInspectorsDecisionResumesTheThreadOnAWorker(t *testing.T) {
 		return response
 	}
 
-	thread := f.start(g, "t", text.Write("x"))
+	thread := f.start(g, "t", toy.Text.Write("x"))
 	request := hitl.Requests(f.pauses(thread).Interrupts)[0]
 	f.reaches(thread, unscheduled)
 	if inbox := call("GET", "inbox", "").Body.String(); !strings.Contains(inbox, request.ID) {

@@ -18,6 +18,7 @@ import (
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/state"
 )
 
@@ -30,7 +31,7 @@ func (p probe) orders() *graph.Graph {
 		p.trap(ctx)
 		time.Sleep(40 * time.Millisecond)
 		task, _ := graph.Current(ctx)
-		return says(task.Node + " " + text.Get(s)), nil
+		return toy.Says(task.Node + " " + toy.Text.Get(s)), nil
 	}
 	greedy := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		for {
@@ -49,7 +50,7 @@ func (p probe) orders() *graph.Graph {
 		return "paid " + string(c.Args), nil
 	}}
 	pay := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-		call, err := hitl.NewCall("pay", map[string]string{"order": text.Get(s)})
+		call, err := hitl.NewCall("pay", map[string]string{"order": toy.Text.Get(s)})
 		if err != nil {
 			return nil, err
 		}
@@ -57,15 +58,15 @@ func (p probe) orders() *graph.Graph {
 		if err != nil {
 			return nil, err
 		}
-		return says(results[0].Value), results[0].Err()
+		return toy.Says(results[0].Value), results[0].Err()
 	}
-	b := graph.New(trail, text).AddNode("plan", work).AddNode("left", greedy).AddNode("right", greedy).
+	b := graph.New(toy.Trail, toy.Text).AddNode("plan", work).AddNode("left", greedy).AddNode("right", greedy).
 		AddNode("middle", work).AddNode("pay", pay).AddNode("report", work).
 		AddEdge(graph.Start, "plan").AddEdge("pay", "report").AddEdge("report", graph.End)
 	for _, branch := range []string{"left", "right", "middle"} {
 		b.AddEdge("plan", branch).AddEdge(branch, "pay")
 	}
-	return compile(b, graph.WithName("orders"), graph.WithObserver(p.observe), budget.WithCaps(budget.Amounts{budget.Tokens: tokenCap}))
+	return toy.Compile(b, graph.WithName("orders"), graph.WithObserver(p.observe), budget.WithCaps(budget.Amounts{budget.Tokens: tokenCap}))
 }
 
 // approving accepts every request until the run ends. A payment that a kill cut
@@ -82,7 +83,7 @@ func approving(out state.Snapshot, err error, resume func(graph.Answer) (state.S
 
 // runOrder runs a thread on the workers and in this process, and compares them.
 func runOrder(ctx context.Context, c *temporal.Client, g *graph.Graph, id string, waits *waitLog) error {
-	input := state.Update{text.Write(id)}
+	input := state.Update{toy.Text.Write(id)}
 	local := g.With(graph.WithCheckpointer(checkpoint.NewMemory())).Thread(id)
 	want, err := local.Invoke(ctx, input)
 	if want, err = approving(want, err, func(a graph.Answer) (state.Snapshot, error) { return local.Resume(ctx, a) }); err != nil {

@@ -3,14 +3,12 @@ package temporal_test
 import (
 	"context"
 	"crypto/rand"
-	"errors"
 	"fmt"
 	"os"
 	"sync"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/worker"
 	"go.uber.org/goleak"
@@ -19,10 +17,10 @@ import (
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/internal/temporaltest"
-	"github.com/superstep/superstep/reducer"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/state"
 )
 
@@ -93,23 +91,17 @@ func (r *rig) work(options worker.Options, graphs ...*graph.Graph) (stop func())
 
 func (r *rig) ok(err error) {
 	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
+	expect.NoError(r, err)
 }
 
 func (r *rig) is(err, want error) {
 	r.Helper()
-	if !errors.Is(err, want) {
-		r.Fatalf("got error %v, want %v", err, want)
-	}
+	expect.ErrorIs(r, err, want)
 }
 
 func (r *rig) equal(got, want any) {
 	r.Helper()
-	if diff := cmp.Diff(want, got); diff != "" {
-		r.Fatalf("(-want +got):\n%s", diff)
-	}
+	expect.Equal(r, got, want)
 }
 
 func (r *rig) start(g *graph.Graph, id string, input ...state.Write) *temporal.Thread {
@@ -124,7 +116,7 @@ func (r *rig) finishes(t *temporal.Thread, want ...string) state.Snapshot {
 	r.Helper()
 	out, err := t.Wait(r.ctx)
 	r.ok(err)
-	r.equal(trail.Get(out), want)
+	r.equal(toy.Trail.Get(out), want)
 	return out
 }
 
@@ -135,12 +127,7 @@ func (r *rig) failure(t *temporal.Thread) error {
 
 func (r *rig) pauses(t *temporal.Thread) *graph.Paused {
 	r.Helper()
-	err := r.failure(t)
-	paused, ok := errors.AsType[*graph.Paused](err)
-	if !ok {
-		r.Fatalf("got error %v, want a pause", err)
-	}
-	return paused
+	return expect.ErrorAs[*graph.Paused](r, r.failure(t))
 }
 
 // reaches waits for a status of which the servers give no notice.
@@ -160,6 +147,12 @@ func hasStatus(want checkpoint.Status) func(temporal.Status) bool {
 
 func unscheduled(s temporal.Status) bool { return !s.Scheduled }
 
+// restsAs also asks for a status, since a thread is unscheduled at its start too if
+// Temporal was slow to take the signal.
+func restsAs(want checkpoint.Status) func(temporal.Status) bool {
+	return func(s temporal.Status) bool { return s.Status == want && !s.Scheduled }
+}
+
 func (r *rig) receive(c <-chan struct{}) {
 	r.Helper()
 	select {
@@ -169,71 +162,6 @@ func (r *rig) receive(c <-chan struct{}) {
 	}
 }
 
-var (
-	trail   = state.Reduced("trail", reducer.Append[string]())
-	text    = state.Value[string]("text")
-	confirm = hitl.NewQuestion[string, string]("confirm")
-)
-
-func says(words ...string) state.Update { return state.Update{trail.Write(words)} }
-
-// mark is a node that adds its name to the trail.
-func mark(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-	task, _ := graph.Current(ctx)
-	return says(task.Node), nil
-}
-
-// ask is a node that adds its answer to the trail.
-func ask(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-	answer, err := confirm.Ask(ctx, "go on?")
-	return says(answer), err
-}
-
-// askWithin is ask with a deadline.
-func askWithin(d time.Duration) graph.NodeFunc {
-	return func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-		reply, err := graph.Ask(ctx, graph.Question{Name: confirm.Name(), Prompt: []byte(`"go on?"`), Timeout: d})
-		if reply.Expired {
-			return says("expired"), err
-		}
-		return says("answered"), err
-	}
-}
-
 func answer(p *graph.Paused, value string) graph.Answer {
-	return confirm.Answer(p.Interrupts[0].ID, value)
-}
-
-// A latch is a node that waits to be opened.
-type latch struct{ entered, open chan struct{} }
-
-func newLatch() latch { return latch{make(chan struct{}, 100), make(chan struct{})} }
-
-func (l latch) node(ctx context.Context, s state.Snapshot) (state.Update, error) {
-	l.entered <- struct{}{}
-	select {
-	case <-l.open:
-		return mark(ctx, s)
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-}
-
-// chain runs nodes called a, b, c and so on, one after another.
-func chain(name string, nodes ...graph.NodeFunc) *graph.Graph {
-	b, last := graph.New(trail, text), graph.Start
-	for i, node := range nodes {
-		next := string(rune('a' + i))
-		b.AddNode(next, node).AddEdge(last, next)
-		last = next
-	}
-	return compile(b.AddEdge(last, graph.End), graph.WithName(name))
-}
-
-func compile(b *graph.Builder, options ...graph.Option) *graph.Graph {
-	g, err := b.Compile(options...)
-	if err != nil {
-		panic(err)
-	}
-	return g
+	return toy.Confirm.Answer(p.Interrupts[0].ID, value)
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/temporaltest"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
@@ -86,15 +87,15 @@ func (p probe) observe(_ context.Context, e graph.Event) {
 
 // signed writes which process ran it.
 func (p probe) signed() *graph.Graph {
-	return chain("signed", mark, func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+	return toy.Chain("signed", toy.Mark, func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 		p.trap(ctx)
-		return says(strconv.Itoa(os.Getpid())), nil
-	}, mark).With(graph.WithObserver(p.observe))
+		return toy.Says(strconv.Itoa(os.Getpid())), nil
+	}, toy.Mark).With(graph.WithObserver(p.observe))
 }
 
 // deadly takes its worker down.
 func deadly() *graph.Graph {
-	return chain("deadly", func(context.Context, state.Snapshot) (state.Update, error) {
+	return toy.Chain("deadly", func(context.Context, state.Snapshot) (state.Update, error) {
 		os.Exit(3)
 		return nil, nil
 	})
@@ -136,8 +137,8 @@ func serve(settings string) error {
 	return err
 }
 
-func asking() *graph.Graph   { return chain("asking", mark, ask) }
-func expiring() *graph.Graph { return chain("expiring", mark, askWithin(3*time.Second)) }
+func asking() *graph.Graph   { return toy.Chain("asking", toy.Mark, toy.Ask) }
+func expiring() *graph.Graph { return toy.Chain("expiring", toy.Mark, toy.AskWithin(3*time.Second)) }
 
 // A fleet is worker processes. They share one pipe, so their notes are in order.
 type fleet struct {

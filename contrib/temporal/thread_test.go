@@ -13,6 +13,8 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/state"
 )
 
@@ -29,7 +31,7 @@ func TestPausedThreadHoldsNoWorker(t *testing.T) {
 	r.equal(r.pauses(r.start(g, "second")).Thread, "second")
 	r.reaches(first, unscheduled)
 
-	r.is(first.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
+	r.is(first.Resume(r.ctx, toy.Confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
 	r.is(first.Resume(r.ctx, graph.Answer{ID: question.Interrupts[0].ID, Value: []byte("1")}), graph.ErrBadAnswer)
 	r.ok(first.Resume(r.ctx, answer(question, "yes")))
 	r.is(first.Resume(r.ctx, answer(question, "yes")), graph.ErrAnswered)
@@ -66,24 +68,38 @@ func TestStartingOrAnsweringTwiceIsRefused(t *testing.T) {
 	r, g := newRig(t), asking()
 	r.work(worker.Options{}, g)
 	thread := r.Thread(g, "t")
-	r.race(temporal.ErrStarted, func() error { return thread.Start(r.ctx, says("one")) })
+	r.race(temporal.ErrStarted, func() error { return thread.Start(r.ctx, toy.Says("one")) })
 	question := r.pauses(thread)
 	status, err := thread.Status(r.ctx)
 	r.ok(err)
-	r.is(thread.StartAfter(r.ctx, status.Run, says("early")), graph.ErrUnfinished)
+	r.is(thread.StartAfter(r.ctx, status.Run, toy.Says("early")), graph.ErrUnfinished)
 	r.race(graph.ErrAnswered, func() error { return thread.Resume(r.ctx, answer(question, "yes")) })
 	r.finishes(thread, "one", "a", "yes")
 
-	r.is(thread.Start(r.ctx, says("late")), temporal.ErrStarted)
-	r.race(temporal.ErrStarted, func() error { return thread.StartAfter(r.ctx, status.Run, says("two")) })
+	r.is(thread.Start(r.ctx, toy.Says("late")), temporal.ErrStarted)
+	r.race(temporal.ErrStarted, func() error { return thread.StartAfter(r.ctx, status.Run, toy.Says("two")) })
 	r.ok(thread.Resume(r.ctx, answer(r.pauses(thread), "again")))
 	r.finishes(thread, "one", "a", "yes", "two", "a", "again")
 }
 
+func TestWaitReturnsOnlyTheOutputs(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	b := graph.New(toy.Trail, toy.Text).Outputs(toy.Trail).AddNode("a", toy.Ask)
+	g := toy.Compile(b.AddEdge(graph.Start, "a").AddEdge("a", graph.End), graph.WithName("g"))
+	r.work(worker.Options{}, g)
+	thread := r.start(g, "t", toy.Text.Write("private"))
+	out, err := thread.Wait(r.ctx)
+	paused := expect.ErrorAs[*graph.Paused](t, err)
+	r.equal(out.String(), "{trail=[]}")
+	r.ok(thread.Resume(r.ctx, answer(paused, "yes")))
+	r.equal(r.finishes(thread, "yes").String(), `{trail=["yes"]}`)
+}
+
 func TestAnswerWhileTheThreadRuns(t *testing.T) {
 	t.Parallel()
-	r, slow := newRig(t), newLatch()
-	g := compile(graph.New(trail).AddNode("ask", ask).AddNode("slow", slow.node).
+	r, slow := newRig(t, patient), toy.NewLatch()
+	g := toy.Compile(graph.New(toy.Trail).AddNode("ask", toy.Ask).AddNode("slow", slow.Node).
 		AddEdge(graph.Start, "ask").AddEdge(graph.Start, "slow").AddEdge("ask", graph.End).AddEdge("slow", graph.End),
 		graph.WithName("g"), graph.WithBusyWait(time.Hour)) // which must hold up no refusal
 	r.work(worker.Options{Identity: "only"}, g)
@@ -91,12 +107,12 @@ func TestAnswerWhileTheThreadRuns(t *testing.T) {
 	var status temporal.Status
 	r.reaches(thread, func(s temporal.Status) bool { status = s; return len(s.Interrupts) > 0 })
 	r.equal([]any{status.Status, status.Scheduled, status.Attempt, status.Worker}, []any{checkpoint.Running, true, 1, "only"})
-	yes := confirm.Answer(status.Interrupts[0].ID, "yes")
+	yes := toy.Confirm.Answer(status.Interrupts[0].ID, "yes")
 
 	r.is(thread.Start(r.ctx, nil), temporal.ErrStarted)
 	r.is(thread.StartAfter(r.ctx, status.Run, nil), checkpoint.ErrBusy)
 	r.is(thread.Resume(r.ctx), checkpoint.ErrBusy)
-	r.is(thread.Resume(r.ctx, confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
+	r.is(thread.Resume(r.ctx, toy.Confirm.Answer("other", "yes")), graph.ErrUnknownInterrupt)
 	brief, cancel := context.WithTimeout(r.ctx, 100*time.Millisecond)
 	defer cancel()
 	_, err := thread.Wait(brief)
@@ -104,37 +120,37 @@ func TestAnswerWhileTheThreadRuns(t *testing.T) {
 
 	r.ok(thread.Resume(r.ctx, yes))
 	r.is(r.Resumer(g)(r.ctx, "t", yes), graph.ErrAnswered)
-	close(slow.open)
+	close(slow.Open)
 	r.finishes(thread, "yes", "slow")
 }
 
 func TestCancelStopsTheRunAndResumeGoesOn(t *testing.T) {
 	t.Parallel()
-	r, slow := newRig(t), newLatch()
-	g := chain("g", mark, slow.node)
+	r, slow := newRig(t), toy.NewLatch()
+	g := toy.Chain("g", toy.Mark, slow.Node)
 	early := r.start(g, "early")
 	r.ok(early.Cancel(r.ctx))
-	undone := r.start(chain("quick", mark), "undone")
+	undone := r.start(toy.Chain("quick", toy.Mark), "undone")
 	r.ok(undone.Cancel(r.ctx))
 	r.ok(undone.Resume(r.ctx))
-	r.work(worker.Options{}, g, chain("quick", mark))
+	r.work(worker.Options{}, g, toy.Chain("quick", toy.Mark))
 	out, err := early.Wait(r.ctx)
 	r.is(err, graph.ErrStopped)
-	r.equal(len(trail.Get(out)), 0)
+	r.equal(len(toy.Trail.Get(out)), 0)
 	r.finishes(undone, "a")
 
 	thread, outside := r.start(g, "t"), r.start(g, "outside")
-	r.receive(slow.entered)
-	r.receive(slow.entered)
+	r.receive(slow.Entered)
+	r.receive(slow.Entered)
 	r.ok(thread.Cancel(r.ctx))
 	r.ok(r.conn.CancelWorkflow(r.ctx, outside.WorkflowID(), "")) // as from Temporal's own tools
 	for _, cancelled := range []*temporal.Thread{thread, outside} {
 		out, err = cancelled.Wait(r.ctx)
 		r.is(err, graph.ErrStopped)
-		r.equal(trail.Get(out), []string{"a"})
+		r.equal(toy.Trail.Get(out), []string{"a"})
 	}
 	r.ended(thread, "cancelled")
-	close(slow.open)
+	close(slow.Open)
 	for _, cancelled := range []*temporal.Thread{thread, outside, early} {
 		r.ok(cancelled.Resume(r.ctx))
 		r.finishes(cancelled, "a", "b")
@@ -143,7 +159,7 @@ func TestCancelStopsTheRunAndResumeGoesOn(t *testing.T) {
 
 func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
 	t.Parallel()
-	r, soon, late := newRig(t), chain("soon", mark, askWithin(20*time.Second), mark), chain("late", askWithin(3*365*24*time.Hour))
+	r, soon, late := newRig(t), toy.Chain("soon", toy.Mark, toy.AskWithin(20*time.Second), toy.Mark), toy.Chain("late", toy.AskWithin(3*365*24*time.Hour))
 	r.work(worker.Options{}, soon, late)
 	expired, answered, unwatched := r.start(soon, "expired"), r.start(late, "answered"), r.start(late, "unwatched")
 	for _, thread := range []*temporal.Thread{answered, unwatched} {
@@ -165,18 +181,19 @@ func TestDeadlineIsATimerPastAContinueAsNew(t *testing.T) {
 	all := r.ended(expired, "expired")
 	r.finishes(expired, "a", "expired", "c")
 	r.equal(count(all[0], enums.EVENT_TYPE_WORKFLOW_EXECUTION_CONTINUED_AS_NEW), 1)
-	r.equal(count(all[1], enums.EVENT_TYPE_TIMER_FIRED), 1)
+	// On a slow machine a repeated signal comes first, and the timer is set again by a later execution.
+	r.equal(count(all[len(all)-1], enums.EVENT_TYPE_TIMER_FIRED), 1)
 }
 
 func TestDeadlineFiresBesideABreakpointWithoutPassingIt(t *testing.T) {
 	t.Parallel()
 	for name, breakpoint := range map[string]graph.Option{"before": graph.WithPauseBefore("b"), "after": graph.WithPauseAfter("a")} {
 		r := newRig(t)
-		g := compile(graph.New(trail, text).AddNode("ask", askWithin(time.Second)).AddSubgraph("sub", chain("", mark, mark).With(breakpoint)).
+		g := toy.Compile(graph.New(toy.Trail, toy.Text).AddNode("ask", toy.AskWithin(time.Second)).AddSubgraph("sub", toy.Chain("", toy.Mark, toy.Mark).With(breakpoint)).
 			AddEdge(graph.Start, "ask").AddEdge(graph.Start, "sub").AddEdge("ask", graph.End).AddEdge("sub", graph.End), graph.WithName("g"))
 		r.work(worker.Options{}, g)
 		thread := r.start(g, name)
-		r.reaches(thread, unscheduled)
+		r.reaches(thread, restsAs(checkpoint.Paused))
 		paused := r.pauses(thread)
 		r.equal([]int{len(paused.Interrupts), len(paused.Breakpoints)}, []int{0, 1})
 		r.ok(thread.Resume(r.ctx))
@@ -186,9 +203,13 @@ func TestDeadlineFiresBesideABreakpointWithoutPassingIt(t *testing.T) {
 
 func TestOldDeadlineDoesNotRunAForkedThread(t *testing.T) {
 	t.Parallel()
-	r, g := newRig(t, patient), chain("g", mark, askWithin(time.Second))
+	r, g := newRig(t, patient), toy.Chain("g", toy.Mark, toy.AskWithin(time.Second))
 	stored := graph.Stored(r.store, "t")
-	fork := sync.OnceValue(func() error { return stored.Fork(r.ctx, 1) })
+	forked := make(chan struct{})
+	fork := sync.OnceValue(func() error {
+		defer close(forked)
+		return stored.Fork(r.ctx, 1)
+	})
 	forking := *r
 	forking.Client = r.clientOn(hookedStore{Store: r.store, acquire: func() error {
 		if s, _, err := r.store.Read(r.ctx, "t"); err != nil || s.Status != checkpoint.Paused {
@@ -198,29 +219,30 @@ func TestOldDeadlineDoesNotRunAForkedThread(t *testing.T) {
 	}})
 	forking.work(worker.Options{}, g)
 	thread := r.start(g, "t")
-	r.reaches(thread, unscheduled)
+	r.receive(forked)
+	r.reaches(thread, restsAs(checkpoint.Stopped))
 	out, err := thread.Wait(r.ctx)
 	r.is(err, graph.ErrStopped)
-	r.equal(len(trail.Get(out)), 0)
+	r.equal(len(toy.Trail.Get(out)), 0)
 	r.ok(thread.Resume(r.ctx))
-	r.reaches(thread, unscheduled)
+	r.reaches(thread, restsAs(checkpoint.Done))
 	r.finishes(thread, "a", "expired")
 }
 
 func TestStateOfTenMiBStaysOutOfTheHistory(t *testing.T) {
 	t.Parallel()
 	r, big := newRig(t), strings.Repeat("secret..", 10<<20/8)
-	g := chain("g", ask, func(_ context.Context, s state.Snapshot) (state.Update, error) {
-		return state.Update{text.Write(strings.ToUpper(text.Get(s)))}, nil
+	g := toy.Chain("g", toy.Ask, func(_ context.Context, s state.Snapshot) (state.Update, error) {
+		return state.Update{toy.Text.Write(strings.ToUpper(toy.Text.Get(s)))}, nil
 	})
 	r.work(worker.Options{}, g)
-	thread := r.start(g, "t", text.Write(big))
+	thread := r.start(g, "t", toy.Text.Write(big))
 	question := r.pauses(thread)
 	r.reaches(thread, unscheduled)
 	all := r.histories(thread)
 	r.ok(thread.Resume(r.ctx, answer(question, big[:3<<20])))
 	out, err := thread.Wait(r.ctx)
-	if r.ok(err); text.Get(out) != strings.ToUpper(big) || trail.Get(out)[0] != big[:3<<20] {
+	if r.ok(err); toy.Text.Get(out) != strings.ToUpper(big) || toy.Trail.Get(out)[0] != big[:3<<20] {
 		t.Error("the state did not come back whole")
 	}
 	r.reaches(thread, unscheduled)
@@ -242,14 +264,14 @@ func TestMisuseIsRefusedByName(t *testing.T) {
 		_, err := temporal.New(r.conn, queue, r.store)
 		r.is(err, graph.ErrInvalid)
 	}
-	for _, graphs := range [][]*graph.Graph{nil, {nil}, {chain("", mark)}} {
+	for _, graphs := range [][]*graph.Graph{nil, {nil}, {toy.Chain("", toy.Mark)}} {
 		_, err := r.NewWorker(worker.Options{}, graphs...)
 		r.is(err, graph.ErrInvalid)
 		r.is(r.Resumer(graphs...)(r.ctx, "t"), graph.ErrInvalid)
 	}
 	_, err := r.NewWorker(worker.Options{}, g, g)
 	r.is(err, graph.ErrDuplicate)
-	r.is(r.Thread(chain("", mark), "t").Start(r.ctx, nil), graph.ErrInvalid)
+	r.is(r.Thread(toy.Chain("", toy.Mark), "t").Start(r.ctx, nil), graph.ErrInvalid)
 	r.is(r.Thread(g, "").Start(r.ctx, nil), graph.ErrInvalid)
 
 	missing := r.Thread(g, "missing")

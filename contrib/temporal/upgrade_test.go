@@ -8,27 +8,27 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
+	"github.com/superstep/superstep/internal/toy"
 )
 
 // The first release stored no runs. It left a thread stopped or paused, and gave its
 // workflow a job that lacks "posted".
 func TestWorkflowsOfTheFirstReleaseFinish(t *testing.T) {
 	t.Parallel()
-	r, g, timed := newRig(t), asking(), chain("timed", askWithin(2*time.Second), mark)
+	r, g, timed := newRig(t), asking(), toy.Chain("timed", toy.AskWithin(2*time.Second), toy.Mark)
 	local := func(g *graph.Graph, id string) *graph.Thread {
 		return g.With(graph.WithCheckpointer(r.store)).Thread(id)
 	}
 	pause := func(g *graph.Graph, id string) graph.Interrupt {
-		_, _ = local(g, id).Invoke(r.ctx, nil)
-		s, err := local(g, id).Summary(r.ctx)
-		r.ok(err)
-		return s.Interrupts[0]
+		_, err := local(g, id).Invoke(r.ctx, nil)
+		return expect.ErrorAs[*graph.Paused](t, err).Interrupts[0]
 	}
 
-	r.ok(local(g, "started").Accept(r.ctx, says("input")))
+	r.ok(local(g, "started").Accept(r.ctx, toy.Says("input")))
 	r.signal(g, "started", map[string]any{})
 
-	r.ok(local(g, "answered").Answer(r.ctx, confirm.Answer(pause(g, "answered").ID, "yes")))
+	r.ok(local(g, "answered").Answer(r.ctx, toy.Confirm.Answer(pause(g, "answered").ID, "yes")))
 	r.signal(g, "answered", map[string]any{})
 
 	r.work(worker.Options{}, g, timed)

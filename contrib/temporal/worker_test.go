@@ -16,6 +16,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/temporal"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/state"
 )
 
@@ -26,11 +27,11 @@ func TestStoppingWorkerHandsOverAtAStepBoundary(t *testing.T) {
 	t.Parallel()
 	r, entered := newRig(t, temporal.WithAttempts(1), patient), make(chan struct{})
 	signed := func(by string) *graph.Graph {
-		return chain("g", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		return toy.Chain("g", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 			close(entered) // a second attempt would panic
 			<-activity.GetWorkerStopChannel(ctx)
-			return says(by), ctx.Err()
-		}, func(context.Context, state.Snapshot) (state.Update, error) { return says(by), nil })
+			return toy.Says(by), ctx.Err()
+		}, func(context.Context, state.Snapshot) (state.Update, error) { return toy.Says(by), nil })
 	}
 	stop := r.work(worker.Options{}, signed("old"))
 	thread := r.start(signed(""), "t")
@@ -51,11 +52,11 @@ func TestStoppingWorkerHandsOverAtAStepBoundary(t *testing.T) {
 
 func TestGraphsOwnStopHandsOverToo(t *testing.T) {
 	t.Parallel()
-	r, own := newRig(t), make(chan struct{})
-	g := chain("g", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+	r, own := newRig(t, patient), make(chan struct{})
+	g := toy.Chain("g", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		close(own)
-		return mark(ctx, s)
-	}, mark)
+		return toy.Mark(ctx, s)
+	}, toy.Mark)
 	stop := r.work(worker.Options{}, g.With(graph.WithStop(own)))
 	thread := r.start(g, "t")
 	r.reaches(thread, func(s temporal.Status) bool {
@@ -71,29 +72,29 @@ func TestGraphsOwnStopHandsOverToo(t *testing.T) {
 
 func TestNodeThatOutlastsTheStopTimeoutRunsElsewhere(t *testing.T) {
 	t.Parallel()
-	r, slow := newRig(t), newLatch()
-	g := chain("g", mark, slow.node)
+	r, slow := newRig(t), toy.NewLatch()
+	g := toy.Chain("g", toy.Mark, slow.Node)
 	stop := r.work(worker.Options{WorkerStopTimeout: 50 * time.Millisecond}, g)
 	thread := r.start(g, "t")
-	r.receive(slow.entered)
+	r.receive(slow.Entered)
 	stop()
 	r.work(worker.Options{}, g)
-	r.receive(slow.entered)
-	close(slow.open)
+	r.receive(slow.Entered)
+	close(slow.Open)
 	r.finishes(thread, "a", "b")
 }
 
 func TestFailureOfANodeIsNotRetriedByTemporal(t *testing.T) {
 	t.Parallel()
-	r := newRig(t)
+	r := newRig(t, patient)
 	var calls atomic.Int32
-	inner := compile(graph.New(trail).AddNode("flaky", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+	inner := toy.Compile(graph.New(toy.Trail).AddNode("flaky", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
 		if calls.Add(1) <= 2 {
 			return nil, errors.New("secret trouble")
 		}
-		return mark(ctx, s)
+		return toy.Mark(ctx, s)
 	}, graph.Retry(graph.RetryPolicy{Attempts: 2, Delay: time.Millisecond})).AddEdge(graph.Start, "flaky").AddEdge("flaky", graph.End))
-	g := compile(graph.New(trail).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End), graph.WithName("g"))
+	g := toy.Compile(graph.New(toy.Trail).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End), graph.WithName("g"))
 	r.work(worker.Options{}, g)
 	thread := r.start(g, "t")
 	check := func() {
@@ -118,13 +119,13 @@ func TestFailureOfANodeIsNotRetriedByTemporal(t *testing.T) {
 func TestErrorsKeepTheirKind(t *testing.T) {
 	t.Parallel()
 	r := newRig(t, temporal.WithAttempts(2), patient)
-	long := chain("long", mark, mark).With(graph.WithStepLimit(1))
-	costly := chain("costly", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+	long := toy.Chain("long", toy.Mark, toy.Mark).With(graph.WithStepLimit(1))
+	costly := toy.Chain("costly", func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
 		_, err := budget.Spend(ctx, budget.Amounts{budget.Calls: 2})
 		return nil, err
 	}).With(budget.WithCaps(budget.Amounts{budget.Calls: 1}))
-	renamed := compile(graph.New(trail).AddNode("z", mark).AddEdge(graph.Start, "z").AddEdge("z", graph.End), graph.WithName("changed"))
-	changed := r.start(chain("changed", mark), "changed")
+	renamed := toy.Compile(graph.New(toy.Trail).AddNode("z", toy.Mark).AddEdge(graph.Start, "z").AddEdge("z", graph.End), graph.WithName("changed"))
+	changed := r.start(toy.Chain("changed", toy.Mark), "changed")
 	r.work(worker.Options{}, long, costly, renamed)
 	r.is(r.failure(changed), graph.ErrGraphChanged)
 	for _, c := range []struct {
@@ -158,20 +159,20 @@ func TestRunWaitsForAWorkerThatHasItsGraph(t *testing.T) {
 
 func TestSecondDeliveryPassesNoBreakpoint(t *testing.T) {
 	t.Parallel()
-	r, g := newRig(t), chain("g", mark, mark).With(graph.WithPauseBefore("b"))
+	r, g := newRig(t), toy.Chain("g", toy.Mark, toy.Mark).With(graph.WithPauseBefore("b"))
 	r.work(worker.Options{}, g)
 	thread := r.start(g, "t")
 	r.equal(r.pauses(thread).Breakpoints, []graph.Breakpoint{{Node: "b"}})
 	r.deliverAgain(g, "t")
 	r.equal(r.pauses(thread).Breakpoints, []graph.Breakpoint{{Node: "b"}})
-	r.ok(g.With(graph.WithCheckpointer(r.store)).Thread("t").Edit(r.ctx, says("edited")))
+	r.ok(g.With(graph.WithCheckpointer(r.store)).Thread("t").Edit(r.ctx, toy.Says("edited")))
 	r.ok(thread.Resume(r.ctx))
 	r.finishes(thread, "a", "edited", "b")
 }
 
 func TestWorkerRunsTheGraphThatTheThreadWasStoredWith(t *testing.T) {
 	t.Parallel()
-	r, g, other := newRig(t), chain("g", mark), chain("other", ask)
+	r, g, other := newRig(t), toy.Chain("g", toy.Mark), toy.Chain("other", toy.Ask)
 	thread := r.start(g, "t")
 	r.signal(other, "t", map[string]any{"posted": true})
 	r.work(worker.Options{}, g, other)
@@ -200,10 +201,10 @@ func TestOnlyLossesInARowCount(t *testing.T) {
 	var calls atomic.Int32
 	// Each node's first result is lost with the store, and so is that of every later call of node d.
 	node := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
-		broken.Store(calls.Add(1)%2 == 1 || len(trail.Get(s)) == 3)
-		return mark(ctx, s)
+		broken.Store(calls.Add(1)%2 == 1 || len(toy.Trail.Get(s)) == 3)
+		return toy.Mark(ctx, s)
 	}
-	g := chain("g", node, node, node, node)
+	g := toy.Chain("g", node, node, node, node)
 	flaky := *r
 	flaky.Client = r.clientOn(hookedStore{Store: r.store, commit: func(b checkpoint.Batch) error {
 		if len(b.Ops) > 0 && broken.Swap(false) {
@@ -214,5 +215,5 @@ func TestOnlyLossesInARowCount(t *testing.T) {
 	flaky.work(worker.Options{}, g)
 	out, err := r.start(g, "t").Wait(r.ctx)
 	r.is(err, temporal.ErrGaveUp)
-	r.equal([]any{trail.Get(out), calls.Load()}, []any{[]string{"a", "b", "c"}, int32(8)})
+	r.equal([]any{toy.Trail.Get(out), calls.Load()}, []any{[]string{"a", "b", "c"}, int32(8)})
 }

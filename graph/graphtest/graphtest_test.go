@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -32,18 +33,6 @@ func must(t *testing.T) func(*graph.Graph, error) *graph.Graph {
 			t.Fatal(err)
 		}
 		return g
-	}
-}
-
-func wantError(t *testing.T, err, kind error, words ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got %v, want %v", err, kind)
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Errorf("%q does not mention %s", err, word)
-		}
 	}
 }
 
@@ -104,7 +93,7 @@ func TestQuestionsThatEndARun(t *testing.T) {
 		t.Errorf("unanswered: path %v, error %v", run.Path, err)
 	}
 	_, err = graphtest.Run(t.Context(), g, nil, graphtest.Answers(func(graph.Interrupt) graph.Answer { return graph.Answer{Value: []byte(`"yes"`)} }))
-	wantError(t, err, graph.ErrBadAnswer)
+	expect.ErrorIs(t, err, graph.ErrBadAnswer)
 
 	endless := must(t)(graph.New(price, receipt).AddNode("pay", pay).AddEdge(graph.Start, "pay").
 		AddConditionalEdges("pay", func(state.Snapshot) string { return "pay" }, "pay", graph.End).Compile())
@@ -125,7 +114,7 @@ func TestStandIn(t *testing.T) {
 		}
 	}
 	_, err := graphtest.Run(t.Context(), g, nil, graphtest.StandIn("pay", nothing))
-	wantError(t, err, graph.ErrUnknownNode, `"order/pay"`)
+	expect.ErrorIs(t, err, graph.ErrUnknownNode, `"order/pay"`)
 }
 
 func TestReadOnlyBlamesTheRightNode(t *testing.T) {
@@ -139,12 +128,12 @@ func TestReadOnlyBlamesTheRightNode(t *testing.T) {
 		t.Fatal(err)
 	}
 	_, err := graphtest.Run(t.Context(), g, input, graphtest.ReadOnly(), graphtest.StandIn("order/pay", take))
-	wantError(t, err, graphtest.ErrMutated, `"order/pay"`, `"stock"`)
+	expect.ErrorIs(t, err, graphtest.ErrMutated, `"order/pay"`, `"stock"`)
 
 	caught := must(t)(graph.New(stock).AddNode("take", take, graph.OnError(graph.End, nil)).
 		AddEdge(graph.Start, "take").AddEdge("take", graph.End).Compile())
 	_, err = graphtest.Run(t.Context(), caught, input, graphtest.ReadOnly())
-	wantError(t, err, graphtest.ErrMutated, `"take"`)
+	expect.ErrorIs(t, err, graphtest.ErrMutated, `"take"`)
 }
 
 func TestReadOnlySeesWhatJSONDoesNot(t *testing.T) {
@@ -210,7 +199,7 @@ func TestCrashCatchesStateKeptOutsideChannels(t *testing.T) {
 				return state.Update{total.Write(kept)}, nil
 			})
 	}, nil)
-	wantError(t, err, graphtest.ErrDiverged, "crashing after store call", "total")
+	expect.ErrorIs(t, err, graphtest.ErrDiverged, "crashing after store call", "total")
 }
 
 func TestCrashCatchesAJournalWriteThatRepeats(t *testing.T) {
@@ -222,7 +211,7 @@ func TestCrashCatchesAJournalWriteThatRepeats(t *testing.T) {
 			return state.Update{total.Write(n)}, err
 		})
 	}, nil)
-	wantError(t, err, graphtest.ErrDiverged, `"first" was the last node`)
+	expect.ErrorIs(t, err, graphtest.ErrDiverged, `"first" was the last node`)
 }
 
 func TestCrashReportsACleanRunThatFails(t *testing.T) {

@@ -2,7 +2,6 @@ package durability
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -19,6 +18,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/state"
 )
@@ -74,12 +74,7 @@ func onStores(t *testing.T, test func(t *testing.T, store checkpoint.Store)) {
 	onDatabases(t, func(t *testing.T, place string) { test(t, open(t, place)) })
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must, wantError = expect.NoError, expect.ErrorIs
 
 var byChannel = cmp.Transformer("channels", func(s state.Snapshot) map[string]any { return maps.Collect(s.All()) })
 
@@ -94,25 +89,9 @@ func same[T any](t testing.TB, what string, want, got T) {
 	}
 }
 
-func wantError(t testing.TB, err, kind error, words ...string) {
-	t.Helper()
-	if !errors.Is(err, kind) {
-		t.Fatalf("got error %v, want %v", err, kind)
-	}
-	for _, word := range words {
-		if !strings.Contains(err.Error(), word) {
-			t.Fatalf("%q does not mention %s", err, word)
-		}
-	}
-}
-
 func wantPause(t testing.TB, err error) []graph.Interrupt {
 	t.Helper()
-	paused, ok := errors.AsType[*graph.Paused](err)
-	if !ok {
-		t.Fatalf("got error %v, want a pause", err)
-	}
-	return paused.Interrupts
+	return expect.ErrorAs[*graph.Paused](t, err).Interrupts
 }
 
 func compile(t testing.TB, b *graph.Builder, store checkpoint.Store, options ...graph.Option) *graph.Graph {

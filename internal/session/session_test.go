@@ -13,6 +13,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -34,20 +35,13 @@ func (g gated) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpo
 	return g.Store.Commit(ctx, lease, batch)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func put(key string) checkpoint.Op { return checkpoint.Op{Key: key, Value: []byte("v")} }
 
 // wantFreed checks that the lease is given up, and which keys are stored.
 func wantFreed(t *testing.T, store checkpoint.Store, want ...string) {
 	t.Helper()
 	info, found, err := store.Read(t.Context(), "t", checkpoint.Range{From: "a", To: "z"})
-	must(t, err)
+	expect.NoError(t, err)
 	var keys []string
 	for _, r := range found[0] {
 		keys = append(keys, r.Key)
@@ -66,7 +60,7 @@ func TestWritersShareACommit(t *testing.T) {
 			<-open
 			return nil
 		}}, "t", time.Minute, true, func(err error) { t.Error(err) })
-		must(t, err)
+		expect.NoError(t, err)
 		var writers sync.WaitGroup
 		for i := range 20 {
 			writers.Go(func() {
@@ -78,7 +72,7 @@ func TestWritersShareACommit(t *testing.T) {
 		}
 		close(open)
 		writers.Wait()
-		must(t, s.Close())
+		expect.NoError(t, s.Close())
 		if diff := cmp.Diff([]int{1, 19}, sizes); diff != "" {
 			t.Errorf("commits (-want +got):\n%s", diff)
 		}
@@ -93,8 +87,8 @@ func TestFirstFailureIsFinal(t *testing.T) {
 		}
 		return nil
 	}}, "t", time.Minute, true, func(error) { failures++ })
-	must(t, err)
-	must(t, s.Wait(s.Queue(put("a"))))
+	expect.NoError(t, err)
+	expect.NoError(t, s.Wait(s.Queue(put("a"))))
 	for _, err := range []error{s.Wait(s.Queue(put("b"))), s.Wait(s.Queue(put("c"))), s.Close(), s.Close()} {
 		if !errors.Is(err, errDown) || failures != 1 {
 			t.Errorf("got %v, after %d failures", err, failures)
@@ -108,9 +102,9 @@ func TestCloseCommitsDespiteCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	s, err := Open(ctx, store, "t", time.Minute, true, func(err error) { t.Error(err) })
 	cancel()
-	must(t, err)
+	expect.NoError(t, err)
 	s.Queue(put("a"))
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	if err := s.Wait(s.Queue(put("late"))); !errors.Is(err, ErrClosed) {
 		t.Errorf("a write after Close gave %v", err)
 	}
@@ -122,7 +116,7 @@ func TestCloseGivesUpOnAStoreThatHangs(t *testing.T) {
 		store := checkpoint.NewMemory()
 		s, err := Open(t.Context(), gated{store, func(ctx context.Context, _ checkpoint.Batch) error { <-ctx.Done(); return ctx.Err() }},
 			"t", time.Hour, true, func(error) {})
-		must(t, err)
+		expect.NoError(t, err)
 		began := time.Now()
 		s.Queue(put("a"))
 		if err := s.Close(); err == nil || time.Since(began) > 2*time.Minute {

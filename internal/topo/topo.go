@@ -14,12 +14,8 @@ const (
 	EndName   = "__end__"
 )
 
-// The names of outward targets: the end of the whole run, and a prefix for the
-// nodes of the graph around this one.
-const (
-	ExitName     = "__exit__"
-	ParentPrefix = "__parent__/"
-)
+// ParentPrefix begins the name of a target that is a node of the graph around this one.
+const ParentPrefix = "__parent__/"
 
 // Start is the index of the first node. End, and every index below it, is a
 // target that is not a node: see [Graph.Outward].
