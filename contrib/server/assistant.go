@@ -12,7 +12,6 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/state"
 )
 
@@ -29,7 +28,7 @@ type channelTypes map[string]reflect.Type
 func typesOf(channels []state.AnyChannel) channelTypes {
 	types := channelTypes{}
 	for _, c := range channels {
-		types[c.Name()] = channel.DefOf(c).GoType
+		types[c.Name()] = state.TypeOf(c)
 	}
 	return types
 }
@@ -110,7 +109,7 @@ func (a *assistant) show() shownAssistant {
 	return shownAssistant{ID: a.id, Graph: a.name, Name: a.name, Metadata: metadata{"created_by": quote("system")}, Version: 1, Created: epoch, Updated: epoch}
 }
 
-func (c *call) matchAssistants() ([]shownAssistant, page, error) {
+func matchAssistants(c *call) ([]shownAssistant, page, error) {
 	var query struct {
 		Graph    string   `json:"graph_id"`
 		Name     string   `json:"name"`
@@ -135,23 +134,23 @@ func (c *call) matchAssistants() ([]shownAssistant, page, error) {
 	return found, query.page, nil
 }
 
-func (c *call) searchAssistants() error {
-	found, page, err := c.matchAssistants()
+func searchAssistants(c *call) error {
+	found, page, err := matchAssistants(c)
 	if err != nil {
 		return err
 	}
 	return c.reply(cut(found, page))
 }
 
-func (c *call) countAssistants() error {
-	found, _, err := c.matchAssistants()
+func countAssistants(c *call) error {
+	found, _, err := matchAssistants(c)
 	if err != nil {
 		return err
 	}
 	return c.reply(len(found))
 }
 
-func (c *call) getAssistant() error {
+func getAssistant(c *call) error {
 	a, err := c.needAssistant(c.r.PathValue("assistant"))
 	if err != nil {
 		return err
@@ -159,7 +158,7 @@ func (c *call) getAssistant() error {
 	return c.reply(a.show())
 }
 
-func (c *call) getGraph() error {
+func getGraph(c *call) error {
 	a, err := c.needAssistant(c.r.PathValue("assistant"))
 	if err != nil {
 		return err
@@ -186,7 +185,7 @@ func (c *call) getGraph() error {
 	return c.reply(shown)
 }
 
-func (c *call) getSchemas() error {
+func getSchemas(c *call) error {
 	a, err := c.needAssistant(c.r.PathValue("assistant"))
 	if err != nil {
 		return err

@@ -1,28 +1,18 @@
 package server
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
-	"strconv"
-	"time"
+
+	"github.com/superstep/superstep/checkpoint"
 )
 
-const (
-	maxPage   = 1000
-	maxOffset = 100_000
-	// patience is how long a client may take to send a body, or to accept one write.
-	patience = time.Minute
-)
-
-// A call is one request, and who it is from.
+// A call is one request, and who it is from. Its methods decide what that user may do
+// and reach, and each route is a func that is given one.
 type call struct {
 	*Handler
-	w        http.ResponseWriter
-	r        *http.Request
+	exchange
 	ctx      context.Context
 	user     User
 	threadID string // "" if the request concerns no thread
@@ -64,100 +54,33 @@ func (c *call) allow(action Action) error {
 	return nil
 }
 
-// decode reads the body, which may be empty. Unknown members are ignored.
-func (c *call) decode(into any) error {
-	control := http.NewResponseController(c.w)
-	_ = control.SetReadDeadline(time.Now().Add(patience)) // a writer with no deadlines has no slow client
-	body, err := io.ReadAll(http.MaxBytesReader(c.w, c.r.Body, c.limits.Body))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return refuse(http.StatusRequestEntityTooLarge, "the body is over %d bytes", c.limits.Body)
+// findThread returns the call's thread, or nil if nobody has one of that ID.
+func (c *call) findThread() (*thread, error) {
+	stored, _, err := c.runner.Store().Read(c.ctx, c.threadID)
+	if errors.Is(err, checkpoint.ErrNotFound) {
+		return nil, nil
 	}
 	if err != nil {
-		return refuse(http.StatusBadRequest, "the body was cut off")
+		return nil, err
 	}
-	_ = control.SetReadDeadline(time.Time{})
-	return parse(bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\ufeff"))), into)
-}
-
-func parse(data []byte, into any) error {
-	if len(data) == 0 {
-		return nil
+	t := c.threadOf(stored)
+	if !c.user.reaches(t.Labels[OwnerLabel]) || t.Graph != "" && t.assistant == nil {
+		return nil, errNoThread
 	}
-	err := json.Unmarshal(data, into)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		if wrong.Field == "" {
-			return invalid("a JSON object is needed, not %s", wrong.Value)
-		}
-		return invalid("%s cannot be a JSON %.40s", wrong.Field, wrong.Value)
+	return t, nil
+}
+
+func (c *call) needThread() (*thread, error) {
+	t, err := c.findThread()
+	if t == nil && err == nil {
+		return nil, errNoThread
 	}
-	if err != nil {
-		return refuse(http.StatusBadRequest, "the body cannot be read: %v", err)
-	}
-	return nil
+	return t, err
 }
 
-func (c *call) reply(value any) error {
-	data, err := json.Marshal(value)
-	if err != nil {
-		return err
-	}
-	sendJSON(c.w, http.StatusOK, data)
-	return nil
-}
-
-func (c *call) replyEmpty(status int) error {
-	c.w.WriteHeader(status)
-	return nil
-}
-
-func sendJSON(w http.ResponseWriter, status int, data []byte) {
-	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(patience))
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_, _ = w.Write(data) // there is nobody left to tell
-}
-
-// flag reads a parameter of the query that is true or false.
-func (c *call) flag(name string) bool {
-	set, _ := strconv.ParseBool(c.r.URL.Query().Get(name))
-	return set
-}
-
-// A page is the part of a list that a client asks for.
-type page struct {
-	Limit  int `json:"limit"`
-	Offset int `json:"offset"`
-}
-
-// check also fills in the protocol's usual limit.
-func (p *page) check() error {
-	if p.Limit == 0 {
-		p.Limit = 10
-	}
-	if p.Limit < 0 || p.Limit > maxPage || p.Offset < 0 || p.Offset > maxOffset {
-		return invalid("limit must be from 1 to %d, and offset from 0 to %d", maxPage, maxOffset)
-	}
-	return nil
-}
-
-// readQuery takes what the query has, and then checks the page.
-func (p *page) readQuery(r *http.Request) error {
-	for name, field := range map[string]*int{"limit": &p.Limit, "offset": &p.Offset} {
-		text := r.URL.Query().Get(name)
-		if text == "" {
-			continue
-		}
-		n, err := strconv.Atoi(text)
-		if err != nil {
-			return invalid("%s must be a whole number", name)
-		}
-		*field = n
-	}
-	return p.check()
-}
-
-// cut returns a page of list, and never nil.
-func cut[T any](list []T, p page) []T {
-	list = list[min(p.Offset, len(list)):]
-	return append([]T{}, list[:min(p.Limit, len(list))]...)
+// makeThread makes the call's thread, for its user.
+func (c *call) makeThread(graphName string, labels map[string]string) (*thread, error) {
+	labels[OwnerLabel] = c.user.ID
+	stored, err := c.runner.Create(c.ctx, c.threadID, graphName, labels)
+	return c.threadOf(stored), err
 }

@@ -58,11 +58,11 @@ type classic struct {
 	begun     map[string]bool // the replies that the client saw begin before it rejoined
 }
 
-func (c *call) createAndStream() error {
-	return c.createAnd(func(t *thread, run runner.Run) error { return c.streamRun(t, run, nil, frameID{}) })
+func createAndStream(c *call) error {
+	return createAnd(c, func(c *call, t *thread, run runner.Run) error { return streamRun(c, t, run, nil, frameID{}) })
 }
 
-func (c *call) joinStream() error {
+func joinStream(c *call) error {
 	var modes []string
 	for _, value := range c.r.URL.Query()["stream_mode"] {
 		list := wire.Names{value}
@@ -78,11 +78,11 @@ func (c *call) joinStream() error {
 			return invalid("Last-Event-ID must be the ID of an event, or -1 for all")
 		}
 	}
-	return c.join(func(t *thread, run runner.Run) error { return c.streamRun(t, run, distinct(modes), after) })
+	return join(c, func(c *call, t *thread, run runner.Run) error { return streamRun(c, t, run, distinct(modes), after) })
 }
 
 // streamRun uses the modes that the run was started with, unless it is given some.
-func (c *call) streamRun(t *thread, run runner.Run, modes []string, after frameID) error {
+func streamRun(c *call, t *thread, run runner.Run, modes []string, after frameID) error {
 	asked := settingsOf(run.Settings)
 	if len(modes) == 0 {
 		modes = asked.Modes
@@ -96,13 +96,13 @@ func (c *call) streamRun(t *thread, run runner.Run, modes []string, after frameI
 	s.id.n = 1
 	s.sendMetadata()
 	if err := s.follow(t); err != nil {
-		c.logBreak(s.out, err)
+		logBreak(c, s.out, err)
 	}
 	return nil
 }
 
 // logBreak notes why a stream ends early. It has no end frame, so its client rejoins.
-func (c *call) logBreak(out *eventStream, err error) {
+func logBreak(c *call, out *eventStream, err error) {
 	if out.ctx.Err() == nil {
 		_ = c.explain(err) // it logs, and it is too late to send
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/superstep/superstep/runner"
 )
 
-// command serves the half of the commands and events protocol that starts runs.
-func (c *call) command() error {
+// runCommand serves the half of the commands and events protocol that starts runs.
+func runCommand(c *call) error {
 	var cmd struct {
 		ID     json.Number     `json:"id"`
 		Method string          `json:"method"`
@@ -31,7 +31,7 @@ func (c *call) command() error {
 	var req *runRequest
 	switch cmd.Method {
 	case "run.start":
-		req, err = c.parseStart(t, cmd.Params)
+		req, err = parseStart(c, t, cmd.Params)
 	case "input.respond":
 		if t == nil || t.assistant == nil {
 			return failed("no_such_run", "the thread has not run")
@@ -42,7 +42,7 @@ func (c *call) command() error {
 	}
 	var run runner.Run
 	if err == nil {
-		_, run, err = c.submit(req, false)
+		_, run, err = submit(c, req, false)
 	}
 	if err == nil {
 		return c.reply(object{
@@ -60,7 +60,7 @@ func (c *call) command() error {
 	return failed("invalid_argument", told.text)
 }
 
-func (c *call) parseStart(t *thread, params json.RawMessage) (*runRequest, error) {
+func parseStart(c *call, t *thread, params json.RawMessage) (*runRequest, error) {
 	var start struct {
 		runRequest
 		Input         json.RawMessage `json:"input"`
@@ -73,7 +73,7 @@ func (c *call) parseStart(t *thread, params json.RawMessage) (*runRequest, error
 	req.Strategy, req.IfNotExists = cmp.Or(req.Strategy, start.CamelStrategy), "create"
 	notObject := json.Unmarshal(start.Input, &req.Input) != nil && !wire.IsNull(start.Input)
 	if t != nil && t.Status == checkpoint.Paused {
-		summary, err := c.summaryOf(t)
+		summary, err := t.summary(c.ctx)
 		if err != nil {
 			return nil, err
 		}

@@ -67,8 +67,8 @@ func (cr cron) show() shownCron {
 	}
 }
 
-// crons returns the crons that keep accepts, whoever they belong to.
-func (c *call) crons(keep func(cron) bool) ([]cron, error) {
+// findCrons returns the crons that keep accepts, whoever they belong to.
+func findCrons(c *call, keep func(cron) bool) ([]cron, error) {
 	schedules, err := c.runner.Schedules(c.ctx)
 	var kept []cron
 	for _, schedule := range schedules {
@@ -80,9 +80,9 @@ func (c *call) crons(keep func(cron) bool) ([]cron, error) {
 	return kept, err
 }
 
-func (c *call) needCron() (cron, error) {
+func needCron(c *call) (cron, error) {
 	id := c.r.PathValue("cron")
-	found, err := c.crons(func(cr cron) bool { return cr.ID == id && c.user.reaches(cr.settings.User.ID) })
+	found, err := findCrons(c, func(cr cron) bool { return cr.ID == id && c.user.reaches(cr.settings.User.ID) })
 	if err != nil {
 		return cron{}, err
 	}
@@ -93,7 +93,7 @@ func (c *call) needCron() (cron, error) {
 	return found[0], c.allow(Action{Right: Schedule, Graph: found[0].Graph})
 }
 
-func (c *call) readCronRequest() (*cronRequest, error) {
+func readCronRequest(c *call) (*cronRequest, error) {
 	var req cronRequest
 	if err := c.decode(&req); err != nil {
 		return nil, err
@@ -111,8 +111,8 @@ func (c *call) readCronRequest() (*cronRequest, error) {
 	return &req, req.check()
 }
 
-func (c *call) createCron() error {
-	req, err := c.readCronRequest()
+func createCron(c *call) error {
+	req, err := readCronRequest(c)
 	if err != nil {
 		return err
 	}
@@ -136,7 +136,7 @@ func (c *call) createCron() error {
 		}
 		cr.Labels = nil // the thread keeps its owner
 	}
-	own, err := c.crons(func(other cron) bool { return other.settings.User.ID == c.user.ID })
+	own, err := findCrons(c, func(other cron) bool { return other.settings.User.ID == c.user.ID })
 	switch {
 	case err != nil:
 		return err
@@ -147,23 +147,23 @@ func (c *call) createCron() error {
 	case req.Input == nil:
 		req.Input = values{}
 	}
-	return c.saveCron(cr, req)
+	return saveCron(c, cr, req)
 }
 
-func (c *call) patchCron() error {
-	req, err := c.readCronRequest()
+func patchCron(c *call) error {
+	req, err := readCronRequest(c)
 	if err != nil {
 		return err
 	}
-	cr, err := c.needCron()
+	cr, err := needCron(c)
 	if err != nil {
 		return err
 	}
-	return c.saveCron(cr, req)
+	return saveCron(c, cr, req)
 }
 
 // saveCron stores cr with the members that req has.
-func (c *call) saveCron(cr cron, req *cronRequest) error {
+func saveCron(c *call, cr cron, req *cronRequest) error {
 	cr.Cron, cr.Zone = cmp.Or(req.Schedule, cr.Cron), cmp.Or(req.Zone, cr.Zone)
 	if req.Until != nil {
 		cr.Until = *req.Until
@@ -217,8 +217,8 @@ func (cr *cron) setInput(a *assistant, sent values) (err error) {
 	return err
 }
 
-func (c *call) deleteCron() error {
-	cr, err := c.needCron()
+func deleteCron(c *call) error {
+	cr, err := needCron(c)
 	if err != nil {
 		return err
 	}
@@ -228,8 +228,8 @@ func (c *call) deleteCron() error {
 	return c.replyEmpty(http.StatusNoContent)
 }
 
-func (c *call) deleteCronsOf(threadID string) error {
-	found, err := c.crons(func(cr cron) bool { return cr.Thread == threadID })
+func deleteCronsOf(c *call, threadID string) error {
+	found, err := findCrons(c, func(cr cron) bool { return cr.Thread == threadID })
 	if err != nil {
 		return err
 	}
@@ -258,7 +258,7 @@ var cronOrders = map[string]func(a, b cron) int{
 	"next_run_date": func(a, b cron) int { return a.Next.Compare(b.Next) },
 }
 
-func (c *call) matchCrons() (_ []cron, q cronQuery, _ error) {
+func matchCrons(c *call) (_ []cron, q cronQuery, _ error) {
 	if err := c.decode(&q); err != nil {
 		return nil, q, err
 	}
@@ -266,7 +266,7 @@ func (c *call) matchCrons() (_ []cron, q cronQuery, _ error) {
 	if err := cmp.Or(q.check(), oneOf("sort_by", q.SortBy, orders...), oneOf("sort_order", q.SortOrder, "asc", "desc")); err != nil {
 		return nil, q, err
 	}
-	found, err := c.crons(func(cr cron) bool {
+	found, err := findCrons(c, func(cr cron) bool {
 		return c.user.reaches(cr.settings.User.ID) &&
 			(q.Assistant == "" || c.findAssistant(q.Assistant) == c.findAssistant(cr.Graph)) &&
 			(q.Thread == "" || q.Thread == cr.Thread) &&
@@ -276,8 +276,8 @@ func (c *call) matchCrons() (_ []cron, q cronQuery, _ error) {
 	return found, q, err
 }
 
-func (c *call) searchCrons() error {
-	found, q, err := c.matchCrons()
+func searchCrons(c *call) error {
+	found, q, err := matchCrons(c)
 	if err != nil {
 		return err
 	}
@@ -292,8 +292,8 @@ func (c *call) searchCrons() error {
 	return c.reply(shown)
 }
 
-func (c *call) countCrons() error {
-	found, _, err := c.matchCrons()
+func countCrons(c *call) error {
+	found, _, err := matchCrons(c)
 	if err != nil {
 		return err
 	}

@@ -59,7 +59,7 @@ type subscriber struct {
 	time   int64
 }
 
-func (c *call) streamEvents() error {
+func streamEvents(c *call) error {
 	s := &subscriber{call: c}
 	if err := c.decode(&s.subscription); err != nil {
 		return err
@@ -71,7 +71,7 @@ func (c *call) streamEvents() error {
 	if _, err := c.findThread(); err != nil {
 		return err
 	}
-	release, err := c.admit()
+	release, err := c.streams.admit(c.user.ID, c.limits)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (c *call) streamEvents() error {
 	s.out = c.openStream()
 	defer s.out.close()
 	if err := s.follow(); err != nil {
-		c.logBreak(s.out, err)
+		logBreak(c, s.out, err)
 	}
 	return nil
 }
@@ -185,7 +185,7 @@ func (s *subscriber) values(at place, checkpoint int64, shown values) error {
 }
 
 func (s *subscriber) sendCheckpoint(n int64) error {
-	tree := s.treeOf(s.thread)
+	tree := s.thread.tree(s.ctx)
 	entry, err := tree.at(n)
 	if err != nil {
 		return err

@@ -79,10 +79,10 @@ type tree struct {
 
 var root = graph.Checkpoint{Kind: kindInput, Step: -1, Next: []string{graph.Start}}
 
-func (c *call) treeOf(t *thread) *tree {
+func (t *thread) tree(ctx context.Context) *tree {
 	first := root
 	first.Time = t.Created
-	return &tree{c.ctx, c.open(t), map[int64]graph.Checkpoint{0: first}}
+	return &tree{ctx, t.open(), map[int64]graph.Checkpoint{0: first}}
 }
 
 func (t *tree) at(n int64) (graph.Checkpoint, error) {
@@ -142,7 +142,7 @@ func sourceOf(entry graph.Checkpoint) string {
 	return strings.NewReplacer("step", "loop", "edit", "update").Replace(entry.Kind)
 }
 
-func (c *call) getHistory() error {
+func getHistory(c *call) error {
 	var req struct {
 		Before     checkpointRef `json:"before"`
 		Checkpoint checkpointRef `json:"checkpoint"`
@@ -171,7 +171,7 @@ func (c *call) getHistory() error {
 	if err != nil {
 		return err
 	}
-	current, err := c.stateOf(t)
+	current, err := t.state(c.ctx)
 	if err != nil {
 		return err
 	}
@@ -184,14 +184,14 @@ func (c *call) getHistory() error {
 	} else if !hasBefore {
 		before = current.Checkpoint + 1
 	}
-	tree := c.treeOf(t)
+	tree := t.tree(c.ctx)
 	entries, err := tree.list(min(before, current.Checkpoint+1), current.Checkpoint, req.Limit)
 	if err != nil {
 		return err
 	}
 	budget := maxHistoryBytes
 	for _, entry := range entries {
-		shown, err := c.showState(t, tree, entry, current)
+		shown, err := t.showState(c.ctx, tree, entry, current)
 		if err != nil {
 			return err
 		}

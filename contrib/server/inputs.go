@@ -7,7 +7,6 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
-	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/state"
 )
 
@@ -112,11 +111,11 @@ func (s sieve) storedMessages(name string, inputs []wire.Input) (map[string]agen
 		return nil, err
 	}
 	stored := map[string]agent.Message{}
-	for def, cell := range channel.Snapshot(snapshot).All() {
-		if def.Name != name {
+	for channel, entry := range snapshot.Entries() {
+		if channel != name {
 			continue
 		}
-		for _, m := range def.View(cell).([]agent.Message) {
+		for _, m := range entry.View().([]agent.Message) {
 			if wanted[m.ID] {
 				stored[m.ID] = m
 			}

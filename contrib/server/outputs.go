@@ -8,8 +8,6 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/internal/channel"
-	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/state"
 )
 
@@ -43,22 +41,21 @@ func subgraphOf(t *graph.Topology, node string) *graph.Topology {
 // showValues returns the outputs in the state of the graph at path.
 func (a *assistant) showValues(path []string, s state.Snapshot) (values, error) {
 	shown := values{}
-	for def, cell := range channel.Snapshot(s).All() {
-		if !a.shows(path, def.Name) {
+	for name, entry := range s.Entries() {
+		if !a.shows(path, name) {
 			continue
 		}
 		var data []byte
 		var err error
-		if a.outputs.isConversation(def.Name) {
-			data, err = json.Marshal(wire.CallNames{}.Messages(def.View(cell).([]agent.Message)...))
+		if a.outputs.isConversation(name) {
+			data, err = json.Marshal(wire.CallNames{}.Messages(entry.View().([]agent.Message)...))
 		} else {
-			data, err = def.Encode(cell)
-			data, _ = codec.Split(data)
+			data, err = entry.MarshalJSON()
 		}
 		if err != nil {
 			return nil, err
 		}
-		shown[def.Name] = emptyIfNull(data, def.GoType)
+		shown[name] = emptyIfNull(data, a.outputs[name])
 	}
 	return shown, nil
 }

@@ -11,60 +11,60 @@ type route struct {
 }
 
 var routes = []route{
-	{"POST /assistants/search", Read, (*call).searchAssistants},
-	{"POST /assistants/count", Read, (*call).countAssistants},
-	{"GET /assistants/{assistant}", Read, (*call).getAssistant},
-	{"GET /assistants/{assistant}/graph", Read, (*call).getGraph},
-	{"GET /assistants/{assistant}/schemas", Read, (*call).getSchemas},
+	{"POST /assistants/search", Read, searchAssistants},
+	{"POST /assistants/count", Read, countAssistants},
+	{"GET /assistants/{assistant}", Read, getAssistant},
+	{"GET /assistants/{assistant}/graph", Read, getGraph},
+	{"GET /assistants/{assistant}/schemas", Read, getSchemas},
 
-	{"POST /threads", Chat, (*call).createThread},
-	{"POST /threads/search", Read, (*call).searchThreads},
-	{"POST /threads/count", Read, (*call).countThreads},
-	{"GET /threads/{thread}", Read, (*call).getThread},
-	{"PATCH /threads/{thread}", Chat, (*call).patchThread},
-	{"DELETE /threads/{thread}", Chat, (*call).deleteThread},
+	{"POST /threads", Chat, createThread},
+	{"POST /threads/search", Read, searchThreads},
+	{"POST /threads/count", Read, countThreads},
+	{"GET /threads/{thread}", Read, getThread},
+	{"PATCH /threads/{thread}", Chat, patchThread},
+	{"DELETE /threads/{thread}", Chat, deleteThread},
 
-	{"GET /threads/{thread}/state", Read, (*call).getState},
-	{"GET /threads/{thread}/state/{checkpoint}", Read, (*call).getState},
-	{"POST /threads/{thread}/state/checkpoint", Read, (*call).getStateAt},
-	{"POST /threads/{thread}/state", EditState, (*call).editState},
-	{"GET /threads/{thread}/history", Read, (*call).getHistory},
-	{"POST /threads/{thread}/history", Read, (*call).getHistory},
+	{"GET /threads/{thread}/state", Read, getState},
+	{"GET /threads/{thread}/state/{checkpoint}", Read, getState},
+	{"POST /threads/{thread}/state/checkpoint", Read, getStateAt},
+	{"POST /threads/{thread}/state", EditState, editState},
+	{"GET /threads/{thread}/history", Read, getHistory},
+	{"POST /threads/{thread}/history", Read, getHistory},
 
-	{"POST /runs", Chat, (*call).createRun},
-	{"POST /runs/wait", Chat, (*call).createAndWait},
-	{"POST /runs/stream", Chat, (*call).createAndStream},
-	{"POST /threads/{thread}/runs", Read, (*call).createRun},
-	{"POST /threads/{thread}/runs/wait", Read, (*call).createAndWait},
-	{"POST /threads/{thread}/runs/stream", Read, (*call).createAndStream},
-	{"GET /threads/{thread}/runs", Read, (*call).listRuns},
-	{"GET /threads/{thread}/runs/{run}", Read, (*call).getRun},
-	{"GET /threads/{thread}/runs/{run}/join", Read, (*call).joinRun},
-	{"GET /threads/{thread}/runs/{run}/stream", Read, (*call).joinStream},
-	{"POST /threads/{thread}/runs/{run}/cancel", Chat, (*call).cancelRun},
+	{"POST /runs", Chat, createRun},
+	{"POST /runs/wait", Chat, createAndWait},
+	{"POST /runs/stream", Chat, createAndStream},
+	{"POST /threads/{thread}/runs", Read, createRun},
+	{"POST /threads/{thread}/runs/wait", Read, createAndWait},
+	{"POST /threads/{thread}/runs/stream", Read, createAndStream},
+	{"GET /threads/{thread}/runs", Read, listRuns},
+	{"GET /threads/{thread}/runs/{run}", Read, getRun},
+	{"GET /threads/{thread}/runs/{run}/join", Read, joinRun},
+	{"GET /threads/{thread}/runs/{run}/stream", Read, joinStream},
+	{"POST /threads/{thread}/runs/{run}/cancel", Chat, cancelRun},
 
-	{"POST /threads/{thread}/commands", Read, (*call).command},
-	{"POST /threads/{thread}/stream/events", Read, (*call).streamEvents},
+	{"POST /threads/{thread}/commands", Read, runCommand},
+	{"POST /threads/{thread}/stream/events", Read, streamEvents},
 
-	{"GET /store/items", ReadMemory, (*call).getItem},
-	{"PUT /store/items", WriteMemory, (*call).putItem},
-	{"DELETE /store/items", WriteMemory, (*call).deleteItem},
-	{"POST /store/items/search", ReadMemory, (*call).searchItems},
-	{"POST /store/namespaces", ReadMemory, (*call).listNamespaces},
+	{"GET /store/items", ReadMemory, getItem},
+	{"PUT /store/items", WriteMemory, putItem},
+	{"DELETE /store/items", WriteMemory, deleteItem},
+	{"POST /store/items/search", ReadMemory, searchItems},
+	{"POST /store/namespaces", ReadMemory, listNamespaces},
 
-	{"POST /runs/crons", Schedule, (*call).createCron},
-	{"POST /threads/{thread}/runs/crons", Schedule, (*call).createCron},
-	{"POST /runs/crons/search", Schedule, (*call).searchCrons},
-	{"POST /runs/crons/count", Schedule, (*call).countCrons},
-	{"PATCH /runs/crons/{cron}", Schedule, (*call).patchCron},
-	{"DELETE /runs/crons/{cron}", Schedule, (*call).deleteCron},
+	{"POST /runs/crons", Schedule, createCron},
+	{"POST /threads/{thread}/runs/crons", Schedule, createCron},
+	{"POST /runs/crons/search", Schedule, searchCrons},
+	{"POST /runs/crons/count", Schedule, countCrons},
+	{"PATCH /runs/crons/{cron}", Schedule, patchCron},
+	{"DELETE /runs/crons/{cron}", Schedule, deleteCron},
 }
 
 func (h *Handler) newMux() *http.ServeMux {
 	mux := http.NewServeMux()
 	for _, route := range routes {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
-			c := &call{Handler: h, w: w, r: r, ctx: r.Context(), threadID: r.PathValue("thread")}
+			c := &call{Handler: h, exchange: exchange{w, r, h.limits.Body}, ctx: r.Context(), threadID: r.PathValue("thread")}
 			if err := c.serve(route); err != nil {
 				c.explain(err).send(w)
 			}

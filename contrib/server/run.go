@@ -6,13 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"net/http"
-	"net/url"
-	"slices"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
-	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/runner"
 )
 
@@ -64,16 +61,7 @@ func showRun(run runner.Run) shownRun {
 	}
 }
 
-// locate tells the client where a run is, and where to pick it up after a break.
-func (c *call) locate(run runner.Run, rejoin string) {
-	path := "/threads/" + url.PathEscape(run.Thread) + "/runs/" + wire.RunID(run.Thread, run.ID)
-	c.w.Header().Set("Content-Location", path)
-	if rejoin != "" {
-		c.w.Header().Set("Location", path+rejoin)
-	}
-}
-
-func (c *call) needRun() (*thread, runner.Run, error) {
+func needRun(c *call) (*thread, runner.Run, error) {
 	t, err := c.needThread()
 	if err != nil {
 		return nil, runner.Run{}, err
@@ -86,15 +74,15 @@ func (c *call) needRun() (*thread, runner.Run, error) {
 	return t, run, err
 }
 
-func (c *call) getRun() error {
-	_, run, err := c.needRun()
+func getRun(c *call) error {
+	_, run, err := needRun(c)
 	if err != nil {
 		return err
 	}
 	return c.reply(showRun(run))
 }
 
-func (c *call) listRuns() error {
+func listRuns(c *call) error {
 	var p page
 	status := c.r.URL.Query().Get("status")
 	if err := cmp.Or(p.readQuery(c.r), oneOf("status", status, runPending, runRunning, runSuccess, runError, runInterrupted, "timeout")); err != nil {
@@ -122,12 +110,12 @@ func (c *call) listRuns() error {
 	return c.reply(cut(found, p))
 }
 
-func (c *call) createRun() error {
+func createRun(c *call) error {
 	var req runRequest
 	if err := c.decode(&req); err != nil {
 		return err
 	}
-	_, run, err := c.submit(&req, false)
+	_, run, err := submit(c, &req, false)
 	if err != nil {
 		return err
 	}
@@ -135,49 +123,52 @@ func (c *call) createRun() error {
 	return c.reply(showRun(run))
 }
 
+// An attendant stays with a run for a client, and sends it the result or the events.
+type attendant func(*call, *thread, runner.Run) error
+
 // createAnd starts a run, and stays with it through attend.
-func (c *call) createAnd(attend func(*thread, runner.Run) error) error {
+func createAnd(c *call, attend attendant) error {
 	var req runRequest
 	if err := c.decode(&req); err != nil {
 		return err
 	}
-	release, err := c.admit()
+	release, err := c.streams.admit(c.user.ID, c.limits)
 	if err != nil {
 		return err
 	}
 	defer release()
 	temporary := c.threadID == "" && req.OnCompletion != "keep"
-	t, run, err := c.submit(&req, temporary)
+	t, run, err := submit(c, &req, temporary)
 	if err != nil {
 		return err
 	}
-	defer c.leave(run, req.OnDisconnect == "cancel", temporary)
-	return attend(t, run)
+	defer leave(c, run, req.OnDisconnect == "cancel", temporary)
+	return attend(c, t, run)
 }
 
 // join is createAnd for a run that exists.
-func (c *call) join(attend func(*thread, runner.Run) error) error {
+func join(c *call, attend attendant) error {
 	cancel := c.flag("cancel_on_disconnect")
 	if cancel {
 		if err := c.allow(Action{Right: Chat}); err != nil {
 			return err
 		}
 	}
-	t, run, err := c.needRun()
+	t, run, err := needRun(c)
 	if err != nil {
 		return err
 	}
-	release, err := c.admit()
+	release, err := c.streams.admit(c.user.ID, c.limits)
 	if err != nil {
 		return err
 	}
 	defer release()
-	defer c.leave(run, cancel, t.Labels[temporaryLabel] != "")
-	return attend(t, run)
+	defer leave(c, run, cancel, t.Labels[temporaryLabel] != "")
+	return attend(c, t, run)
 }
 
 // leave does what was asked for when the client stops attending a run.
-func (c *call) leave(run runner.Run, cancelIfGone, temporary bool) {
+func leave(c *call, run runner.Run, cancelIfGone, temporary bool) {
 	cancel := cancelIfGone && c.r.Context().Err() != nil
 	if !cancel && !temporary {
 		return
@@ -197,12 +188,12 @@ func (c *call) leave(run runner.Run, cancelIfGone, temporary bool) {
 	}
 }
 
-func (c *call) createAndWait() error { return c.createAnd(c.replyResult) }
+func createAndWait(c *call) error { return createAnd(c, replyResult) }
 
-func (c *call) joinRun() error { return c.join(c.replyResult) }
+func joinRun(c *call) error { return join(c, replyResult) }
 
 // replyResult waits for a run, and sends the values that it left.
-func (c *call) replyResult(t *thread, run runner.Run) error {
+func replyResult(c *call, t *thread, run runner.Run) error {
 	c.locate(run, "/join")
 	run, err := c.runner.Wait(c.ctx, run.Thread, run.ID)
 	if err != nil {
@@ -215,9 +206,9 @@ func (c *call) replyResult(t *thread, run runner.Run) error {
 		return c.reply(values{})
 	}
 	// The thread's own state has the turn so far, unless a later run has moved it on.
-	current, err := c.open(t).State(c.ctx)
+	current, err := t.open().State(c.ctx)
 	if err == nil && current.Checkpoint != run.Checkpoint {
-		current.Values, err = c.open(t).StateAt(c.ctx, run.Checkpoint)
+		current.Values, err = t.open().StateAt(c.ctx, run.Checkpoint)
 	}
 	if err != nil {
 		return err
@@ -232,16 +223,16 @@ func (c *call) replyResult(t *thread, run runner.Run) error {
 	return c.reply(shown)
 }
 
-func (c *call) cancelRun() error {
+func cancelRun(c *call) error {
 	action := c.r.URL.Query().Get("action")
 	if err := oneOf("action", action, "interrupt", strategyRollback); err != nil {
 		return err
 	}
-	t, run, err := c.needRun()
+	t, run, err := needRun(c)
 	switch {
 	case err != nil || isOver(run):
 	case action == strategyRollback:
-		err = c.rollBack(t, run)
+		err = t.rollBack(c.ctx, run, c.user.ID)
 	default:
 		err = c.runner.Cancel(c.ctx, t.ID, run.ID)
 	}
@@ -255,41 +246,4 @@ func (c *call) cancelRun() error {
 		return err
 	}
 	return c.replyEmpty(http.StatusNoContent)
-}
-
-// rollBack cancels a run, and takes the thread back to before its input. History keeps
-// the steps as a dead branch. A run that resumed another brought no input, and is
-// only cancelled.
-func (c *call) rollBack(t *thread, run runner.Run) error {
-	if err := c.runner.Cancel(c.ctx, t.ID, run.ID); err != nil {
-		return err
-	}
-	run, err := c.runner.Wait(c.ctx, t.ID, run.ID)
-	if err != nil || run.Status != runner.Cancelled || run.Checkpoint == 0 || settingsOf(run.Settings).Resumed {
-		return err
-	}
-	tree := c.treeOf(t)
-	latest, err := tree.at(run.Checkpoint)
-	if err != nil {
-		return err
-	}
-	input, err := tree.at(latest.Run)
-	if err != nil || run.Started.IsZero() || input.Time.Before(run.Started) { // it was cancelled before its input was stored
-		return err
-	}
-	return tree.thread.Fork(c.ctx, engineID(input.Parent), graph.By(c.user.ID), graph.IfAt(run.Checkpoint))
-}
-
-// rollBackAll goes from the newest run to the oldest, so that none starts meanwhile.
-func (c *call) rollBackAll(t *thread) error {
-	runs, err := c.runner.Runs(c.ctx, t.ID, 0, maxUnfinished)
-	if err != nil {
-		return err
-	}
-	for _, run := range slices.DeleteFunc(runs, isOver) {
-		if err := c.rollBack(t, run); err != nil {
-			return err
-		}
-	}
-	return nil
 }

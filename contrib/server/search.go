@@ -22,7 +22,7 @@ type threadQuery struct {
 	page
 }
 
-func (c *call) readThreadQuery() (q threadQuery, _ error) {
+func readThreadQuery(c *call) (q threadQuery, _ error) {
 	if err := c.decode(&q); err != nil {
 		return q, err
 	}
@@ -47,7 +47,7 @@ func (q threadQuery) looksInside() bool { return q.Status != "" || len(q.Values)
 
 // storeQuery returns the part of q that the store can answer, confined to the user's
 // threads. It reports false if no thread can match.
-func (c *call) storeQuery(q threadQuery) (checkpoint.Query, bool) {
+func storeQuery(c *call, q threadQuery) (checkpoint.Query, bool) {
 	query := checkpoint.Query{IDs: q.IDs, Labels: q.Metadata.labels(), Graphs: append([]string{""}, c.graphs...)}
 	query.Labels[temporaryLabel] = ""
 	if !c.user.has(AllThreads) {
@@ -82,8 +82,8 @@ func (c *call) storeQuery(q threadQuery) (checkpoint.Query, bool) {
 	return query, true
 }
 
-// matches visits the threads that pass both the store's query and the rest of q.
-func (c *call) matches(query checkpoint.Query, q threadQuery) iter.Seq2[shownThread, error] {
+// matchThreads visits the threads that pass both the store's query and the rest of q.
+func matchThreads(c *call, query checkpoint.Query, q threadQuery) iter.Seq2[shownThread, error] {
 	return func(yield func(shownThread, error) bool) {
 		listed, err := c.runner.Store().List(c.ctx, query)
 		if err != nil {
@@ -95,7 +95,7 @@ func (c *call) matches(query checkpoint.Query, q threadQuery) iter.Seq2[shownThr
 				yield(shownThread{}, invalid("a search by status or values looks at %d threads at most; narrow it by metadata", maxScan))
 				return
 			}
-			shown, err := c.showThread(c.threadOf(stored))
+			shown, err := c.threadOf(stored).show(c.ctx)
 			switch {
 			case errors.Is(err, checkpoint.ErrNotFound): // deleted since it was listed
 				continue
@@ -113,13 +113,13 @@ func (c *call) matches(query checkpoint.Query, q threadQuery) iter.Seq2[shownThr
 	}
 }
 
-func (c *call) searchThreads() error {
-	q, err := c.readThreadQuery()
+func searchThreads(c *call) error {
+	q, err := readThreadQuery(c)
 	if err != nil {
 		return err
 	}
 	found := []shownThread{}
-	query, possible := c.storeQuery(q)
+	query, possible := storeQuery(c, q)
 	if !possible {
 		return c.reply(found)
 	}
@@ -128,7 +128,7 @@ func (c *call) searchThreads() error {
 	if q.looksInside() {
 		skip, query.Offset, query.Limit = q.Offset, 0, maxScan+1
 	}
-	for shown, err := range c.matches(query, q) {
+	for shown, err := range matchThreads(c, query, q) {
 		if err != nil {
 			return err
 		}
@@ -144,18 +144,18 @@ func (c *call) searchThreads() error {
 	return c.reply(found)
 }
 
-func (c *call) countThreads() error {
-	q, err := c.readThreadQuery()
+func countThreads(c *call) error {
+	q, err := readThreadQuery(c)
 	if err != nil {
 		return err
 	}
 	total := 0
-	query, possible := c.storeQuery(q)
+	query, possible := storeQuery(c, q)
 	switch {
 	case !possible:
 	case q.looksInside():
 		query.Limit = maxScan + 1
-		for _, err := range c.matches(query, q) {
+		for _, err := range matchThreads(c, query, q) {
 			if err != nil {
 				return err
 			}

@@ -25,11 +25,10 @@ type streamCounter struct {
 }
 
 // admit takes one of the places for a request that stays open.
-func (c *call) admit() (release func(), _ error) {
-	s, user := &c.streams, c.user.ID
+func (s *streamCounter) admit(user string, limits Limits) (release func(), _ error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.total >= c.limits.Streams || s.byUser[user] >= c.limits.StreamsPerUser {
+	if s.total >= limits.Streams || s.byUser[user] >= limits.StreamsPerUser {
 		return nil, refuse(http.StatusTooManyRequests, "too many streams are open")
 	}
 	if s.byUser == nil {
@@ -65,12 +64,12 @@ type eventStream struct {
 const flushDelay = 200 * time.Microsecond
 
 // openStream sends the headers. After it, errors can no longer be sent as a status.
-func (c *call) openStream() *eventStream {
-	c.w.Header().Set("Content-Type", "text/event-stream")
-	c.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds tokens back
-	c.w.WriteHeader(http.StatusOK)
-	s := &eventStream{w: c.w, control: http.NewResponseController(c.w), dirty: true}
-	s.ctx, s.cancel = context.WithTimeout(c.ctx, maxStreamAge)
+func (x *exchange) openStream() *eventStream {
+	x.w.Header().Set("Content-Type", "text/event-stream")
+	x.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds tokens back
+	x.w.WriteHeader(http.StatusOK)
+	s := &eventStream{w: x.w, control: http.NewResponseController(x.w), dirty: true}
+	s.ctx, s.cancel = context.WithTimeout(x.r.Context(), maxStreamAge)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.extendDeadline()

@@ -2,9 +2,7 @@ package server
 
 import (
 	"cmp"
-	"encoding/json"
-	"errors"
-	"net/http"
+	"context"
 	"slices"
 	"time"
 
@@ -58,7 +56,7 @@ func tasksAt(threadID string, n int64, nodes []string) []shownTask {
 
 // showTasks returns the unfinished tasks. Where a node has several, its first carries
 // the interrupts and the error of them all.
-func (c *call) showTasks(t *thread, s graph.Summary) []shownTask {
+func (t *thread) showTasks(s graph.Summary) []shownTask {
 	tasks := tasksAt(t.ID, s.Checkpoint, s.Next)
 	if len(tasks) == 0 {
 		return tasks
@@ -73,7 +71,7 @@ func (c *call) showTasks(t *thread, s graph.Summary) []shownTask {
 	}
 	if s.Status == checkpoint.Failed && s.Failure != nil {
 		node := append(slices.Clip(s.Failure.Path), s.Failure.Node)[0]
-		tasks[first[node]].Error = new(c.showFailure(s.Failure).Message)
+		tasks[first[node]].Error = new(t.host.showFailure(s.Failure).Message)
 	}
 	return tasks
 }
@@ -84,13 +82,13 @@ func emptyState() shownState {
 
 // showState returns the state at a checkpoint. The latest is shown as it now stands,
 // with the turn so far.
-func (c *call) showState(t *thread, tree *tree, entry graph.Checkpoint, current graph.State) (shownState, error) {
+func (t *thread) showState(ctx context.Context, tree *tree, entry graph.Checkpoint, current graph.State) (shownState, error) {
 	shown := emptyState()
 	shown.Checkpoint, shown.Created = showCheckpoint(t.ID, entry.ID), new(entry.Time.UTC())
 	shown.Metadata = stateMetadata{sourceOf(entry), &entry.Step, t.Graph}
 	snapshot := current.Values
 	if entry.ID == current.Checkpoint {
-		shown.Tasks, shown.Interrupts = c.showTasks(t, current.Summary), wire.Interrupts(current.Interrupts)
+		shown.Tasks, shown.Interrupts = t.showTasks(current.Summary), wire.Interrupts(current.Interrupts)
 	} else {
 		shown.Tasks = tasksAt(t.ID, entry.ID, entry.Next)
 	}
@@ -102,7 +100,7 @@ func (c *call) showState(t *thread, tree *tree, entry graph.Checkpoint, current 
 	}
 	parent, err := tree.parentOf(entry)
 	if err == nil && entry.ID != current.Checkpoint {
-		snapshot, err = tree.thread.StateAt(c.ctx, entry.ID)
+		snapshot, err = tree.thread.StateAt(ctx, entry.ID)
 	}
 	if err != nil {
 		return shown, err
@@ -112,19 +110,19 @@ func (c *call) showState(t *thread, tree *tree, entry graph.Checkpoint, current 
 	return shown, err
 }
 
-func (c *call) getState() error { return c.replyState(checkpointRef{id: c.r.PathValue("checkpoint")}) }
+func getState(c *call) error { return replyState(c, checkpointRef{id: c.r.PathValue("checkpoint")}) }
 
-func (c *call) getStateAt() error {
+func getStateAt(c *call) error {
 	var req struct {
 		Checkpoint checkpointRef `json:"checkpoint"`
 	}
 	if err := c.decode(&req); err != nil {
 		return err
 	}
-	return c.replyState(req.Checkpoint)
+	return replyState(c, req.Checkpoint)
 }
 
-func (c *call) replyState(ref checkpointRef) error {
+func replyState(c *call, ref checkpointRef) error {
 	t, err := c.needThread()
 	if err != nil {
 		return err
@@ -133,7 +131,7 @@ func (c *call) replyState(ref checkpointRef) error {
 	if err != nil {
 		return err
 	}
-	current, err := c.stateOf(t)
+	current, err := t.state(c.ctx)
 	switch {
 	case err != nil:
 		return err
@@ -144,12 +142,12 @@ func (c *call) replyState(ref checkpointRef) error {
 	case !named:
 		n = current.Checkpoint
 	}
-	tree := c.treeOf(t)
+	tree := t.tree(c.ctx)
 	entry, err := tree.at(n)
 	if err != nil {
 		return err
 	}
-	shown, err := c.showState(t, tree, entry, current)
+	shown, err := t.showState(c.ctx, tree, entry, current)
 	if err != nil {
 		return err
 	}
@@ -165,13 +163,13 @@ type origin struct {
 // forkPoint returns the checkpoint to fork from, as package graph names it, or 0 for
 // none. Naming the latest is no fork: some clients always do, and it would drop the
 // thread's questions.
-func (c *call) forkPoint(t *thread, o origin) (int64, error) {
+func (t *thread) forkPoint(ctx context.Context, o origin) (int64, error) {
 	ref := checkpointRef{cmp.Or(o.Checkpoint.id, o.CheckpointID), o.Checkpoint.namespace}
 	n, named, err := ref.number(t.ID)
 	if err != nil || !named {
 		return 0, err
 	}
-	summary, err := c.summaryOf(t)
+	summary, err := t.summary(ctx)
 	switch {
 	case err != nil || n == summary.Checkpoint:
 		return 0, err
@@ -182,99 +180,12 @@ func (c *call) forkPoint(t *thread, o origin) (int64, error) {
 }
 
 // stateFrom returns a reader of the state that a write at a fork point is merged into.
-func (c *call) stateFrom(t *thread, from int64) func() (state.Snapshot, error) {
+func (t *thread) stateFrom(ctx context.Context, from int64) func() (state.Snapshot, error) {
 	return func() (state.Snapshot, error) {
 		if from != 0 {
-			return c.open(t).StateAt(c.ctx, from)
+			return t.open().StateAt(ctx, from)
 		}
-		current, err := c.stateOf(t)
+		current, err := t.state(ctx)
 		return current.Values, err
 	}
-}
-
-func (c *call) editState() error {
-	var req struct {
-		Values values `json:"values"`
-		AsNode string `json:"as_node"`
-		origin
-	}
-	if err := c.decode(&req); err != nil {
-		return err
-	}
-	t, err := c.needThread()
-	if err != nil {
-		return err
-	}
-	if t.assistant == nil {
-		return refuse(http.StatusConflict, "the thread has no graph yet; run it, or create it with a graph_id")
-	}
-	if err := c.allow(Action{Right: EditState, Graph: t.Graph}); err != nil {
-		return err
-	}
-	from, err := c.forkPoint(t, req.origin)
-	if err != nil {
-		return err
-	}
-	update, err := sieve{assistant: t.assistant, stored: c.stateFrom(t, from), editing: true}.update(req.Values)
-	if err != nil {
-		return err
-	}
-	if err := c.checkEdit(t, req.AsNode, from); err != nil {
-		return err
-	}
-	if err := c.applyEdit(t, req.AsNode, from, update); err != nil {
-		return err
-	}
-	summary, err := c.open(t).Summary(c.ctx)
-	if err != nil {
-		return err
-	}
-	made, _ := json.Marshal(showCheckpoint(t.ID, summary.Checkpoint)) // it is three strings
-	return c.reply(values{"checkpoint": made, "configurable": made})
-}
-
-// checkEdit refuses an edit before any part of it is made.
-func (c *call) checkEdit(t *thread, asNode string, from int64) error {
-	known := slices.ContainsFunc(t.assistant.topology.Nodes, func(n graph.TopologyNode) bool { return n.Name == asNode })
-	if !known && asNode != "" && asNode != graph.Start {
-		return invalid("the graph has no node %.100q", asNode)
-	}
-	busy, err := c.runner.Busy(c.ctx, t.ID)
-	if err != nil {
-		return err
-	}
-	if busy {
-		return checkpoint.ErrBusy
-	}
-	// Standing in for a node skips whatever it would have asked, as an approval does.
-	if known {
-		return c.allow(Action{Right: Approve, Graph: t.Graph})
-	}
-	return c.allowReplay(t, from)
-}
-
-func (c *call) applyEdit(t *thread, asNode string, from int64, update state.Update) error {
-	handle, by := c.open(t), graph.By(c.user.ID)
-	if from != 0 {
-		if err := handle.Fork(c.ctx, from, by); err != nil {
-			return err
-		}
-	}
-	var err error
-	switch asNode {
-	case graph.Start:
-		return handle.With(graph.WithAbandon()).Accept(c.ctx, update)
-	case "":
-		err = handle.Edit(c.ctx, update, by)
-	default:
-		err = handle.Update(c.ctx, asNode, update, by)
-	}
-	if !errors.Is(err, checkpoint.ErrNotFound) || t.hasInput() {
-		return err
-	}
-	// A thread's first write has to be an input.
-	if asNode != "" {
-		return refuse(http.StatusConflict, "the thread has not run yet, so leave out as_node")
-	}
-	return handle.Accept(c.ctx, update)
 }

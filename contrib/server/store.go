@@ -16,7 +16,7 @@ import (
 const maxTTL = 100 * 365 * 24 * 60
 
 // openMemory reads the body into req, and returns the user's part of the memory.
-func (c *call) openMemory(req any) (*memory.Store, error) {
+func openMemory(c *call, req any) (*memory.Store, error) {
 	if c.memory == nil {
 		return nil, refuse(http.StatusNotFound, "this server has no store")
 	}
@@ -44,13 +44,13 @@ func showItem(item memory.Item[json.RawMessage]) shownItem {
 	return shownItem{itemName{append([]string{}, item.Namespace...), item.Key}, item.Value, item.Created.UTC(), item.Updated.UTC(), item.Score}
 }
 
-func (c *call) getItem() error {
+func getItem(c *call) error {
 	query := c.r.URL.Query()
 	name := itemName{Key: query.Get("key")}
 	if dotted := query.Get("namespace"); dotted != "" {
 		name.Namespace = strings.Split(dotted, ".")
 	}
-	store, err := c.openMemory(&struct{}{})
+	store, err := openMemory(c, &struct{}{})
 	if err != nil {
 		return err
 	}
@@ -64,13 +64,13 @@ func (c *call) getItem() error {
 	return c.reply(showItem(item))
 }
 
-func (c *call) putItem() error {
+func putItem(c *call) error {
 	var req struct {
 		itemName
 		Value   json.RawMessage `json:"value"`
 		Minutes float64         `json:"ttl"`
 	}
-	store, err := c.openMemory(&req)
+	store, err := openMemory(c, &req)
 	switch {
 	case err != nil:
 		return err
@@ -88,9 +88,9 @@ func (c *call) putItem() error {
 	return c.replyEmpty(http.StatusNoContent)
 }
 
-func (c *call) deleteItem() error {
+func deleteItem(c *call) error {
 	var name itemName
-	store, err := c.openMemory(&name)
+	store, err := openMemory(c, &name)
 	if err != nil {
 		return err
 	}
@@ -100,14 +100,14 @@ func (c *call) deleteItem() error {
 	return c.replyEmpty(http.StatusNoContent)
 }
 
-func (c *call) searchItems() error {
+func searchItems(c *call) error {
 	var req struct {
 		Prefix []string `json:"namespace_prefix"`
 		Filter metadata `json:"filter"`
 		Query  string   `json:"query"`
 		page
 	}
-	store, err := c.openMemory(&req)
+	store, err := openMemory(c, &req)
 	if err != nil {
 		return err
 	}
@@ -129,14 +129,14 @@ func (c *call) searchItems() error {
 	return c.reply(map[string][]shownItem{"items": shown})
 }
 
-func (c *call) listNamespaces() error {
+func listNamespaces(c *call) error {
 	req := struct {
 		Prefix   []string `json:"prefix"`
 		Suffix   []string `json:"suffix"`
 		MaxDepth int      `json:"max_depth"`
 		page
 	}{page: page{Limit: 100}}
-	store, err := c.openMemory(&req)
+	store, err := openMemory(c, &req)
 	if err != nil {
 		return err
 	}

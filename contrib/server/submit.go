@@ -4,14 +4,10 @@ import (
 	"cmp"
 	"errors"
 	"net/http"
-	"slices"
 
 	"github.com/google/uuid"
 
 	"github.com/superstep/superstep/checkpoint"
-	"github.com/superstep/superstep/contrib/server/internal/wire"
-	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/hitl"
 	"github.com/superstep/superstep/runner"
 )
 
@@ -29,7 +25,7 @@ type submission struct {
 
 // submit starts a run on the call's thread, or on a new one if it has none. A
 // temporary thread is kept out of searches.
-func (c *call) submit(req *runRequest, temporary bool) (*thread, runner.Run, error) {
+func submit(c *call, req *runRequest, temporary bool) (*thread, runner.Run, error) {
 	s := &submission{call: c, req: req}
 	for _, step := range []func() error{req.check, s.findThread, s.prepare} {
 		if err := step(); err != nil {
@@ -40,7 +36,7 @@ func (c *call) submit(req *runRequest, temporary bool) (*thread, runner.Run, err
 		return nil, runner.Run{}, err
 	}
 	if req.Strategy == strategyRollback && !req.resumes() {
-		if err := c.rollBackAll(s.thread); err != nil {
+		if err := s.thread.rollBackAll(c.ctx, c.user.ID); err != nil {
 			return nil, runner.Run{}, err
 		}
 	}
@@ -53,7 +49,7 @@ func (s *submission) findThread() error {
 	if err != nil {
 		return err
 	}
-	s.thread = &thread{}
+	s.thread = &thread{host: s.Handler}
 	if s.threadID == "" {
 		s.threadID = uuid.NewString()
 	} else {
@@ -99,7 +95,7 @@ func (s *submission) prepare() (err error) {
 	if err != nil {
 		return err
 	}
-	s.request.From, err = s.forkPoint(s.thread, s.req.origin)
+	s.request.From, err = s.thread.forkPoint(s.ctx, s.req.origin)
 	if err != nil {
 		return err
 	}
@@ -123,12 +119,12 @@ func (s *submission) prepareInput() (err error) {
 	if err := s.need(Chat, ""); err != nil {
 		return err
 	}
-	s.request.Input, err = sieve{assistant: s.thread.assistant, stored: s.stateFrom(s.thread, s.request.From)}.update(s.req.Input)
+	s.request.Input, err = sieve{assistant: s.thread.assistant, stored: s.thread.stateFrom(s.ctx, s.request.From)}.update(s.req.Input)
 	if err != nil || s.thread.Status != checkpoint.Paused {
 		return err
 	}
 	// To clients a thread that waits for a person is not busy, and input drops its questions.
-	summary, err := s.summaryOf(s.thread)
+	summary, err := s.thread.summary(s.ctx)
 	if err != nil {
 		return err
 	}
@@ -137,135 +133,4 @@ func (s *submission) prepareInput() (err error) {
 		s.request.IfBusy = runner.Interrupt
 	}
 	return err
-}
-
-func (s *submission) prepareResume() error {
-	s.request.Resume = true
-	summary, err := s.summaryOf(s.thread)
-	switch {
-	case err != nil:
-		return err
-	case s.req.answers() && (s.request.From != 0 || summary.Checkpoint == 0):
-		return wire.ErrNotPending
-	case summary.Checkpoint == 0 || s.request.From == graph.Origin:
-		return invalid("input is needed, since there is no run to go on with")
-	}
-	if err := s.inherit(); err != nil {
-		return err
-	}
-	if s.passesBreakpoint(summary) {
-		if err := s.need(Approve, ""); err != nil {
-			return err
-		}
-	} else if !s.req.answers() {
-		if err := s.need(Chat, ""); err != nil {
-			return err
-		}
-	}
-	if s.req.answers() {
-		return s.prepareAnswers(summary)
-	}
-	return s.allowReplay(s.thread, s.request.From)
-}
-
-// inherit keeps the run's caller, so that an approver's identity and memory never
-// stand in for the customer's. Callers themselves may send a new config and context.
-func (s *submission) inherit() error {
-	runs, err := s.runner.Runs(s.ctx, s.threadID, 0, maxUnfinished)
-	if err != nil {
-		return err
-	}
-	at := slices.IndexFunc(runs, func(run runner.Run) bool { return !run.Started.IsZero() })
-	if at < 0 {
-		return nil
-	}
-	s.last = settingsOf(runs[at].Settings)
-	s.settings.Host = runs[at].Settings
-	if s.last.User.ID != s.user.ID {
-		s.settings.Caller = s.last.Caller
-	}
-	if s.settings.Configurable == nil {
-		s.settings.Configurable = s.last.Configurable
-	}
-	if s.settings.Context == nil {
-		s.settings.Context = s.last.Context
-	}
-	return nil
-}
-
-// passesBreakpoint reports whether the resume may go past a breakpoint that the client
-// did not set. One with no answers always may if the graph has any, since the thread
-// could reach it between this check and the resume.
-func (s *submission) passesBreakpoint(summary graph.Summary) bool {
-	own := hasBreakpoints(&s.thread.assistant.topology)
-	if own && !s.req.answers() {
-		return true
-	}
-	return slices.ContainsFunc(summary.Breakpoints, func(b graph.Breakpoint) bool {
-		clients := s.last.PauseBefore
-		if b.After {
-			clients = s.last.PauseAfter
-		}
-		return own || len(b.Path) > 0 || !slices.Contains(clients, b.Node)
-	})
-}
-
-func (s *submission) prepareAnswers(summary graph.Summary) error {
-	pending := wire.Interrupts(summary.Interrupts)
-	answers, err := wire.MatchByID(pending, s.req.byID)
-	if s.req.byID == nil {
-		answers, err = wire.Match(pending, s.req.Command.Resume)
-	}
-	if errors.Is(err, wire.ErrNotPending) {
-		return err
-	}
-	if err != nil {
-		return invalid("%v", err)
-	}
-	for _, answer := range answers {
-		if err := s.allowAnswer(answer.Interrupt); err != nil {
-			return err
-		}
-		split, err := answer.Split(s.user.ID)
-		if err != nil {
-			return invalid("%v", err)
-		}
-		s.request.Answers = append(s.request.Answers, split...)
-		s.settings.Answered = append(s.settings.Answered, answer.ID)
-	}
-	return nil
-}
-
-func (s *submission) allowAnswer(in wire.Interrupt) error {
-	if !in.IsApproval() {
-		return s.need(Answer, in.Asked[0].Question)
-	}
-	for _, request := range hitl.Requests(in.Asked) {
-		if err := s.need(Approve, request.Call.Name); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// allowReplay guards going back into the middle of a run. What follows that point runs
-// again with what had been decided before it, so a decision that somebody else made,
-// such as to pay a refund, would be used twice.
-func (c *call) allowReplay(t *thread, from int64) error {
-	if from <= 0 {
-		return nil
-	}
-	tree := c.treeOf(t)
-	entry, err := tree.at(from)
-	if err != nil || entry.Kind == kindInput || len(entry.Next) == 0 {
-		return err
-	}
-	replies, err := tree.thread.Replies(c.ctx)
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(replies, func(r graph.Reply) bool { return r.Run == entry.Run && r.By != c.user.ID }) {
-		return c.allow(Action{Right: Approve, Graph: t.Graph})
-	}
-	return nil
 }

@@ -1,17 +1,13 @@
 package server
 
 import (
-	"cmp"
-	"encoding/json"
-	"errors"
+	"context"
 	"net/http"
 	"slices"
 	"strings"
 	"time"
 	"unicode"
 	"unicode/utf8"
-
-	"github.com/google/uuid"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
@@ -32,6 +28,7 @@ const leaseWait = 2 * time.Second
 // A thread is one that the call's user may reach.
 type thread struct {
 	checkpoint.Thread
+	host      *Handler
 	assistant *assistant // nil until it has a graph
 }
 
@@ -46,39 +43,8 @@ func checkThreadID(id string) error {
 // errNoThread is the answer both for a thread that is missing and for somebody else's.
 var errNoThread = refuse(http.StatusNotFound, "there is no such thread")
 
-// findThread returns the call's thread, or nil if nobody has one of that ID.
-func (c *call) findThread() (*thread, error) {
-	stored, _, err := c.runner.Store().Read(c.ctx, c.threadID)
-	if errors.Is(err, checkpoint.ErrNotFound) {
-		return nil, nil
-	}
-	if err != nil {
-		return nil, err
-	}
-	t := c.threadOf(stored)
-	if !c.user.reaches(t.Labels[OwnerLabel]) || t.Graph != "" && t.assistant == nil {
-		return nil, errNoThread
-	}
-	return t, nil
-}
-
-func (c *call) needThread() (*thread, error) {
-	t, err := c.findThread()
-	if t == nil && err == nil {
-		return nil, errNoThread
-	}
-	return t, err
-}
-
 func (h *Handler) threadOf(stored checkpoint.Thread) *thread {
-	return &thread{stored, h.findAssistant(stored.Graph)}
-}
-
-// makeThread makes the call's thread, for its user.
-func (c *call) makeThread(graphName string, labels map[string]string) (*thread, error) {
-	labels[OwnerLabel] = c.user.ID
-	stored, err := c.runner.Create(c.ctx, c.threadID, graphName, labels)
-	return c.threadOf(stored), err
+	return &thread{stored, h, h.findAssistant(stored.Graph)}
 }
 
 // hasInput reports whether there is any state to read.
@@ -86,24 +52,24 @@ func (t *thread) hasInput() bool {
 	return t.assistant != nil && t.Status != checkpoint.New && t.Status != ""
 }
 
-func (c *call) open(t *thread) *graph.Thread {
-	return t.assistant.graph.With(graph.WithCheckpointer(c.runner.Store()), graph.WithBusyWait(leaseWait)).Thread(t.ID)
+func (t *thread) open() *graph.Thread {
+	return t.assistant.graph.With(graph.WithCheckpointer(t.host.runner.Store()), graph.WithBusyWait(leaseWait)).Thread(t.ID)
 }
 
-// stateOf returns zero for a thread that has had no input.
-func (c *call) stateOf(t *thread) (graph.State, error) {
+// state returns zero for a thread that has had no input.
+func (t *thread) state(ctx context.Context) (graph.State, error) {
 	if !t.hasInput() {
 		return graph.State{}, nil
 	}
-	return c.open(t).State(c.ctx)
+	return t.open().State(ctx)
 }
 
-// summaryOf is stateOf without the values.
-func (c *call) summaryOf(t *thread) (graph.Summary, error) {
+// summary is state without the values.
+func (t *thread) summary(ctx context.Context) (graph.Summary, error) {
 	if !t.hasInput() {
 		return graph.Summary{}, nil
 	}
-	return c.open(t).Summary(c.ctx)
+	return t.open().Summary(ctx)
 }
 
 // needsPerson tells a pause for a person from one for a timer or a signal.
@@ -142,14 +108,14 @@ func showBareThread(t *thread) shownThread {
 	}
 }
 
-func (c *call) showThread(t *thread) (shownThread, error) {
+func (t *thread) show(ctx context.Context) (shownThread, error) {
 	shown := showBareThread(t)
 	// Busy is read first, so that a thread which shows as idle has its final values.
-	busy, err := c.runner.Busy(c.ctx, t.ID)
+	busy, err := t.host.runner.Busy(ctx, t.ID)
 	if err != nil {
 		return shown, err
 	}
-	current, err := c.stateOf(t)
+	current, err := t.state(ctx)
 	if err != nil {
 		return shown, err
 	}
@@ -157,115 +123,11 @@ func (c *call) showThread(t *thread) (shownThread, error) {
 	if current.Checkpoint == 0 {
 		return shown, nil
 	}
-	for _, task := range c.showTasks(t, current.Summary) {
+	for _, task := range t.showTasks(current.Summary) {
 		if len(task.Interrupts) > 0 {
 			shown.Interrupts[task.ID] = task.Interrupts
 		}
 	}
 	shown.Values, err = t.assistant.showValues(nil, current.Values)
 	return shown, err
-}
-
-func (c *call) replyThread(t *thread) error {
-	shown, err := c.showThread(t)
-	if err != nil {
-		return err
-	}
-	return c.reply(shown)
-}
-
-type threadRequest struct {
-	ID         string            `json:"thread_id"`
-	Metadata   metadata          `json:"metadata"`
-	IfExists   string            `json:"if_exists"`
-	TTL        json.RawMessage   `json:"ttl"`
-	Supersteps []json.RawMessage `json:"supersteps"`
-}
-
-func (c *call) readThreadRequest() (req threadRequest, _ error) {
-	if err := c.decode(&req); err != nil {
-		return req, err
-	}
-	switch {
-	case !wire.IsNull(req.TTL):
-		return req, unsupported("ttl")
-	case len(req.Supersteps) > 0:
-		return req, unsupported("supersteps")
-	}
-	return req, oneOf("if_exists", req.IfExists, "raise", "do_nothing")
-}
-
-// oneOf checks a member that may be left out.
-func oneOf(member, value string, allowed ...string) error {
-	if value == "" || slices.Contains(allowed, value) {
-		return nil
-	}
-	return invalid("%s is %.40q, and must be one of: %s", member, value, strings.Join(allowed, ", "))
-}
-
-func (c *call) createThread() error {
-	req, err := c.readThreadRequest()
-	if err != nil {
-		return err
-	}
-	c.threadID = cmp.Or(req.ID, uuid.NewString())
-	if err := checkThreadID(c.threadID); err != nil {
-		return err
-	}
-	graphName := ""
-	if id := req.Metadata.text(graphKey); id != "" {
-		a, err := c.needAssistant(id)
-		if err != nil {
-			return err
-		}
-		graphName = a.name
-	}
-	if err := c.allow(Action{Right: Chat, Graph: graphName}); err != nil {
-		return err
-	}
-	t, err := c.makeThread(graphName, req.Metadata.labels())
-	if errors.Is(err, checkpoint.ErrExists) && req.IfExists == "do_nothing" {
-		return c.getThread()
-	}
-	if err != nil {
-		return err
-	}
-	return c.reply(showBareThread(t))
-}
-
-func (c *call) getThread() error {
-	t, err := c.needThread()
-	if err != nil {
-		return err
-	}
-	return c.replyThread(t)
-}
-
-func (c *call) patchThread() error {
-	req, err := c.readThreadRequest()
-	if err != nil {
-		return err
-	}
-	if _, err := c.needThread(); err != nil {
-		return err
-	}
-	stored, err := c.runner.Label(c.ctx, c.threadID, req.Metadata.labels())
-	if err != nil {
-		return err
-	}
-	return c.replyThread(c.threadOf(stored))
-}
-
-func (c *call) deleteThread() error {
-	if _, err := c.needThread(); err != nil {
-		return err
-	}
-	// A cron that was left would make the thread again, or write to its ID's next owner.
-	if err := c.deleteCronsOf(c.threadID); err != nil {
-		return err
-	}
-	if err := c.runner.Delete(c.ctx, c.threadID); err != nil {
-		return err
-	}
-	return c.replyEmpty(http.StatusNoContent)
 }
