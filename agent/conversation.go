@@ -54,7 +54,11 @@ func (c *conversation) add(reply, answer Message) {
 		c.move(*reply.Stamp.Cut)
 	}
 	c.latest = *reply.Stamp
-	c.messages = slices.Insert(c.messages, placeOf(c.messages, &reply), reply, answer)
+	at := placeOf(c.messages, &reply)
+	if at < len(c.messages) {
+		c.messages = slices.Clip(c.messages) // so that no earlier request sees the others move
+	}
+	c.messages = slices.Insert(c.messages, at, reply, answer)
 }
 
 // move makes a cut, unless the message that it ends at has gone.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"runtime"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -163,15 +164,53 @@ func TestPromptsWithNoReplyToBuildOnShareTheirStorage(t *testing.T) {
 	_, err := thread.Invoke(t.Context(), state.Update{chat.Write([]agent.Message{agent.UserMessage("Look.", files...)})})
 	must(t, err)
 	converse(t, thread, 800)
-	// Each turn stores its prompt's last piece, usually of 32 KiB. The mean prompt has 260 kB.
-	if perTurn := bytesIn(t, store) / 800; perTurn > 64<<10 {
-		t.Errorf("a turn stores %d bytes", perTurn)
+	perTurn := bytesIn(t, store) / 800
+	t.Logf("a turn stores %d bytes, and the mean prompt has 260 kB", perTurn)
+	if perTurn > 16<<10 {
+		t.Error("that is too much")
 	}
 	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
 	must(t, err)
 	logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[0])
 	must(t, err)
 	same(t, "prompt", lastRequest(router).Messages, logged.Messages)
+}
+
+// Each visit of one run asks a new question about the same long history.
+func TestPromptsOfOneRunBuildOnEachOtherWithNoReplyKept(t *testing.T) {
+	const visits = 50
+	var history []agent.Message
+	for i := range 1000 {
+		history = append(history, agent.UserMessage(fmt.Sprint(i, strings.Repeat(" word", 80))))
+	}
+	model, store, count := always("ok"), checkpoint.NewMemory(), state.Value[int]("count")
+	var first int
+	g := compile(t, graph.New(count).AddNode("ask", func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		n := count.Get(s)
+		if n == 1 {
+			first = bytesIn(t, store)
+		}
+		_, err := agent.Agent{Model: model}.Run(ctx, "ask", s, slices.Concat(history, prompt(fmt.Sprint("question ", n))))
+		if n == visits {
+			return state.Update{graph.Goto(graph.End)}, err
+		}
+		return state.Update{count.Write(n + 1), graph.Goto("ask")}, err
+	}, graph.Targets("ask", graph.End)).AddEdge(graph.Start, "ask"), graph.WithCheckpointer(store), graph.WithStepLimit(2*visits))
+	thread := g.Thread("t")
+	_, err := thread.Invoke(t.Context(), nil)
+	must(t, err)
+	perTurn := (bytesIn(t, store) - first) / visits
+	t.Logf("a turn stores %d bytes", perTurn)
+	if perTurn > 2<<10 {
+		t.Error("that is too much")
+	}
+	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
+	must(t, err)
+	for _, i := range []int{0, 1, visits} {
+		logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[i])
+		must(t, err)
+		equal(t, "prompt", outline(model.Requests()[i].Messages), outline(logged.Messages))
+	}
 }
 
 // BenchmarkLongChat measures one exchange, after a number of them, under a window.

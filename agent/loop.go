@@ -34,8 +34,9 @@ type loop struct {
 	job
 	records
 	*progress
-	task  graph.Task
-	tools []*Tool // on offer
+	task     graph.Task
+	tools    []*Tool   // on offer
+	digester *digester // of the latest prompt
 }
 
 // progress is what the finished turns come to. All of it follows from the history
@@ -87,6 +88,7 @@ func (a Agent) start(ctx context.Context, j job) (*loop, error) {
 		return nil, misuse(err)
 	}
 	l.task, _ = graph.Current(ctx)
+	l.digester = newDigester(l.task.Thread)
 	l.records, err = openRecords(ctx, l.task, j.key)
 	if err != nil {
 		return nil, err

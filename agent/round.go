@@ -20,6 +20,8 @@ type round struct {
 	*loop
 	reply Message
 	tools []*Tool // those that the request offered
+	// fitting has the calls that fit their tools' schemas. The gate judges each several times.
+	fitting sync.Map
 
 	mu sync.Mutex
 	// written has, by index, the writes of the calls in order that have succeeded.
@@ -106,13 +108,25 @@ func (r *round) prepare(c hitl.Call) (boundCall, error) {
 }
 
 func (r *round) validate(c hitl.Call) error {
-	if _, err := r.prepare(c); err != nil {
+	if err := r.checkSchema(c); err != nil {
 		return err
 	}
 	if r.Validate == nil {
 		return nil
 	}
 	return r.Validate(c)
+}
+
+func (r *round) checkSchema(c hitl.Call) error {
+	call := ToolCall{Name: c.Name, Arguments: string(c.Args)}
+	if _, known := r.fitting.Load(call); known {
+		return nil
+	}
+	_, err := r.prepare(c)
+	if err == nil {
+		r.fitting.Store(call, true)
+	}
+	return err
 }
 
 func (r *round) permission(c hitl.Call) hitl.Permission {

@@ -1,17 +1,10 @@
 package agent
 
 import (
-	"bufio"
 	"context"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"encoding/json"
 	"fmt"
-	"hash"
-	"maps"
-	"reflect"
-	"slices"
+	"math"
 	"strconv"
 
 	"github.com/superstep/superstep/graph"
@@ -21,8 +14,9 @@ import (
 // before, so it is stored as a link: a count of that one's messages to keep, and the
 // messages to add. The one before may belong to an earlier run, whose journal a node
 // cannot read, so each reply carries a PromptRef to its own prompt.
-// A long prompt with no reply to build on is left to the engine, which stores the
-// pieces that large records share only once.
+// With no reply to build on, as when a node keeps none, a prompt builds on the agent's
+// last such one in the run. The first is left to the engine, which stores the pieces
+// that large records share only once.
 
 // A PromptRef says where the prompt of a reply is recorded. [Prompt] reads that record.
 type PromptRef struct {
@@ -38,6 +32,10 @@ const (
 	turnCountKey   = "agent/logged"
 	promptPrefix   = "agent/prompt/"
 	standingPrefix = "agent/standing/"
+	latestPrefix   = "agent/latest/"
+
+	// turnMessages is as many as a turn usually adds: a reply, its results and new input.
+	turnMessages = 3
 )
 
 func turnLogKey(number int) string { return fmt.Sprintf("%s%010d", turnLogPrefix, number) }
@@ -65,52 +63,46 @@ type standing struct {
 	ForceTool    string          `json:"force_tool,omitzero"`
 	OutputSchema json.RawMessage `json:"output_schema,omitzero"`
 	Settings     Settings        `json:"settings,omitzero"`
+	MaxResult    int             `json:"max_result,omitzero"` // the agent's, for making a prompt again
 }
 
-// A promptLog is what is to be stored of one prompt.
+// A promptLog is what is to be stored of one prompt. Its digester must not have read
+// a later one when it is put.
 type promptLog struct {
-	task        graph.Task
-	ref         PromptRef
-	link        promptLink
+	task     graph.Task
+	digester *digester
+	ref      PromptRef
+	base     PromptRef // that of the agent's last reply
+	// latest is the agent's last prompt in this run that had no reply to build on.
+	latest      graph.Entry[PromptRef]
 	standingKey string
 	standing    string
 }
 
 // logPrompt prepares the record of req, which BeforeModel has made of plain messages.
 func (a *asking) logPrompt(ctx context.Context, req *Request, plain []Message) (*promptLog, error) {
-	log := &promptLog{task: a.task}
+	log := &promptLog{task: a.task, digester: a.digester, base: a.view.latest.Prompt}
 	if a.task.Thread == "" {
 		return log, nil
 	}
 	settings := req.Settings
 	settings.Extra = nil // it may hold anything, keys included
-	text, err := json.Marshal(standing{req.System, req.Tools, req.ForceTool, req.OutputSchema, settings})
+	text, err := json.Marshal(standing{req.System, req.Tools, req.ForceTool, req.OutputSchema, settings, a.MaxResult})
 	if err != nil {
 		return nil, graph.Permanent(fmt.Errorf("%w: %w", ErrInvalidRequest, err))
 	}
 	log.standing = string(text)
-	log.standingKey = graph.Disguise(ctx, digest(a.id+log.standing))
+	log.standingKey = graph.Disguise(ctx, digest(log.standing))
+	log.latest = graph.RunEntry[PromptRef](latestPrefix + graph.Disguise(ctx, digest(a.Name+"/"+a.key)))
 
 	// What BeforeModel changed may be different next time, and what it left alone not.
 	marks := []int{len(req.Messages)}
 	if a.BeforeModel != nil {
 		marks = append(marks, commonPrefix(req.Messages, plain))
 	}
-	base := a.view.latest.Prompt
-	digests := prefixDigests(a.task.Thread, req.Messages, slices.AppendSeq(slices.Clone(marks), maps.Keys(base.Prefixes)))
-	for count, sum := range base.Prefixes {
-		if count > log.link.Keep && digests[count] == sum {
-			log.link = promptLink{BaseRun: base.Run, BaseKey: base.Key, Keep: count}
-		}
-	}
-	for _, m := range req.Messages[log.link.Keep:] {
-		log.link.Added = append(log.link.Added, asLogged(m))
-	}
-	log.ref = PromptRef{Run: a.task.Run, Prefixes: map[int]string{}}
-	log.ref.Key = graph.Disguise(ctx, digest(a.id+strconv.Itoa(a.turns)+digests[len(req.Messages)]))
-	for _, count := range marks {
-		log.ref.Prefixes[count] = digests[count]
-	}
+	a.digester.read(req.Messages)
+	log.ref = PromptRef{Run: a.task.Run, Prefixes: a.digester.prefixes(marks...)}
+	log.ref.Key = graph.Disguise(ctx, digest(a.id+strconv.Itoa(a.turns)+log.ref.Prefixes[len(req.Messages)]))
 	return log, nil
 }
 
@@ -125,93 +117,60 @@ func (p *promptLog) put(tx *graph.Tx, t Turn, maxTokens int) {
 	t.Run, t.Number = p.task.Run, count+1
 	t.Path, t.Node, t.Task = p.task.Path, p.task.Node, p.task.Key
 	graph.RunEntry[loggedTurn](turnLogKey(t.Number)).Put(tx, loggedTurn{Turn: t, Prompt: p.ref.Key, Standing: p.standingKey, MaxTokens: maxTokens})
-	putIfAbsent(tx, graph.RunEntry[promptLink](promptPrefix+p.ref.Key), p.link)
-	putIfAbsent(tx, graph.RunEntry[string](standingPrefix+p.standingKey), p.standing)
-}
-
-func putIfAbsent[T any](tx *graph.Tx, entry graph.Entry[T], value T) {
-	if _, found := entry.Get(tx); !found {
-		entry.Put(tx, value)
+	if entry := graph.RunEntry[promptLink](promptPrefix + p.ref.Key); !entry.Has(tx) {
+		entry.Put(tx, p.link(tx))
+	}
+	if entry := graph.RunEntry[string](standingPrefix + p.standingKey); !entry.Has(tx) {
+		entry.Put(tx, p.standing)
 	}
 }
 
-// asLogged keeps what a model reads of m, and what tells a person which message it is.
-func asLogged(m Message) Message {
-	return Message{ID: m.ID, Role: m.Role, Author: m.Author, Text: m.Text, Files: m.Files, Calls: m.Calls, Results: m.Results}
-}
-
-func commonPrefix(a, b []Message) int {
-	count := 0
-	for count < min(len(a), len(b)) && reflect.DeepEqual(&a[count], &b[count]) {
-		count++
+// link returns the record of the prompt's messages.
+func (p *promptLog) link(tx *graph.Tx) promptLink {
+	messages, base := p.digester.messages, p.base
+	keep := p.digester.shared(base)
+	if len(messages)-keep > turnMessages {
+		latest, _ := p.latest.Get(tx)
+		if shared := p.digester.shared(latest); shared > keep {
+			base, keep = latest, shared
+		}
+		p.becomeLatest(tx)
 	}
-	return count
+	if keep > 0 {
+		return promptLink{BaseRun: base.Run, BaseKey: base.Key, Keep: keep, Added: allLogged(messages[keep:])}
+	}
+	head := headLength(messages)
+	if head == 0 {
+		return promptLink{Added: allLogged(messages)}
+	}
+	key := "head/" + p.ref.Key
+	graph.RunEntry[promptLink](promptPrefix+key).Put(tx, promptLink{Added: allLogged(messages[:head])})
+	return promptLink{BaseRun: p.ref.Run, BaseKey: key, Keep: head, Added: allLogged(messages[head:])}
 }
 
-// prefixDigests returns a digest of the first messages for each of counts. It covers
-// the thread's ID, since a conversation may be copied to a thread without its records.
-func prefixDigests(thread string, messages []Message, counts []int) map[int]string {
-	h := newHasher()
-	h.texts(thread)
-	digests := map[int]string{}
+// headLength returns how many of a long prompt's messages to store apart from the rest.
+// That stays the same while a chat grows by some kilobytes, so the engine has every piece
+// of the head already. Of one record, it would store a large last piece in each run.
+func headLength(messages []Message) int {
+	const step, least = 4 << 10, 16 << 10
+	length, weight := 0, 0
 	for i := range messages {
-		h.message(&messages[i])
-		if slices.Contains(counts, i+1) {
-			digests[i+1] = h.sum()
+		before := weight
+		weight += messageWeight(&messages[i], math.MaxInt)
+		if weight >= least && weight/step > before/step {
+			length = i + 1
 		}
 	}
-	return digests
+	return length
 }
 
-// A hasher digests messages without copying them. Its writes cannot fail.
-type hasher struct {
-	hash   hash.Hash
-	buffer *bufio.Writer
-	number [binary.MaxVarintLen64]byte
-}
-
-func newHasher() *hasher {
-	h := sha256.New()
-	return &hasher{hash: h, buffer: bufio.NewWriterSize(h, 1024)}
-}
-
-// message adds the fields that [asLogged] keeps.
-func (h *hasher) message(m *Message) {
-	h.texts(m.ID, string(m.Role), m.Author, m.Text)
-	h.files(m.Files)
-	h.count(len(m.Calls))
-	for _, c := range m.Calls {
-		h.texts(c.ID, c.Name, c.Arguments)
+// becomeLatest offers the prompt to later ones. Those may end in another way, so it has
+// digests that leave out 0, 1, 3, 7... of its last messages.
+func (p *promptLog) becomeLatest(tx *graph.Tx) {
+	var counts []int
+	length := len(p.digester.messages)
+	for left := 0; left < length; left = 2*left + 1 {
+		counts = append(counts, length-left)
 	}
-	h.count(len(m.Results))
-	for _, r := range m.Results {
-		h.texts(r.CallID, r.Text, strconv.FormatBool(r.IsError))
-		h.files(r.Files)
-	}
-}
-
-func (h *hasher) files(files []File) {
-	h.count(len(files))
-	for _, f := range files {
-		h.texts(f.Name, f.MediaType, f.URL)
-		h.count(len(f.Data))
-		_, _ = h.buffer.Write(f.Data)
-	}
-}
-
-func (h *hasher) texts(texts ...string) {
-	for _, text := range texts {
-		h.count(len(text))
-		_, _ = h.buffer.WriteString(text)
-	}
-}
-
-func (h *hasher) count(n int) {
-	_, _ = h.buffer.Write(binary.AppendVarint(h.number[:0], int64(n)))
-}
-
-// sum returns the digest of what has been added so far.
-func (h *hasher) sum() string {
-	_ = h.buffer.Flush()
-	return hex.EncodeToString(h.hash.Sum(nil)[:10])
+	p.latest.Put(tx, PromptRef{Run: p.ref.Run, Key: p.ref.Key, Prefixes: p.digester.prefixes(counts...)})
 }

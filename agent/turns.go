@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math"
-	"slices"
 	"time"
 
 	"github.com/superstep/superstep/budget"
@@ -59,49 +57,6 @@ func Turns(ctx context.Context, thread *graph.StoredThread, run int64) ([]Turn, 
 		turns[i] = t.Turn
 	}
 	return turns, nil
-}
-
-// Prompt returns what the model was told in a turn, after the agent's Window and
-// BeforeModel. It needs no graph. It lacks the Extra of the settings, and the Opaque,
-// Reasoning, Time, Metadata and Stamp of the messages.
-//
-// The record of a prompt builds on those of earlier runs. If one of those has been
-// pruned, the error is [checkpoint.ErrNotFound], beside the messages that are left.
-func Prompt(ctx context.Context, thread *graph.StoredThread, turn Turn) (Request, error) {
-	logged, err := readEntry[loggedTurn](ctx, thread, turn.Run, turnLogKey(turn.Number))
-	if err != nil {
-		return Request{}, err
-	}
-	text, err := readEntry[string](ctx, thread, turn.Run, standingPrefix+logged.Standing)
-	if err != nil {
-		return Request{}, err
-	}
-	var s standing
-	if err := json.Unmarshal([]byte(text), &s); err != nil {
-		return Request{}, unreadable(thread, err)
-	}
-	req := Request{System: s.System, Tools: s.Tools, ForceTool: s.ForceTool, OutputSchema: s.OutputSchema, Settings: s.Settings, MaxTokens: logged.MaxTokens}
-	req.Messages, err = readMessages(ctx, thread, turn.Run, logged.Prompt)
-	return req, err
-}
-
-// readMessages follows a chain of links back, and joins the part that each adds.
-func readMessages(ctx context.Context, thread *graph.StoredThread, run int64, key string) ([]Message, error) {
-	var parts [][]Message
-	var err error
-	for wanted := math.MaxInt; wanted > 0; {
-		var link promptLink
-		link, err = readEntry[promptLink](ctx, thread, run, promptPrefix+key)
-		if err != nil {
-			break
-		}
-		count := min(max(wanted-link.Keep, 0), len(link.Added))
-		parts = append(parts, link.Added[:count])
-		wanted = min(wanted, link.Keep)
-		run, key = link.BaseRun, link.BaseKey
-	}
-	slices.Reverse(parts)
-	return slices.Concat(parts...), err
 }
 
 func readEntry[T any](ctx context.Context, thread *graph.StoredThread, run int64, key string) (value T, err error) {

@@ -103,14 +103,44 @@ func TestPromptOfAnEditedOrCopiedConversation(t *testing.T) {
 	check(g.Thread("t"))
 }
 
-func TestPromptSaysWhenItsStartHasBeenPruned(t *testing.T) {
-	thread := threadOf(t, agent.Agent{Model: always("ok")})
-	converse(t, thread, 3)
-	_, err := thread.Prune(t.Context(), graph.Retention{Count: 2})
-	must(t, err)
+func latestPrompt(t *testing.T, thread *graph.Thread) (agent.Request, error) {
 	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
 	must(t, err)
-	got, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[0])
+	return agent.Prompt(t.Context(), &thread.StoredThread, turns[len(turns)-1])
+}
+
+func TestPromptIsWholeAfterAPrune(t *testing.T) {
+	remind := func(_ context.Context, _ state.Snapshot, req *agent.Request) error {
+		req.Messages = append(req.Messages, agent.Message{Role: agent.RoleAssistant, Text: "A reminder."})
+		return nil
+	}
+	for name, a := range map[string]agent.Agent{"plain": {}, "window": {Window: agent.Window{Tokens: 300}}, "hook": {BeforeModel: remind}, "cut results": {MaxResult: 20}} {
+		t.Run(name, func(t *testing.T) {
+			flatAndNested(t, func(t *testing.T, open func(agent.Agent) *graph.Thread) {
+				model := looker()
+				a.Model, a.Tools = model, tools(returning(strings.Repeat("fact ", 20)))
+				thread := open(a)
+				for i := range 12 {
+					converse(t, thread, 1)
+					_, err := thread.Prune(t.Context(), graph.Retention{Count: 1 + i%4})
+					must(t, err)
+					got, err := latestPrompt(t, thread)
+					must(t, err)
+					equal(t, "prompt", outline(lastRequest(model).Messages), outline(got.Messages))
+				}
+			})
+		})
+	}
+}
+
+func TestPromptSaysWhenItsStartHasBeenPrunedAndEdited(t *testing.T) {
+	thread := threadOf(t, agent.Agent{Model: always("ok")})
+	first := chat.Get(converse(t, thread, 3))[0]
+	first.Text = "edited"
+	must(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{first})}))
+	_, err := thread.Prune(t.Context(), graph.Retention{Count: 1})
+	must(t, err)
+	got, err := latestPrompt(t, thread)
 	fails(t, err, checkpoint.ErrNotFound, "pruned")
 	equal(t, "what is left", []string{"assistant: ok", "user: question 2"}, outline(got.Messages))
 }

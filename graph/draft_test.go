@@ -139,7 +139,9 @@ func TestErrorRouteKeepsDrafts(t *testing.T) {
 			graph.Draft(ctx, "2", graph.Progress{Writes: mark("two"), Closing: mark("closed")}),
 			graph.Draft(ctx, "1", graph.Progress{Writes: mark("one")}))
 	}
-	finishing := acts(func(ctx context.Context) error { return graph.Draft(ctx, "1", graph.Progress{Writes: mark("replaced")}) })
+	finishing := acts(func(ctx context.Context) error {
+		return graph.Draft(ctx, "1", graph.Progress{Writes: mark("replaced")})
+	})
 	broken := does(acts(func(context.Context) error { return errBoom }))
 	sub := nests(compile(t, sketch("^ a d $", parts{"d": does(failing)})))
 	for name, c := range map[string]struct {

@@ -161,6 +161,9 @@ func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
 	return value, tx.err == nil
 }
 
+// Has reports whether the entry has a value, without reading that.
+func (e Entry[T]) Has(tx *Tx) bool { return tx.get(e.key) != nil }
+
 func decodeEntry[T any](name string, data []byte) (value T, _ error) {
 	if err := codec.DecodeStrict(data, &value); err != nil {
 		return value, fault{fmt.Errorf("%w: %q was recorded as another type: %w", ErrGraphChanged, name, err)}

@@ -52,7 +52,9 @@ func PieceKey(d Digest) string { return Pieces + string(d[:]) }
 // keep. The digests are keyed, so that they say nothing to one who lacks the secret.
 func CutUp(op checkpoint.Op, secret []byte, keep func(Digest, []byte)) checkpoint.Op {
 	var cut Cut
-	for _, data := range pieces(op.Value) {
+	// The checksum depends on the key, so a piece that held it could never be shared.
+	end := len(op.Value) - crc32.Size
+	for _, data := range append(pieces(op.Value[:end]), op.Value[end:]) {
 		if len(data) < minPiece {
 			cut = append(cut, Part{Data: data})
 			continue
