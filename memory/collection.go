@@ -65,10 +65,7 @@ func (c Collection[T]) Put(ctx context.Context, key string, value T) error {
 		if err != nil {
 			return err
 		}
-		_, err = recorded(ctx, "put", id, func(ctx context.Context) (bool, error) {
-			return true, c.store.put(ctx, id, data, c.ttl)
-		})
-		return err
+		return c.store.put(ctx, id, data, c.ttl)
 	})
 }
 

@@ -41,10 +41,14 @@ func (l *local) Scan(ctx context.Context, r backend.Range) ([]backend.Row, error
 }
 
 func (l *local) Swap(ctx context.Context, changes ...backend.Change) error {
+	return l.swapAnd(ctx, changes)
+}
+
+// swapAnd commits the ops together with the changes.
+func (l *local) swapAnd(ctx context.Context, changes []backend.Change, ops ...checkpoint.Op) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	ops := make([]checkpoint.Op, len(changes))
-	for i, change := range changes {
+	for _, change := range changes {
 		rows, err := l.Scan(ctx, only(change.Row.ID))
 		if err != nil {
 			return err
@@ -56,15 +60,13 @@ func (l *local) Swap(ctx context.Context, changes ...backend.Change) error {
 		if version != change.Was {
 			return backend.ErrConflict
 		}
-		ops[i] = checkpoint.Op{Key: change.Row.ID, Value: pack.Row(change.Row)}
+		ops = append(ops, checkpoint.Op{Key: change.Row.ID, Value: pack.Row(change.Row)})
 	}
 	return l.commit(ctx, ops...)
 }
 
-func (l *local) Delete(ctx context.Context, from, to string) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	return l.commit(ctx, checkpoint.Op{Key: from, End: to})
+func (l *local) Delete(ctx context.Context, from, to string, changes ...backend.Change) error {
+	return l.swapAnd(ctx, changes, checkpoint.Op{Key: from, End: to})
 }
 
 func (l *local) Expire(ctx context.Context, now time.Time) error {

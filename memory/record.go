@@ -12,6 +12,8 @@ import (
 	"github.com/superstep/superstep/memory/backend"
 )
 
+func inNode(ctx context.Context) bool { return ctx.Value(effect.Key{}) != nil }
+
 // recorded calls do, unless an earlier attempt of the calling node has.
 //
 // Reads are recorded as well as writes, because calls are matched by their count.
@@ -19,7 +21,7 @@ import (
 // would then be mistaken for one that is done. The subject keeps the counts of
 // unrelated calls apart, so that a node's goroutines may run in any order.
 func recorded[T any](ctx context.Context, verb, subject string, do func(context.Context) (T, error)) (T, error) {
-	if ctx.Value(effect.Key{}) == nil {
+	if !inNode(ctx) {
 		return do(ctx)
 	}
 	digest := sha256.Sum256([]byte(subject))

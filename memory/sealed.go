@@ -40,8 +40,16 @@ func (s sealed) open(row backend.Row, wantVector bool) (backend.Row, error) {
 }
 
 func (s sealed) Swap(ctx context.Context, changes ...backend.Change) error {
+	return s.Table.Swap(ctx, s.seal(changes)...)
+}
+
+func (s sealed) Delete(ctx context.Context, from, to string, changes ...backend.Change) error {
+	return s.Table.Delete(ctx, from, to, s.seal(changes)...)
+}
+
+func (s sealed) seal(changes []backend.Change) []backend.Change {
 	if !s.cipher.Encrypts() {
-		return s.Table.Swap(ctx, changes...)
+		return changes
 	}
 	hidden := make([]backend.Change, len(changes))
 	for i, change := range changes {
@@ -49,7 +57,7 @@ func (s sealed) Swap(ctx context.Context, changes ...backend.Change) error {
 		change.Row.Model, change.Row.Vector = "", nil
 		hidden[i] = change
 	}
-	return s.Table.Swap(ctx, hidden...)
+	return hidden
 }
 
 // rewrite brings every row under the current key.

@@ -31,6 +31,9 @@ const (
 	MaxValue = 16 << 20
 )
 
+// Part is the name of a memory among [encrypted.Store.Parts].
+const Part = "memory"
+
 // A Store holds items. It is safe for concurrent use, and starts no goroutine.
 type Store struct {
 	*shared
@@ -54,7 +57,7 @@ func New(opts ...Option) *Store { return newStore(newLocal(), opts) }
 // [encrypted.Store], the items are encrypted with its keys. Only the author of a
 // table calls Open: see packages sqlitememory and pgmemory.
 func Open(ctx context.Context, table backend.Table, threads checkpoint.Store, opts ...Option) (*Store, error) {
-	cipher, err := encrypted.Attach(ctx, threads, "memory", func(ctx context.Context, cipher *encrypted.Cipher) error {
+	cipher, err := encrypted.Attach(ctx, threads, Part, func(ctx context.Context, cipher *encrypted.Cipher) error {
 		return sealed{table, cipher}.rewrite(ctx)
 	})
 	if err != nil {
@@ -88,13 +91,6 @@ func (s *Store) Clear(ctx context.Context, namespace ...string) error {
 		err = s.remove(ctx, "clear", space.nested())
 	}
 	return describe("clear", namespace, err)
-}
-
-func (s *shared) remove(ctx context.Context, verb string, r backend.Range) error {
-	_, err := recorded(ctx, verb, r.From, func(ctx context.Context) (bool, error) {
-		return true, s.table.Delete(ctx, r.From, r.To)
-	})
-	return err
 }
 
 // Sweep deletes the expired items of the whole store, which no call returns any

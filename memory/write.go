@@ -2,7 +2,6 @@ package memory
 
 import (
 	"context"
-	cryptorand "crypto/rand"
 	"errors"
 	"math"
 	"math/rand/v2"
@@ -57,68 +56,63 @@ func successor(old backend.Row, value []byte, ttl time.Duration) backend.Row {
 	return row
 }
 
-func (s *shared) put(ctx context.Context, id string, value []byte, ttl time.Duration) error {
+// apply calls do until nobody comes between, or until its receipt shows that it is done.
+func (s *shared) apply(ctx context.Context, r receipt, do write) ([]byte, error) {
 	err := s.sweepIfDue(ctx)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	var tried backend.Row
 	for {
+		if r != "" {
+			found, err := s.read(ctx, string(r))
+			if err != nil || found.Version != 0 {
+				return found.Value, err
+			}
+		}
+		result, err := do(ctx, r)
+		if !errors.Is(err, backend.ErrConflict) {
+			return result, err
+		}
+	}
+}
+
+// overwrite makes a write that does not depend on what is there, and so needs no
+// receipt outside a node.
+func (s *shared) overwrite(ctx context.Context, verb, subject string, do write) (err error) {
+	if inNode(ctx) {
+		_, err = s.writeInNode(ctx, verb, subject, do)
+	} else {
+		_, err = s.apply(ctx, "", do)
+	}
+	return err
+}
+
+func (s *shared) put(ctx context.Context, id string, value []byte, ttl time.Duration) error {
+	var tried backend.Row
+	return s.overwrite(ctx, "put", id, func(ctx context.Context, r receipt) ([]byte, error) {
 		old, err := s.read(ctx, id)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		row := successor(live(old), value, ttl)
 		err = s.meaning.embedLike(ctx, &row, tried, old)
 		if err != nil {
-			return err
-		}
-		err = s.table.Swap(ctx, backend.Change{Row: row, Was: old.Version})
-		if !errors.Is(err, backend.ErrConflict) {
-			return err
+			return nil, err
 		}
 		tried = row
-	}
+		return nil, s.table.Swap(ctx, append(r.changes(nothing()), backend.Change{Row: row, Was: old.Version})...)
+	})
 }
 
-// receiptLife is how long a crashed node may wait to be resumed, and still find
-// that its update was made.
-const receiptLife = 90 * 24 * time.Hour
+func (s *shared) remove(ctx context.Context, verb string, rows backend.Range) error {
+	return s.overwrite(ctx, verb, rows.From, func(ctx context.Context, r receipt) ([]byte, error) {
+		return nil, s.table.Delete(ctx, rows.From, rows.To, r.changes(nothing())...)
+	})
+}
 
 // update applies change once, and returns the new value.
-//
-// The item and the node's record are in different transactions, and a reply from
-// the database may be lost. So the update is first given a name, which is recorded,
-// and is then made together with a receipt under that name. Whoever finds the
-// receipt knows that it is done. Once the result is recorded, the receipt can go.
 func (s *shared) update(ctx context.Context, id string, change func(old []byte) ([]byte, error), ttl time.Duration) ([]byte, error) {
-	name, err := recorded(ctx, "name", id, func(context.Context) (string, error) { return cryptorand.Text(), nil })
-	if err != nil {
-		return nil, err
-	}
-	receiptID := receiptTag + name
-	value, err := recorded(ctx, "update", name, func(ctx context.Context) ([]byte, error) {
-		return s.updateOnce(ctx, id, receiptID, change, ttl)
-	})
-	if err != nil {
-		return nil, err
-	}
-	// The update is made, so an error here must not tell the caller to try again.
-	// A receipt that stays behind expires.
-	_ = s.table.Delete(ctx, receiptID, after(receiptID))
-	return value, nil
-}
-
-func (s *shared) updateOnce(ctx context.Context, id, receiptID string, change func(old []byte) ([]byte, error), ttl time.Duration) ([]byte, error) {
-	err := s.sweepIfDue(ctx)
-	if err != nil {
-		return nil, err
-	}
-	for {
-		receipt, err := s.read(ctx, receiptID)
-		if err != nil || receipt.Version != 0 {
-			return receipt.Value, err
-		}
+	do := func(ctx context.Context, r receipt) ([]byte, error) {
 		stored, err := s.read(ctx, id)
 		if err != nil {
 			return nil, err
@@ -136,13 +130,20 @@ func (s *shared) updateOnce(ctx context.Context, id, receiptID string, change fu
 		if err != nil {
 			return nil, err
 		}
-		err = s.table.Swap(ctx,
-			backend.Change{Row: row, Was: stored.Version},
-			backend.Change{Row: successor(receipt, value, receiptLife)})
-		if !errors.Is(err, backend.ErrConflict) {
-			return value, err
-		}
+		return value, s.table.Swap(ctx, append(r.changes(value), backend.Change{Row: row, Was: stored.Version})...)
 	}
+	if inNode(ctx) {
+		return s.writeInNode(ctx, "update", id, do)
+	}
+	// A table that lost the database's reply tries again, and meets its own change as a
+	// conflict. Only a receipt tells that from another's.
+	r := newReceipt()
+	value, err := s.apply(ctx, r, do)
+	if err != nil {
+		return nil, err
+	}
+	_ = s.table.Delete(ctx, string(r), after(string(r))) // If it stays behind, it expires.
+	return value, nil
 }
 
 // refresh stores rows again, changed only in how they are kept. It reports whether

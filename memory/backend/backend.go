@@ -21,8 +21,10 @@ type Table interface {
 	// Swap makes all of the changes, or fails with ErrConflict and makes none.
 	Swap(ctx context.Context, changes ...Change) error
 
-	// Delete removes the rows with IDs from from up to but not including to.
-	Delete(ctx context.Context, from, to string) error
+	// Delete removes the rows with IDs from from up to but not including to. It
+	// also makes the changes, which lie outside that range, or fails as Swap does and
+	// removes nothing.
+	Delete(ctx context.Context, from, to string, changes ...Change) error
 
 	// Expire removes the rows that have expired by now.
 	Expire(ctx context.Context, now time.Time) error

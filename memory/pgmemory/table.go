@@ -80,31 +80,33 @@ func (t *table) write(ctx context.Context, f func(pgx.Tx) error) error {
 }
 
 func (t *table) Swap(ctx context.Context, changes ...backend.Change) error {
+	return t.write(ctx, func(tx pgx.Tx) error { return t.swap(ctx, tx, changes) })
+}
+
+func (t *table) swap(ctx context.Context, tx pgx.Tx, changes []backend.Change) error {
 	const (
 		insert = `INSERT INTO @ (` + columns + `, vector) SELECT $1, $2, $3, $4, $5, $6, $7, $8
 			WHERE $9::bigint = 0 ON CONFLICT DO NOTHING`
 		update = `UPDATE @ SET version = $2, created = $3, updated = $4, expires = $5, model = $6, value = $7, vector = $8
 			WHERE id = $1 AND version = $9`
 	)
-	return t.write(ctx, func(tx pgx.Tx) error {
-		for _, change := range changes {
-			statement := update
-			if change.Was == 0 {
-				statement = insert
-			}
-			row := change.Row
-			result, err := tx.Exec(ctx, t.qualify(statement), unprepared, []byte(row.ID), row.Version,
-				pack.Micros(row.Created), pack.Micros(row.Updated), pack.Micros(row.Expires),
-				row.Model, row.Value, row.Vector, change.Was)
-			if err != nil {
-				return err
-			}
-			if result.RowsAffected() == 0 {
-				return backend.ErrConflict
-			}
+	for _, change := range changes {
+		statement := update
+		if change.Was == 0 {
+			statement = insert
 		}
-		return nil
-	})
+		row := change.Row
+		result, err := tx.Exec(ctx, t.qualify(statement), unprepared, []byte(row.ID), row.Version,
+			pack.Micros(row.Created), pack.Micros(row.Updated), pack.Micros(row.Expires),
+			row.Model, row.Value, row.Vector, change.Was)
+		if err != nil {
+			return err
+		}
+		if result.RowsAffected() == 0 {
+			return backend.ErrConflict
+		}
+	}
+	return nil
 }
 
 func (t *table) exec(ctx context.Context, statement string, args ...any) error {
@@ -114,8 +116,15 @@ func (t *table) exec(ctx context.Context, statement string, args ...any) error {
 	})
 }
 
-func (t *table) Delete(ctx context.Context, from, to string) error {
-	return t.exec(ctx, `DELETE FROM @ WHERE id >= $1 AND id < $2`, []byte(from), []byte(to))
+func (t *table) Delete(ctx context.Context, from, to string, changes ...backend.Change) error {
+	return t.write(ctx, func(tx pgx.Tx) error {
+		err := t.swap(ctx, tx, changes)
+		if err != nil {
+			return err
+		}
+		_, err = tx.Exec(ctx, t.qualify(`DELETE FROM @ WHERE id >= $1 AND id < $2`), unprepared, []byte(from), []byte(to))
+		return err
+	})
 }
 
 func (t *table) Expire(ctx context.Context, now time.Time) error {

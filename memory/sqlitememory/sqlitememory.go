@@ -121,39 +121,48 @@ func (t table) Nearest(ctx context.Context, r backend.Range, model string, vecto
 }
 
 func (t table) Swap(ctx context.Context, changes ...backend.Change) error {
+	return t.file.Update(ctx, func(tx *sql.Tx) error { return swap(ctx, tx, changes) })
+}
+
+func swap(ctx context.Context, tx *sql.Tx, changes []backend.Change) error {
 	const (
 		insert = `INSERT INTO superstep_memory (` + columns + `, vector) SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8
 			WHERE ?9 = 0 ON CONFLICT DO NOTHING`
 		update = `UPDATE superstep_memory SET version = ?2, created = ?3, updated = ?4, expires = ?5, model = ?6, value = ?7, vector = ?8
 			WHERE id = ?1 AND version = ?9`
 	)
-	return t.file.Update(ctx, func(tx *sql.Tx) error {
-		for _, change := range changes {
-			statement := update
-			if change.Was == 0 {
-				statement = insert
-			}
-			row := change.Row
-			result, err := tx.ExecContext(ctx, statement, []byte(row.ID), row.Version,
-				pack.Micros(row.Created), pack.Micros(row.Updated), pack.Micros(row.Expires),
-				row.Model, row.Value, pack.AppendVector(nil, row.Vector), change.Was)
-			if err != nil {
-				return err
-			}
-			changed, err := result.RowsAffected()
-			if err != nil {
-				return err
-			}
-			if changed == 0 {
-				return backend.ErrConflict
-			}
+	for _, change := range changes {
+		statement := update
+		if change.Was == 0 {
+			statement = insert
 		}
-		return nil
-	})
+		row := change.Row
+		result, err := tx.ExecContext(ctx, statement, []byte(row.ID), row.Version,
+			pack.Micros(row.Created), pack.Micros(row.Updated), pack.Micros(row.Expires),
+			row.Model, row.Value, pack.AppendVector(nil, row.Vector), change.Was)
+		if err != nil {
+			return err
+		}
+		changed, err := result.RowsAffected()
+		if err != nil {
+			return err
+		}
+		if changed == 0 {
+			return backend.ErrConflict
+		}
+	}
+	return nil
 }
 
-func (t table) Delete(ctx context.Context, from, to string) error {
-	return t.exec(ctx, `DELETE FROM superstep_memory WHERE id >= ? AND id < ?`, []byte(from), []byte(to))
+func (t table) Delete(ctx context.Context, from, to string, changes ...backend.Change) error {
+	return t.file.Update(ctx, func(tx *sql.Tx) error {
+		err := swap(ctx, tx, changes)
+		if err != nil {
+			return err
+		}
+		_, err = tx.ExecContext(ctx, `DELETE FROM superstep_memory WHERE id >= ? AND id < ?`, []byte(from), []byte(to))
+		return err
+	})
 }
 
 func (t table) Expire(ctx context.Context, now time.Time) error {

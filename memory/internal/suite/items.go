@@ -1,7 +1,6 @@
 package suite
 
 import (
-	"context"
 	"encoding/json"
 	"errors"
 	"strings"
@@ -10,7 +9,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/superstep/superstep/internal/effect"
 	"github.com/superstep/superstep/memory"
 )
 
@@ -182,49 +180,4 @@ func testConcurrentUpdates(t *testing.T, open Opener) {
 	}
 	check(t, group.Wait())
 	same(t, "the count", get(t, memory.Of[int](open()), "n").Value, writers*each)
-}
-
-// A recorder stands for a node whose process dies just before its nth record.
-type recorder struct {
-	records map[string][]byte
-	left    int
-}
-
-var errCrash = errors.New("crashed")
-
-func (r *recorder) Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error) {
-	data, done := r.records[name]
-	if done {
-		return data, nil
-	}
-	data, err := do(ctx)
-	if err != nil {
-		return nil, err
-	}
-	r.left--
-	if r.left == 0 {
-		return nil, errCrash
-	}
-	r.records[name] = data
-	return data, nil
-}
-
-func testCrashInNode(t *testing.T, open Opener) {
-	counts := memory.Of[int](open())
-	for crashAt, want := range map[int]int{1: 101, 2: 1} {
-		check(t, counts.Put(t.Context(), "n", 0))
-		ctx := context.WithValue(t.Context(), effect.Key{}, &recorder{records: map[string][]byte{}, left: crashAt})
-		_, err := counts.Update(ctx, "n", add(1))
-		if !errors.Is(err, errCrash) {
-			t.Fatalf("the first attempt returned %v", err)
-		}
-		_, err = counts.Update(t.Context(), "n", add(100)) // another thread comes between
-		check(t, err)
-		for range 2 {
-			got, err := counts.Update(ctx, "n", add(1))
-			check(t, err)
-			same(t, "what a later attempt returns", got, want)
-		}
-		same(t, "the count", get(t, counts, "n").Value, 101)
-	}
 }

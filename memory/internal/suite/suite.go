@@ -22,20 +22,22 @@ type Opener func(opts ...memory.Option) *memory.Store
 // Run runs every test, each on the empty place that fresh makes for it.
 func Run(t *testing.T, fresh func(*testing.T) Opener) {
 	for name, test := range map[string]func(*testing.T, Opener){
-		"items":              testItems,
-		"exact values":       testExactValues,
-		"bad input":          testBadInput,
-		"time to live":       testTimeToLive,
-		"concurrent updates": testConcurrentUpdates,
-		"namespaces":         testNamespaces,
-		"isolation":          testIsolation,
-		"filters":            testFilters,
-		"paging":             testPaging,
-		"words":              testWords,
-		"meaning":            testMeaning,
-		"a new embedder":     testNewEmbedder,
-		"a bad embedder":     testBadEmbedder,
-		"a crash in a node":  testCrashInNode,
+		"items":                 testItems,
+		"exact values":          testExactValues,
+		"bad input":             testBadInput,
+		"time to live":          testTimeToLive,
+		"concurrent updates":    testConcurrentUpdates,
+		"namespaces":            testNamespaces,
+		"isolation":             testIsolation,
+		"filters":               testFilters,
+		"paging":                testPaging,
+		"words":                 testWords,
+		"meaning":               testMeaning,
+		"a new embedder":        testNewEmbedder,
+		"a bad embedder":        testBadEmbedder,
+		"a crash in a node":     testCrashInNode,
+		"a crash after a write": testCrashAfterAWrite,
+		"a stalled runner":      testStalledRunner,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, fresh(t)) })
 	}
