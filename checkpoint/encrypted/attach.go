@@ -3,6 +3,7 @@ package encrypted
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -35,6 +36,22 @@ func Attach(ctx context.Context, store checkpoint.Store, part string, rewrite fu
 	defer s.mu.Unlock()
 	s.attached[part] = func(ctx context.Context) error { return rewrite(ctx, cipher) }
 	return cipher, nil
+}
+
+// Parts returns the names of all that have ever been attached to the store, by any
+// process. [Store.Rewrite] needs each of them attached to s.
+func (s *Store) Parts(ctx context.Context) ([]string, error) {
+	uses, err := readRegister(ctx, s.inner)
+	if err != nil {
+		return nil, describe(err)
+	}
+	var parts []string
+	for _, u := range uses {
+		if u.part != threadsPart {
+			parts = append(parts, u.part)
+		}
+	}
+	return slices.Compact(parts), nil
 }
 
 // A Cipher encrypts the values of a part. It is safe for concurrent use.

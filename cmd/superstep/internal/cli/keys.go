@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"strings"
@@ -37,22 +38,23 @@ func storeKeys() ([]encrypted.Key, error) {
 func runsRekeyCommand(e *env) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "rekey", Short: "Encrypt the whole store with the first key in $" + runs.KeyEnv, Args: cobra.NoArgs,
-		Long: "Rewrite every run in the store with the first key in $" + runs.KeyEnv + ", after which the others can go.\n\n" +
+		Long: "Rewrite every run, served thread and memory item with the first key in $" + runs.KeyEnv + ", after which the others can go.\n\n" +
 			"Runs in progress are waited for. If it is cut off, nothing is lost: run it again.",
 		Example: "  " + runs.KeyEnv + `="$NEW,$OLD" superstep runs rekey` + "\n  " + runs.KeyEnv + `="$NEW,plaintext" superstep runs rekey`,
 	}
 	return leaf(cmd, func(ctx context.Context, _ []string) error {
-		return e.withHome(ctx, runs.ReadAsEmpty, func(home *runs.Home) error {
-			store, hasKey := home.Store.(*encrypted.Store)
-			if !hasKey {
-				return usagef(`set $%s to the new key, a comma, and the old key or "plaintext"`, runs.KeyEnv)
-			}
-			err := store.Rewrite(ctx)
-			if err != nil {
-				return err
-			}
-			e.notef("The store now needs only the first key.")
-			return nil
-		})
+		keys, err := storeKeys()
+		if err != nil {
+			return err
+		}
+		if len(keys) == 0 {
+			return usagef(`set $%s to the new key, a comma, and the old key or "plaintext"`, runs.KeyEnv)
+		}
+		err = runs.Rekey(ctx, e.home.dir, cmp.Or(e.home.postgres, os.Getenv(postgresEnv)), keys)
+		if err != nil {
+			return err
+		}
+		e.notef("The store now needs only the first key.")
+		return nil
 	})
 }
