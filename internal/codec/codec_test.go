@@ -95,7 +95,7 @@ func TestLossIsAnErrorThatSaysWhere(t *testing.T) {
 		{struct{ key int }{}, ".key is unexported"},
 		{struct{ Err error }{}, ".Err is an interface"},
 		{[]func(){}, "is a func"},
-		{complex(1, 1), "complex128"},
+		{map[complex128]int{}, "keys"},
 		{map[Base]int{}, "keys"},
 		{map[float64]int{}, "keys"},
 		{oneWay{}, "not unmarshalled"},

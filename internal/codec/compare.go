@@ -97,7 +97,10 @@ func (c *comparer) sameKind(a, b reflect.Value) bool {
 	case reflect.String:
 		return a.String() == b.String()
 	case reflect.Float32, reflect.Float64:
-		return math.Float64bits(a.Float()) == math.Float64bits(b.Float())
+		return sameBits(a.Float(), b.Float())
+	case reflect.Complex64, reflect.Complex128:
+		x, y := a.Complex(), b.Complex()
+		return sameBits(real(x), real(y)) && sameBits(imag(x), imag(y))
 	case reflect.Func:
 		return a.UnsafePointer() == b.UnsafePointer()
 	case reflect.Interface:
@@ -115,6 +118,8 @@ func (c *comparer) sameKind(a, b reflect.Value) bool {
 		return a.Equal(b)
 	}
 }
+
+func sameBits(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) }
 
 func (c *comparer) sameFields(a, b reflect.Value) bool {
 	for i := range a.NumField() {

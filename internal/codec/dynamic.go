@@ -17,6 +17,7 @@ var builtIns = map[string]reflect.Type{
 	"uint": reflect.TypeFor[uint](), "uint8": reflect.TypeFor[uint8](), "uint16": reflect.TypeFor[uint16](),
 	"uint32": reflect.TypeFor[uint32](), "uint64": reflect.TypeFor[uint64](), "uintptr": reflect.TypeFor[uintptr](),
 	"float32": reflect.TypeFor[float32](), "float64": reflect.TypeFor[float64](),
+	"complex64": reflect.TypeFor[complex64](), "complex128": reflect.TypeFor[complex128](),
 	"time.Time": timeType, "time.Duration": reflect.TypeFor[time.Duration](),
 	"time.Month": reflect.TypeFor[time.Month](), "time.Weekday": reflect.TypeFor[time.Weekday](),
 	"json.Number": numberType, "json.RawMessage": rawType,

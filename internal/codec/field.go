@@ -193,8 +193,10 @@ func isEmpty(v reflect.Value) bool {
 	switch v.Kind() {
 	case reflect.Array, reflect.Map, reflect.Slice, reflect.String:
 		return v.Len() == 0
+	case reflect.Struct, reflect.Complex64, reflect.Complex128:
+		return false
 	default:
-		return v.Kind() != reflect.Struct && v.IsZero()
+		return v.IsZero()
 	}
 }
 

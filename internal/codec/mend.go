@@ -34,7 +34,7 @@ type fix string
 
 const (
 	fixBytes  fix = "bytes"  // a string, json.Number or json.RawMessage, in base64
-	fixFloat  fix = "float"  // see formatFloat
+	fixFloat  fix = "float"  // see formatFloat; a complex number has two
 	fixDigits fix = "digits" // an integer that a float64 cannot hold
 	fixTime   fix = "time"   // see surveyTime
 	fixEmpty  fix = "empty"  // a slice or map is not nil, though it has nothing in it

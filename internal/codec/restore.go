@@ -109,6 +109,8 @@ func (r *restorer) restoreScalar(s *shape, v reflect.Value, m *mend) error {
 		return restoreWide(v, m)
 	case formFloat:
 		return restoreFloat(v, m)
+	case formComplex:
+		return restoreComplex(v, m)
 	case formNumber, formRaw:
 		return restoreVerbatim(v, m)
 	case formTime:

@@ -90,6 +90,22 @@ func restoreFloat(v reflect.Value, m *mend) error {
 	return nil
 }
 
+func surveyComplex(c complex128) *mend {
+	m := &mend{fix: fixFloat, arg: formatFloat(real(c)) + " " + formatFloat(imag(c))}
+	return m.standingIn(null)
+}
+
+func restoreComplex(v reflect.Value, m *mend) error {
+	realText, imagText, _ := strings.Cut(m.arg, " ")
+	realPart, realErr := parseFloat(realText)
+	imagPart, imagErr := parseFloat(imagText)
+	if realErr != nil || imagErr != nil || m.fix != fixFloat {
+		return errMends
+	}
+	v.SetComplex(complex(realPart, imagPart))
+	return nil
+}
+
 func surveyNumber(s *shape, number string) *mend {
 	if number == "" { // it is written as 0
 		return bytesMend(nil)

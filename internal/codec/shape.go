@@ -15,6 +15,7 @@ const (
 	formBytes             // base64
 	formWide              // an integer that is decoded by way of a float64
 	formFloat
+	formComplex // JSON has no way to write it, so a mend holds all of it
 	formString
 	formNumber // json.Number
 	formRaw    // json.RawMessage
@@ -106,7 +107,7 @@ func (made shaper) shape(t reflect.Type, in setting) *shape {
 	switch s.form {
 	case formPlain, formBytes:
 		s.quiet, s.exact = true, true
-	case formWide, formFloat, formString, formNumber, formRaw:
+	case formWide, formFloat, formComplex, formString, formNumber, formRaw:
 		s.exact = true
 	case formOwn:
 		s.elem = made.shape(t, private)
@@ -152,6 +153,8 @@ func formOf(t reflect.Type, in setting) form {
 		return formPlain
 	case reflect.Float32, reflect.Float64:
 		return formFloat
+	case reflect.Complex64, reflect.Complex128:
+		return formComplex
 	case reflect.String:
 		return formString
 	case reflect.Pointer:

@@ -99,8 +99,7 @@ func DecodeStrict(stored []byte, ptr any) error {
 	if err := parseFields(text, ptr); err != nil {
 		return err
 	}
-	// json.Marshal escapes HTML on both sides, as a transport may have done on one.
-	said, err := json.Marshal(ptr)
+	said, err := escapedJSON(reflect.ValueOf(ptr).Elem())
 	if err != nil {
 		return err
 	}
@@ -122,9 +121,18 @@ func withoutMends(v reflect.Value) ([]byte, error) {
 		return nil, err
 	}
 	text, _ := Split(stored)
-	plain := reflect.New(v.Type()).Interface()
-	if err := json.Unmarshal(text, plain); err != nil {
+	plain := reflect.New(v.Type())
+	if err := json.Unmarshal(text, plain.Interface()); err != nil {
 		return nil, err
 	}
-	return json.Marshal(plain)
+	return escapedJSON(plain.Elem())
+}
+
+// escapedJSON returns the JSON of v with HTML escaped, as a transport may have done.
+func escapedJSON(v reflect.Value) ([]byte, error) {
+	stored, err := encode(shapeOf(v.Type(), declared), v, 0)
+	text, _ := Split(stored)
+	var escaped bytes.Buffer
+	json.HTMLEscape(&escaped, text)
+	return escaped.Bytes(), err
 }

@@ -60,6 +60,8 @@ func survey(s *shape, v reflect.Value, depth int) (*mend, *loss) {
 		return surveyWide(v), nil
 	case formFloat:
 		return surveyFloat(s, v), nil
+	case formComplex:
+		return surveyComplex(v.Complex()), nil
 	case formString:
 		return surveyString(v.String()), nil
 	case formNumber:

@@ -108,6 +108,8 @@ func (a *analysis) visit(t reflect.Type, where string) *Schema {
 		return &Schema{Type: "integer", Format: fmt.Sprint("uint", bits(t))}
 	case reflect.Float32, reflect.Float64:
 		return &Schema{Type: "number"}
+	case reflect.Complex64, reflect.Complex128:
+		return &Schema{Format: kind.String()}
 	case reflect.Interface:
 		if t.NumMethod() > 0 {
 			return a.refuse(where, "is an interface; use a concrete type")

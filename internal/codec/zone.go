@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"net/url"
 	"reflect"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -19,6 +20,7 @@ type zone struct {
 	isDST    bool
 	abbr     string // such as CEST
 	location string // such as Europe/Berlin
+	rules    string // a POSIX TZ string, only for a location that its name does not find
 }
 
 const (
@@ -46,11 +48,49 @@ func zoneOf(t time.Time) zone {
 	case z.abbr == z.location && start.IsZero() && end.IsZero():
 		z.kind = zoneFixed
 	}
+	if z.kind != zoneFixed && t.Location() != time.UTC {
+		z.rules = z.rulesToStore(t)
+	}
 	return z
 }
 
-// surveyTime returns a mend of five words that give the zone. Two more give the
-// instant, if RFC 3339 cannot.
+// rulesToStore returns the rules of t's location if another host could not find them by
+// name, as with a local zone that comes from /etc/localtime. They are the zone's present
+// rules, so they are left out for a time that they would misread.
+func (z zone) rulesToStore(t time.Time) string {
+	z.rules = rulesOf(t.Location())
+	if z.rules == "" || z.rules == "UTC0" || z.byName() != nil || !z.describes(t.In(z.byRules())) {
+		return ""
+	}
+	return z.rules
+}
+
+// Package time keeps the rules that end a zone's file, but has no way to ask for them.
+var rulesField, hasRulesField = reflect.TypeFor[time.Location]().FieldByName("extend")
+
+// rulesOf returns the rules of a location that has been used, and so is loaded.
+func rulesOf(location *time.Location) string {
+	if !hasRulesField {
+		return ""
+	}
+	return reflect.ValueOf(location).Elem().FieldByIndex(rulesField.Index).String()
+}
+
+// byName returns this host's location of the zone's name, or nil.
+func (z zone) byName() *time.Location {
+	if z.location == "Local" {
+		return nil
+	}
+	return sharedLocation(zone{location: z.location})
+}
+
+// byRules returns a location of the zone's name that follows its rules at all times.
+func (z zone) byRules() *time.Location {
+	return sharedLocation(zone{kind: zoneNamed, location: z.location, rules: z.rules})
+}
+
+// surveyTime returns a mend of five words that give the zone, and a sixth if it has
+// rules. Two more give the instant, if RFC 3339 cannot.
 func surveyTime(t time.Time) *mend {
 	_, offset := t.Zone()
 	const day = 24 * 60 * 60
@@ -76,7 +116,11 @@ func (z zone) String() string {
 	if z.isDST {
 		season = "dst"
 	}
-	return z.kind + " " + strconv.Itoa(z.offset) + " " + season + " " + escapeWord(z.abbr) + " " + escapeWord(z.location)
+	words := z.kind + " " + strconv.Itoa(z.offset) + " " + season + " " + escapeWord(z.abbr) + " " + escapeWord(z.location)
+	if z.rules != "" {
+		words += " " + escapeWord(z.rules)
+	}
+	return words
 }
 
 func escapeWord(word string) string { return strings.ReplaceAll(url.PathEscape(word), "%2F", "/") }
@@ -88,18 +132,24 @@ type timeFix struct {
 }
 
 func parseTimeFix(arg string) (timeFix, error) {
-	words := strings.SplitN(arg, " ", 8)
-	if len(words) != 5 && len(words) != 7 {
+	words := strings.SplitN(arg, " ", 9)
+	if len(words) < 5 || len(words) > 8 {
 		return timeFix{}, errMends
+	}
+	var rules string
+	var rulesErr error
+	if len(words)%2 == 0 {
+		rules, rulesErr = url.PathUnescape(words[5])
+		words = slices.Delete(words, 5, 6)
 	}
 	offset, offsetErr := strconv.Atoi(words[1])
 	abbr, abbrErr := url.PathUnescape(words[3])
 	location, locationErr := url.PathUnescape(words[4])
 	isKind := words[0] == zoneLocal || words[0] == zoneFixed || words[0] == zoneNamed
-	if !isKind || offsetErr != nil || abbrErr != nil || locationErr != nil {
+	if !isKind || offsetErr != nil || abbrErr != nil || locationErr != nil || rulesErr != nil {
 		return timeFix{}, errMends
 	}
-	f := timeFix{zone: zone{words[0], offset, words[2] == "dst", abbr, location}}
+	f := timeFix{zone: zone{words[0], offset, words[2] == "dst", abbr, location, rules}}
 	if len(words) == 5 {
 		return f, nil
 	}
@@ -113,22 +163,36 @@ func parseTimeFix(arg string) (timeFix, error) {
 }
 
 // apply returns t in a location where it reads as it did when it was stored. That
-// is the very location if this host has it, and otherwise one of the same name and
-// a fixed offset.
+// is the very location if this host has it, and otherwise one of the same name, with
+// the stored rules or else a fixed offset.
 func (f timeFix) apply(t time.Time) time.Time {
 	if f.instant != nil {
 		t = *f.instant
 	}
-	if f.kind == zoneLocal && (f.location == "Local" || f.location == time.Local.String()) && f.describes(t.In(time.Local)) {
+	if f.isLocal(t) {
 		return t.In(time.Local)
 	}
-	if f.kind != zoneFixed && f.location != "Local" {
-		known := sharedLocation(zone{location: f.location})
-		if known != nil && f.describes(t.In(known)) {
-			return t.In(known)
-		}
+	var known *time.Location
+	switch {
+	case f.rules != "":
+		known = f.byRules()
+	case f.kind != zoneFixed:
+		known = f.byName()
 	}
+	if known != nil && f.describes(t.In(known)) {
+		return t.In(known)
+	}
+	f.rules = ""
 	return t.In(sharedLocation(f.zone))
+}
+
+// isLocal reports whether the zone was a host's local one, and is this host's too.
+func (z zone) isLocal(t time.Time) bool {
+	if z.kind != zoneLocal || !z.describes(t.In(time.Local)) {
+		return false
+	}
+	sameName := z.location == "Local" || z.location == time.Local.String()
+	return sameName && (z.rules == "" || z.rules == rulesOf(time.Local))
 }
 
 func (z zone) describes(t time.Time) bool {
@@ -151,7 +215,7 @@ func sharedLocation(z zone) *time.Location {
 		return known.(*time.Location)
 	}
 	made := z.newLocation()
-	if len(z.abbr)+len(z.location) > 256 || locations.count.Add(1) > maxLocations {
+	if len(z.abbr)+len(z.location)+len(z.rules) > 256 || locations.count.Add(1) > maxLocations {
 		return made
 	}
 	known, _ = locations.byZone.LoadOrStore(z, made)
@@ -159,7 +223,8 @@ func sharedLocation(z zone) *time.Location {
 }
 
 // newLocation loads a zone that has only a location, or returns nil if this host
-// lacks it. For any other zone it makes a location that never changes its offset.
+// lacks it. For any other zone it makes a location that follows its rules, or that
+// never changes its offset if it has none.
 func (z zone) newLocation() *time.Location {
 	switch z.kind {
 	case "":
@@ -169,8 +234,10 @@ func (z zone) newLocation() *time.Location {
 		return time.FixedZone(z.abbr, z.offset)
 	}
 	// Only zone data can give a location a name that is not its abbreviation. This is
-	// RFC 8536's version 1, with one local time type and no transitions.
-	data := append([]byte("TZif"), make([]byte, 32)...)
+	// RFC 8536's version 2, with an empty first part, one local time type and no transitions.
+	data := append([]byte("TZif2"), make([]byte, 39)...)
+	data = append(data, "TZif2"...)
+	data = append(data, make([]byte, 31)...)
 	data = binary.BigEndian.AppendUint32(data, 1)
 	data = binary.BigEndian.AppendUint32(data, uint32(len(z.abbr)+1))
 	data = binary.BigEndian.AppendUint32(data, uint32(z.offset))
@@ -178,7 +245,7 @@ func (z zone) newLocation() *time.Location {
 	if z.isDST {
 		data[len(data)-2] = 1
 	}
-	data = append(data, z.abbr+"\x00"...)
+	data = append(data, z.abbr+"\x00\n"+z.rules+"\n"...)
 	made, err := time.LoadLocationFromTZData(z.location, data)
 	if err != nil {
 		return time.FixedZone(z.abbr, z.offset)

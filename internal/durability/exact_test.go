@@ -20,9 +20,8 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
-// A channel's type is fixed when the test is compiled. So random types get there inside
-// an any, and as the parts of a grabBag that happen to be filled. Package codec tests
-// struct types that are made at random.
+// Random types reach a channel inside an any, as the parts of a grabBag that happen to be
+// filled, and as the generated structs of tripsOfRandomTypes.
 type grabBag struct {
 	Text    string
 	Number  float64 `json:",omitempty"`
@@ -83,7 +82,7 @@ func travellers(t *testing.T, home *time.Location) (all []traveller) {
 		all = append(all, newTrip[grabBag](t, seed, home), newTrip[exactBag](t, seed, home),
 			newTrip[map[string]any](t, seed, home), newTrip[any](t, seed, home))
 	}
-	return all
+	return append(all, tripsOfRandomTypes(t, home)...)
 }
 
 func departAll(t *testing.T, store checkpoint.Store) {
@@ -122,7 +121,7 @@ func newTrip[T any](t *testing.T, seed uint64, home *time.Location) *trip[T] {
 		}
 	}
 	return &trip[T]{
-		t: t, id: fmt.Sprint(reflect.TypeFor[T](), "/", seed), versions: versions, last: versions[len(versions)-1],
+		t: t, id: fmt.Sprintf("%.40s/%d", reflect.TypeFor[T](), seed), versions: versions, last: versions[len(versions)-1],
 		edited: state.Value[T]("edited"), sibling: state.Value[T]("sibling"), sent: state.Value[T]("sent"),
 		question: hitl.NewQuestion[T, T]("echo"),
 	}

@@ -55,7 +55,7 @@ type (
 
 var (
 	anyType  = reflect.TypeFor[any]()
-	builtIns = typesOf(false, "", 0, int8(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint64(0), float32(0), 0.0,
+	builtIns = typesOf(false, "", 0, int8(0), int32(0), int64(0), uint(0), uint8(0), uint16(0), uint64(0), float32(0), 0.0, complex64(0), 0i,
 		[]byte(nil), time.Time{}, time.Second, json.Number(""), json.RawMessage(nil))
 	declaredOnly = typesOf(Label(""), Stamp{}, Record{}, big.Int{}, netip.Addr{})
 )
@@ -111,7 +111,9 @@ func (s Source) Fill(v reflect.Value, depth int) {
 	case reflect.String:
 		v.SetString(s.Text())
 	case reflect.Float32, reflect.Float64:
-		v.SetFloat(pick(s, 0, 1, s.NormFloat64(), math.Copysign(0, -1), math.NaN(), math.Inf(1), math.Inf(-1), 1e21, 5e-324, 7.038531e-26))
+		v.SetFloat(s.float())
+	case reflect.Complex64, reflect.Complex128:
+		v.SetComplex(complex(s.float(), s.float()))
 	case reflect.Struct:
 		for _, f := range v.Fields() {
 			s.Fill(f, depth)
@@ -128,6 +130,10 @@ func (s Source) Fill(v reflect.Value, depth int) {
 		n := pick(s, 0, 1, -1, s.Int64(), math.MinInt64, math.MaxInt64, 1<<53, 1<<53+1, 1<<53-1, s.Int64N(100))
 		v.Set(reflect.ValueOf(n).Convert(v.Type()))
 	}
+}
+
+func (s Source) float() float64 {
+	return pick(s, 0, 1, s.NormFloat64(), math.Copysign(0, -1), math.NaN(), math.Inf(1), math.Inf(-1), 1e21, 5e-324, 7.038531e-26)
 }
 
 // Value returns a settable random value of type t.
