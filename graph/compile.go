@@ -27,7 +27,7 @@ func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	c.outline = sync.OnceValue(c.findOutline)
 	c.checkPaths()
 	c.checkWriters()
-	c.checkSubgraphPorts()
+	c.checkOmissions()
 
 	g := &Graph{prog: c.program, cache: &thread.Cache{}, config: config{lease: thread.DefaultLease}}
 	WithOptions(options...)(&g.config)

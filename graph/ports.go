@@ -98,43 +98,6 @@ func (c *compiler) newPort(handles []state.AnyChannel, method string) port {
 	return p
 }
 
-// checkSubgraphPorts finds a subgraph whose result would be dropped, or whose input
-// would always be zero.
-func (c *compiler) checkSubgraphPorts() {
-	if len(c.Subgraphs) == 0 {
-		return
-	}
-	chosen := map[int32]bool{} // the nodes that a Send may start
-	for i := range c.nodes {
-		for _, to := range c.nodes[i].gotos.indexes {
-			chosen[to] = true
-		}
-		for _, r := range c.nodes[i].routers {
-			for _, to := range r.indexes {
-				chosen[to] = chosen[to] || r.many != nil
-			}
-		}
-	}
-	for i := range c.nodes {
-		n := &c.nodes[i]
-		if n.sub == nil {
-			continue
-		}
-		c.requireShared(n, n.sub.prog.outputs, "its output %q would be dropped")
-		if !chosen[n.index] {
-			c.requireShared(n, n.sub.prog.inputs, "its input %q would always be zero")
-		}
-	}
-}
-
-func (c *compiler) requireShared(n *node, p port, loss string) {
-	for _, h := range p.declared {
-		if c.Channels[h.Name()] == nil {
-			c.fail(state.ErrUnknownChannel, "subgraph %q: "+loss+"; pass that channel to the graph.New around it", n.name, h.Name())
-		}
-	}
-}
-
 // checkInput refuses a write to a channel that is not among the declared inputs.
 func (p *program) checkInput(input state.Update) error {
 	if p.inputs.declared == nil {
