@@ -84,7 +84,7 @@ func (c *compiler) addCache(n *node) {
 	case n.cache.TTL <= 0:
 		c.fail(ErrInvalid, "the Cache of node %q needs a TTL above zero", n.name)
 	case n.cache.Scope == nil:
-		c.fail(ErrInvalid, "the Cache of node %q needs a Scope: a func that names the user, or graph.Everyone if the result follows from the state alone", n.name)
+		c.fail(ErrInvalid, "the Cache of node %q needs a Scope: a func that names the user, or graph.Everyone to share its results among all users and threads", n.name)
 	}
 	for _, d := range c.Layout.Defs {
 		if n.readable.Index(d) >= 0 && d.Type.Err != nil {
@@ -161,8 +161,8 @@ func (c *cachedNode) compute(ctx *watched, a *attempt, s state.Snapshot, key str
 }
 
 func whyNotCached(ctx *watched, a *attempt) (note string) {
-	if key := ctx.read.Load(); key != nil {
-		return fmt.Sprintf("it read a value of its caller's context, with a key of type %T, so give it a Scope other than Everyone", *key)
+	if asked := ctx.asked.Load(); asked != nil {
+		return fmt.Sprintf("it looked up %s, which may differ between callers; give it a Scope other than Everyone", *asked)
 	}
 	if a.frame.halted(ctx) != nil {
 		return "it was told to stop"

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -217,7 +219,8 @@ func TestWhatDependsOnMoreThanTheStateIsNotCached(t *testing.T) {
 		"denied call": gate(hitl.Deny, nil),
 		"failed call": gate(hitl.Allow, errors.New("down")),
 	} {
-		node, calls := cachedPart(hourly, acts(func(ctx context.Context) error { use(ctx); return nil }))
+		unchecked := graph.CachePolicy{TTL: time.Hour, Scope: func(context.Context) string { return "all" }}
+		node, calls := cachedPart(unchecked, acts(func(ctx context.Context) error { use(ctx); return nil }))
 		g := compile(t, sketch("^ a $", node), budget.WithCaps(budget.Amounts{"coins": 1}))
 		for range 2 {
 			_, err := g.Invoke(t.Context(), nil)
@@ -258,4 +261,78 @@ func TestEveryoneNeverGetsWhatANodeTookFromItsCaller(t *testing.T) {
 		ran(g.Invoke(ctx, state.Update{item.Write(1)})).done(t, user)
 	}
 	equal(t, calls.Load(), 3)
+}
+
+func TestEveryoneNeverGetsWhatDependedOnAnotherThread(t *testing.T) {
+	type userKey struct{}
+	type tenant string
+	userIn := func(ctx context.Context) string { return fmt.Sprint(ctx.Value(userKey{})) }
+	signIn := graph.WithMiddleware(func(ctx context.Context, s state.Snapshot, next graph.NodeFunc) (state.Update, error) {
+		task, _ := graph.Current(ctx)
+		graph.Journal(ctx, func(tx *graph.Tx) error { graph.RunEntry[string]("user").Put(tx, task.Thread); return nil }) //nolint:errcheck // The node would miss it.
+		return next(context.WithValue(ctx, userKey{}, task.Thread), s)
+	})
+	threadOf := func(ctx context.Context) string { task, _ := graph.Current(ctx); return task.Thread }
+	inner := compile(t, sketch("^ b $", parts{"b": does(func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		return mark(threadOf(ctx)), nil
+	})}))
+	for name, learn := range map[string]func(context.Context) string{
+		"a middleware's value": userIn,
+		"its thread":           threadOf,
+		"a graph that it calls": func(ctx context.Context) string {
+			final, _ := inner.Invoke(ctx, nil)
+			return path.Get(final)[0]
+		},
+		"a setting": func(ctx context.Context) (user string) {
+			for _, setting := range graph.Settings[tenant](ctx) {
+				user = string(setting)
+			}
+			return user
+		},
+		"the journal": func(ctx context.Context) (user string) {
+			check(t, graph.Journal(ctx, func(tx *graph.Tx) error { user, _ = graph.RunEntry[string]("user").Get(tx); return nil }))
+			return user
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			node, _ := cachedPart(hourly, func(ctx context.Context, _ state.Snapshot) (state.Update, error) { return mark(learn(ctx)), nil })
+			g := compile(t, sketch("^ a $", node), graph.WithCheckpointer(checkpoint.NewMemory()), signIn)
+			for _, user := range []string{"ann", "bob"} {
+				ran(g.With(graph.WithSetting(tenant(user))).Thread(user).Invoke(t.Context(), nil)).done(t, user)
+			}
+		})
+	}
+}
+
+func TestEveryoneNeverGetsWhatWasMadeForNobody(t *testing.T) {
+	type guestKey struct{}
+	node, _ := cachedPart(hourly, func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		if ctx.Value(guestKey{}) != nil {
+			return mark("public"), nil
+		}
+		return mark("internal"), nil
+	})
+	g := compile(t, sketch("^ a $", node))
+	ran(g.Invoke(t.Context(), nil)).done(t, "internal")
+	ran(g.Invoke(context.WithValue(t.Context(), guestKey{}, true), nil)).done(t, "public")
+}
+
+func TestEveryoneSharesWhatARequestFetched(t *testing.T) {
+	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
+	defer server.Close()
+	node, calls := cachedPart(hourly, func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		_, err := budget.Spend(ctx, budget.Amounts{"requests": 1})
+		check(t, err)
+		request, err := http.NewRequestWithContext(ctx, http.MethodGet, server.URL, nil)
+		check(t, err)
+		response, err := server.Client().Do(request)
+		check(t, err)
+		return nil, response.Body.Close()
+	})
+	g := compile(t, sketch("^ a $", node), graph.WithCheckpointer(checkpoint.NewMemory()))
+	for _, id := range []string{"ann", "bob"} {
+		_, err := g.Thread(id).Invoke(t.Context(), nil)
+		check(t, err)
+	}
+	equal(t, calls.Load(), 1)
 }

@@ -37,6 +37,7 @@ func Current(ctx context.Context) (Task, bool) {
 	if a == nil {
 		return Task{}, false
 	}
+	noteInquiry(ctx, "graph.Current")
 	r := a.frame.run
 	t := Task{Graph: r.root.g.name, Thread: r.identity.thread, Run: r.identity.run, Branch: r.identity.branch,
 		Path: slices.Clone(a.frame.path), Step: int(a.step), Attempt: int(a.number), Serial: int(a.serial)}
@@ -112,6 +113,7 @@ func Memo[T any](ctx context.Context, key string) *T {
 //
 // This is how a package such as budget takes its configuration.
 func Settings[T any](ctx context.Context) iter.Seq2[[]string, T] {
+	noteInquiry(ctx, "graph.Settings")
 	return func(yield func([]string, T) bool) {
 		var chain []*attempt
 		for a := attemptOf(ctx); a != nil; a = a.frame.owner {

@@ -153,6 +153,9 @@ func (tx *Tx) set(key entryKey, value []byte) {
 
 // Get returns the entry's value, and whether it has one.
 func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
+	if e.key.kind == runEntry {
+		noteInquiry(tx.ctx, "a graph.RunEntry")
+	}
 	data := tx.get(e.key)
 	if data == nil {
 		return value, false

@@ -69,6 +69,7 @@ func overlay(list record.SafeguardList, changes []record.Safeguard) record.Safeg
 // Safeguards visits the running run's safeguards whose keys start with prefix, in
 // order of key. One that is not a T fails the node.
 func Safeguards[T any](ctx context.Context, prefix string) iter.Seq2[string, T] {
+	noteInquiry(ctx, "graph.Safeguards")
 	return func(yield func(string, T) bool) {
 		a := attemptOf(ctx)
 		if a == nil {
