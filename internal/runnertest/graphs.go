@@ -7,30 +7,23 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/hitl"
-	"github.com/superstep/superstep/reducer"
+	"github.com/superstep/superstep/internal/toy"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
 
+// Nearly every check uses these, so they go by short names.
 var (
-	trail   = state.Reduced("trail", reducer.Append[string]())
-	confirm = hitl.NewQuestion[string, string]("confirm")
+	trail, confirm       = toy.Trail, toy.Confirm
+	says, chain          = toy.Says, toy.Chain
+	mark, ask, askWithin = toy.Mark, toy.Ask, toy.AskWithin
+)
+
+var (
 	webhook = runner.NewSignal[string]("webhook")
 
 	errBroken = errors.New("the node is broken")
 )
-
-// chain runs nodes called a, b, c and so on, one after another.
-func chain(name string, nodes ...graph.NodeFunc) *graph.Graph {
-	b, last := graph.New(trail), graph.Start
-	for i, node := range nodes {
-		next := string(rune('a' + i))
-		b.AddNode(next, node).AddEdge(last, next)
-		last = next
-	}
-	return compile(b.AddEdge(last, graph.End), name)
-}
 
 // abreast runs nodes called a, b, c and so on, in one step.
 func abreast(nodes ...graph.NodeFunc) *graph.Graph {
@@ -42,35 +35,7 @@ func abreast(nodes ...graph.NodeFunc) *graph.Graph {
 	return compile(b, "g")
 }
 
-func compile(b *graph.Builder, name string) *graph.Graph {
-	g, err := b.Compile(graph.WithName(name))
-	if err != nil {
-		panic(err)
-	}
-	return g
-}
-
-// mark adds its own name to the trail.
-func mark(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-	task, _ := graph.Current(ctx)
-	return says(task.Node), nil
-}
-
-// ask adds its answer to the trail.
-func ask(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-	answer, err := confirm.Ask(ctx, "go on?")
-	return says(answer), err
-}
-
-func askWithin(d time.Duration) graph.NodeFunc {
-	return func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
-		reply, err := graph.Ask(ctx, graph.Question{Name: confirm.Name(), Prompt: []byte(`"go on?"`), Timeout: d})
-		if reply.Expired {
-			return says("expired"), err
-		}
-		return says("answered"), err
-	}
-}
+func compile(b *graph.Builder, name string) *graph.Graph { return toy.Compile(b, graph.WithName(name)) }
 
 func sleep(d time.Duration) graph.NodeFunc {
 	return func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
@@ -103,22 +68,15 @@ func on(word string, node graph.NodeFunc) graph.NodeFunc {
 	}
 }
 
-// A latch is a node that waits until open is closed, or sent to.
-type latch struct{ entered, cancelled, open chan struct{} }
-
-func newLatch() latch {
-	return latch{make(chan struct{}, 100), make(chan struct{}, 100), make(chan struct{})}
+// A latch is a [toy.Latch].
+type latch struct {
+	entered, cancelled, open chan struct{}
+	node                     graph.NodeFunc
 }
 
-func (l latch) node(ctx context.Context, s state.Snapshot) (state.Update, error) {
-	l.entered <- struct{}{}
-	select {
-	case <-l.open:
-		return mark(ctx, s)
-	case <-ctx.Done():
-		l.cancelled <- struct{}{}
-		return nil, ctx.Err()
-	}
+func newLatch() latch {
+	l := toy.NewLatch()
+	return latch{l.Entered, l.Cancelled, l.Open, l.Node}
 }
 
 func count(words []string, word string) int {

@@ -128,7 +128,8 @@ var recovering = map[string]func(*rig){
 			return nil, errBroken
 		}
 		g := chain("g", on("slow", slow.node), on("a", failing))
-		first, crash := r.mortal(g, runner.WithLease(time.Second))
+		// A lease that a slow store let lapse before the crash would have the node run again.
+		first, crash := r.mortal(g, runner.WithLease(3*time.Second))
 		failed := first.ends(first.say("failed", "hi"), runner.Failed)
 		cancelled := first.say("cancelled", "slow")
 		r.receive(slow.entered)

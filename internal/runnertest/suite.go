@@ -4,18 +4,16 @@ package runnertest
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"testing"
 	"time"
 
-	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/runner"
-	"github.com/superstep/superstep/state"
 )
 
 // A Site is an empty database, and the means to host runs on it.
@@ -169,24 +167,17 @@ func (h host) answer(run runner.Run, value string) {
 
 func (r *rig) ok(err error) {
 	r.Helper()
-	if err != nil {
-		r.Fatal(err)
-	}
+	expect.NoError(r, err)
 }
 
 func (r *rig) is(err, want error) {
 	r.Helper()
-	if !errors.Is(err, want) {
-		r.Fatalf("got error %v, want %v", err, want)
-	}
+	expect.ErrorIs(r, err, want)
 }
 
 func (r *rig) equal(got, want any) {
 	r.Helper()
-	diff := cmp.Diff(want, got, cmpopts.EquateEmpty())
-	if diff != "" {
-		r.Fatalf("(-want +got):\n%s", diff)
-	}
+	expect.Equal(r, got, want, cmpopts.EquateEmpty())
 }
 
 // eventually waits for something of which there is no notice.
@@ -209,5 +200,3 @@ func (r *rig) receive(signal <-chan struct{}) {
 		r.Fatal("the signal never came")
 	}
 }
-
-func says(words ...string) state.Update { return state.Update{trail.Write(words)} }
