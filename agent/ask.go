@@ -148,7 +148,7 @@ func (a *asking) prompt(ctx context.Context) (*prompt, error) {
 // A reply that ends the loop in an error is only logged, so a resume asks afresh.
 func (a *asking) attempt(ctx context.Context, p *prompt) (turn, error) {
 	req := p.request
-	size, bound := a.inputBound(&req)
+	bound := a.inputBound(&req)
 	held, err := reserve(ctx, &Agent{Model: a.Model, Price: a.Price, Settings: req.Settings, MaxTokens: req.MaxTokens}, bound)
 	if err != nil {
 		return turn{}, err
@@ -167,7 +167,7 @@ func (a *asking) attempt(ctx context.Context, p *prompt) (turn, error) {
 	logged.Charged = a.Price.amounts(used)
 	reply.Message = a.stamp(reply, p, logged.Charged[budget.Cost])
 
-	t := turn{Message: reply.Message, Withheld: p.withheld, inputCount: inputCount{size, reply.Usage.InputTokens}}
+	t := turn{Message: reply.Message, Withheld: p.withheld, inputCount: inputCount{bound.size, reply.Usage.InputTokens}}
 	if failure == nil {
 		failure = a.unfinished(reply, held)
 	}
@@ -222,25 +222,4 @@ func (a *asking) announce(ctx context.Context, source Source, reply Reply, t tur
 		objection := a.objectionTo(t)
 		graph.Emit(ctx, MessageEvent{a.source(ctx, objection.ID), objection})
 	}
-}
-
-// inputBound returns the most tokens that req can come to, and the part of that
-// which a later request may share. If req begins with the last request, the
-// provider's count stands in for our bound on that part.
-func (l *loop) inputBound(req *Request) (size, bound int) {
-	standing := standingSize(req.System, req.Tools)
-	size = min(standing, standingSize(l.System, specsOf(l.tools)))
-	bound = standing - size + framingTokens + len(req.OutputSchema)
-	if len(req.Tools)+len(req.OutputSchema) > 0 {
-		bound += preambleTokens
-	}
-	slack := 0
-	for i := range req.Messages {
-		size += messageSize(&req.Messages[i])
-		if tokens := l.counted.InputTokens; size == l.counted.InputSize && tokens > 0 {
-			// The margin is for a model that is swapped during a pause.
-			slack = max(size-tokens-tokens/4, 0)
-		}
-	}
-	return size, bound + size - slack
 }

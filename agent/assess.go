@@ -98,6 +98,9 @@ func (l *loop) assess(t turn, need int) (string, error) {
 
 // findFault returns what is wrong with a reply, both for the model and as an error.
 func (l *loop) findFault(t turn, need int) (objection string, failure error) {
+	if tool := calledInText(t.Message, l.tools, l.format.schema != nil); tool != "" {
+		return l.objectToText(t.Message.Text, tool, need)
+	}
 	valid, why := l.countValid(t, need)
 	if valid < need {
 		objection = fmt.Sprintf("Make at least %s, all in one reply. That reply had %d that could be used%s.", l.wanted(need), valid, why)
@@ -115,6 +118,16 @@ func (l *loop) findFault(t turn, need int) (objection string, failure error) {
 		objection += "\nReply with nothing but one JSON object that fits this schema:\n" + string(l.format.schema)
 	}
 	return objection, fmt.Errorf("%w in %d tries; the last was %.200q: %w", l.format.failure, maxStrikes+1, t.Message.Text, err)
+}
+
+// objectToText is findFault for a reply whose text tries to call a tool.
+func (l *loop) objectToText(text, tool string, need int) (objection string, failure error) {
+	failure = l.format.failure
+	if need > 0 {
+		failure = ErrTooFewCalls
+	}
+	objection = fmt.Sprintf("That reply writes a call to %s as text, so nothing ran. Make it as a real tool call. If you meant to show it, put it in backticks and say so.", tool)
+	return objection, fmt.Errorf("%w in %d tries: it writes its call to %q as text, %.200q; check that the server parses this model's tool calls", failure, maxStrikes+1, tool, text)
 }
 
 // countValid counts, up to need, the calls that the gate would take, and says why
@@ -158,6 +171,7 @@ func (l *loop) objectionTo(t turn) Message {
 // tidy makes a reply fit to store and to answer, whatever Model wrote it.
 func tidy(m Message, turnID string) Message {
 	tidied := Message{Role: RoleAssistant, Text: validText(m.Text), Reasoning: validText(m.Reasoning), Opaque: slices.Clone(m.Opaque), Metadata: maps.Clone(m.Metadata)}
+	tidied.Citations = slices.Clone(m.Citations)
 	seen := make(map[string]bool, len(m.Calls))
 	for i, c := range m.Calls {
 		id := validText(c.ID)

@@ -45,6 +45,9 @@ type Message struct {
 	// Reasoning is what an assistant thought before it spoke, or a summary of
 	// that, if its provider shows any. It is for people: models are sent Opaque.
 	Reasoning string `json:"reasoning,omitzero"`
+	// Citations are the sources that the provider gives for an assistant's Text, as
+	// after a search of its own. They are for people too.
+	Citations []Citation `json:"citations,omitzero"`
 	// Calls are the tool calls that an assistant message asks for.
 	Calls []ToolCall `json:"calls,omitzero"`
 	// Results are the content of a tool message. Every call needs one result,
@@ -91,6 +94,19 @@ func SystemMessage(text string) Message { return Message{Role: RoleSystem, Text:
 
 // ToolMessage returns a message that answers tool calls.
 func ToolMessage(results ...ToolResult) Message { return Message{Role: RoleTool, Results: results} }
+
+// A Citation is a source for a part of a reply. It comes from the web or from the
+// model, so check a URL's scheme before making a link of it.
+type Citation struct {
+	URL   string `json:"url,omitzero"` // empty for a file
+	Title string `json:"title,omitzero"`
+	// Quote is the passage of the source, if the provider gives it.
+	Quote string `json:"quote,omitzero"`
+	// Start and End are the bytes of the message's Text that it goes with. They are
+	// equal if the provider does not say.
+	Start int `json:"start,omitzero"`
+	End   int `json:"end,omitzero"`
+}
 
 // ToolCall is a model's request to run a tool.
 type ToolCall struct {
@@ -166,6 +182,7 @@ func cloneMessages(messages []Message) []Message {
 	for i := range messages {
 		m := &messages[i]
 		m.Files = cloneFiles(m.Files)
+		m.Citations = slices.Clone(m.Citations)
 		m.Calls = slices.Clone(m.Calls)
 		m.Opaque = slices.Clone(m.Opaque)
 		m.Metadata = maps.Clone(m.Metadata)

@@ -19,6 +19,10 @@ type Model interface {
 type ModelInfo struct {
 	// MaxTokens is the limit that the model's own settings call for, or zero.
 	MaxTokens int
+	// ContextTokens is the size of the model's context window, or zero if that is not
+	// known. It is the only bound on what a PDF, a document by URL or a [ProviderTool]
+	// adds to the input, so a cap on tokens or cost refuses those without it.
+	ContextTokens int
 	// WritesCache says that input may be charged at the [Price] of a cache write.
 	WritesCache bool
 }

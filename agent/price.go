@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math"
 	"math/big"
-	"strings"
 
 	"github.com/superstep/superstep/budget"
 )
@@ -80,62 +79,4 @@ func (p *Price) cost(u Usage) int64 {
 		return math.MaxInt64
 	}
 	return total.Int64()
-}
-
-const (
-	cappedMaxTokens = 8192 // the default limit under a cap, which needs some bound
-	leastMaxTokens  = 16   // OpenAI refuses less
-	framingTokens   = 16   // around a message, call, result or tool
-	preambleTokens  = 600  // what a provider adds to explain tools or a schema
-)
-
-// Allowances for what has no bound that can be known beforehand. They are above
-// what providers document as usual, and the true count replaces them.
-const (
-	imageTokens        = 8192    // providers scale an image down, whatever its size
-	remoteFileTokens   = 200_000 // a document that the provider fetches
-	providerCallTokens = 32_000  // what one use of a provider's tool adds to the input
-)
-
-// filesSize estimates, from above, the tokens in files.
-func filesSize(files []File) int {
-	size := 0
-	for _, f := range files {
-		size += framingTokens + len(f.Name) + len(f.MediaType)
-		switch {
-		case strings.HasPrefix(f.MediaType, "image/") && !strings.Contains(f.MediaType, "svg"):
-			size += imageTokens
-		case f.URL != "":
-			size += remoteFileTokens
-		case f.MediaType == "application/pdf": // each page is shown as an image too
-			size += len(f.Data) + imageTokens
-		default:
-			size += len(f.Data)
-		}
-	}
-	return size
-}
-
-// messageSize bounds the tokens in m: no token is shorter than a byte.
-func messageSize(m *Message) int {
-	size := framingTokens + len(m.Text) + filesSize(m.Files)
-	for _, c := range m.Calls {
-		size += framingTokens + len(c.ID) + len(c.Name) + len(c.Arguments)
-	}
-	for _, r := range m.Results {
-		size += framingTokens + len(r.CallID) + len(r.Text) + filesSize(r.Files)
-	}
-	for _, o := range m.Opaque {
-		size += len(o.Data)
-	}
-	return size
-}
-
-// standingSize bounds the tokens in what a request holds besides messages.
-func standingSize(system string, tools []ToolSpec) int {
-	size := len(system)
-	for _, t := range tools {
-		size += framingTokens + len(t.Name) + len(t.Description) + len(t.Schema)
-	}
-	return size
 }

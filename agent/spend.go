@@ -13,12 +13,18 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
+const (
+	cappedMaxTokens = 8192 // the default limit under a cap, which needs some bound
+	leastMaxTokens  = 16   // OpenAI refuses less
+)
+
 // A reservation is the most that one model call can cost, charged before it starts.
 type reservation struct {
 	price         *Price
 	model         ModelInfo
 	input, output int // output is 0 if nothing limits it
 	providerCalls int
+	unbounded     error // why input is only a guess, if it is
 	receipt       budget.Receipt
 	short         error // the cap for which output was lowered
 
@@ -54,19 +60,19 @@ func (t *tally) oldest(tx *graph.Tx, free string) string {
 	return ""
 }
 
-// reserve charges an upper bound for a call by a, whose request has at most input
-// tokens. Calls mostly cost far less than their bound, so one that does not fit
-// first waits for those under way to give back the difference.
-func reserve(ctx context.Context, a *Agent, input int) (*reservation, error) {
-	// After each use of its own tools, a provider reads the whole input again.
-	uses := a.Settings.MaxProviderCalls()
+// reserve charges an upper bound for a call by a. Calls mostly cost far less than their
+// bound, so one that does not fit first waits for those under way to give back the difference.
+func reserve(ctx context.Context, a *Agent, input inputBound) (*reservation, error) {
 	r := &reservation{
 		price:         a.Price,
 		model:         InfoOf(a.Model),
-		input:         (uses+1)*input + uses*providerCallTokens,
 		output:        a.MaxTokens,
-		providerCalls: uses,
+		providerCalls: a.Settings.MaxProviderCalls(),
 		lock:          "agent/" + rand.Text(),
+	}
+	r.input = input.within(max(r.model.ContextTokens, 0), r.providerCalls)
+	if r.model.ContextTokens <= 0 {
+		r.unbounded = input.lacksContext(r.providerCalls)
 	}
 	r.model.WritesCache = r.model.WritesCache || a.Settings.Cache == CacheShort || a.Settings.Cache == CacheLong
 	var err error
@@ -130,6 +136,8 @@ func (r *reservation) charge(tx *graph.Tx, l *budget.Ledger, free string) (waitF
 		return "", misuse(errors.New("there is a cap on cost, but it has no Price; for a free model, give a Price of zero"))
 	case costCapped && r.providerCalls > 0 && r.price.ProviderCall == 0:
 		return "", misuse(errors.New("there is a cap on cost, but its Price has no ProviderCall; for tools that are free, give 1"))
+	case r.unbounded != nil && (tokensCapped || costCapped && r.price.dearest(true).Input > 0):
+		return "", r.unbounded
 	case !tokensCapped && !costCapped:
 		r.receipt, err = l.Charge(r.bound(r.output))
 		return "", err
@@ -184,6 +192,9 @@ func (r *reservation) used(reply Reply, failure error) Usage {
 	}
 	if u.InputTokens <= 0 {
 		u = Usage{InputTokens: r.input, OutputTokens: u.OutputTokens, ProviderCalls: u.ProviderCalls}
+	}
+	if failure != nil && r.providerCalls > 0 { // what their tools added is reported last
+		u.InputTokens = max(u.InputTokens, r.input)
 	}
 	if failure != nil {
 		u.OutputTokens = max(u.OutputTokens, r.output, 0)

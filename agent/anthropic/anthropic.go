@@ -35,6 +35,9 @@ type Config struct {
 	// MaxTokens limits a reply if neither its request nor its agent has a limit. The
 	// API insists on one, so the default is 16,384, plus any thinking budget in Extra.
 	MaxTokens int
+	// ContextTokens is the size of the model's context window. Under a cap on tokens or
+	// cost, an agent needs it for documents and the provider's tools: see [agent.ModelInfo].
+	ContextTokens int
 	// Options are the SDK's own, such as those of its packages bedrock and vertex.
 	// They may stand in for BaseURL and APIKey.
 	Options []option.RequestOption
@@ -63,7 +66,7 @@ func New(c Config) (agent.Model, error) {
 	}
 	e, err := provider.NewEndpoint(api, provider.Config{
 		Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout,
-		Extra: c.Extra, MaxTokens: c.MaxTokens, HasOptions: len(c.Options) > 0,
+		Extra: c.Extra, MaxTokens: c.MaxTokens, ContextTokens: c.ContextTokens, HasOptions: len(c.Options) > 0,
 	})
 	if err != nil {
 		return nil, err
@@ -99,10 +102,10 @@ type sender struct {
 // send gets one reply. That takes several requests if Anthropic pauses between uses
 // of its own tools, and together they keep to the limits of the first.
 func (s sender) send(ctx context.Context, req provider.Request, out *provider.Output) error {
-	uses := map[string]int{}
+	uses := &useMeter{limit: req.Settings.MaxProviderCalls(), byName: map[string]int{}}
 	for {
 		var res *http.Response
-		stream := s.service.NewStreaming(ctx, s.params(req, out, uses), append(s.settings(req), option.WithResponseInto(&res))...)
+		stream := s.service.NewStreaming(ctx, s.params(req, out, uses.byName), append(s.settings(req), option.WithResponseInto(&res))...)
 		if err := checkDocumentsWereRead(req, res); err != nil {
 			_ = stream.Close() // the reply is not wanted
 			return err
@@ -114,7 +117,7 @@ func (s sender) send(ctx context.Context, req provider.Request, out *provider.Ou
 		req.MaxTokens -= int(r.usage.output)
 		req.ForceTool = ""
 		paused := r.reason == sdk.StopReasonPauseTurn && out.Stop != ""
-		if !paused || r.usage.providerCalls == 0 || req.MaxTokens <= 0 {
+		if !paused || out.Usage.ProviderCalls == r.before.ProviderCalls || req.MaxTokens <= 0 {
 			break
 		}
 		out.Stop = ""

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"slices"
 	"strconv"
-	"strings"
 
 	sdk "github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/anthropics/anthropic-sdk-go/v2/packages/param"
@@ -58,8 +57,8 @@ func (s sender) params(req provider.Request, out *provider.Output, uses map[stri
 
 func providerTool(t agent.ProviderTool, uses map[string]int) sdk.ToolUnionParam {
 	definition := provider.ParseKeywords(t.Definition)
-	// Only the web tools take a limit. It cannot be zero.
-	if strings.HasPrefix(provider.Text(definition["type"]), "web_") {
+	// The limit cannot be zero.
+	if limitsItself(provider.Text(definition["type"])) {
 		left := t.Uses() - uses[provider.Text(definition["name"])]
 		definition["max_uses"] = json.RawMessage(strconv.Itoa(max(left, 1)))
 	}

@@ -18,8 +18,8 @@ import (
 // because it rewrites arguments that are not JSON, which the model must hear of.
 type reply struct {
 	out    *provider.Output
-	before agent.Usage    // of the requests that paused before this one
-	uses   map[string]int // of Anthropic's own tools, by name
+	before agent.Usage // of the requests that paused before this one
+	uses   *useMeter
 
 	blocks  []*block
 	byIndex map[int64]*block
@@ -28,12 +28,13 @@ type reply struct {
 }
 
 // counts are cumulative, and an event omits those that did not change.
-type counts struct{ input, cacheRead, cacheWrite, longCacheWrite, output, providerCalls int64 }
+type counts struct{ input, cacheRead, cacheWrite, longCacheWrite, output int64 }
 
 type block struct {
 	start     sdk.ContentBlockStartEventContentBlockUnion
 	content   strings.Builder // text, thinking or arguments
 	signature string
+	citations []agent.Citation
 	call      *provider.ShownCall
 }
 
@@ -61,7 +62,7 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) error {
 			cacheWrite: u.CacheCreationInputTokens, longCacheWrite: u.CacheCreation.Ephemeral1hInputTokens,
 		})
 	case "content_block_start":
-		r.start(event.Index, event.ContentBlock)
+		return r.start(event.Index, event.ContentBlock)
 	case "content_block_delta":
 		b, d := r.byIndex[event.Index], event.Delta
 		if b == nil {
@@ -72,35 +73,52 @@ func (r *reply) add(event sdk.MessageStreamEventUnion) error {
 		r.out.Reason(d.Thinking)
 		r.out.Token(d.Text)
 		b.call.Add(d.PartialJSON)
+		if c := d.Citation; d.Type == "citations_delta" {
+			b.citations = append(b.citations, agent.Citation{URL: c.URL, Title: cmp.Or(c.Title, c.DocumentTitle), Quote: c.CitedText})
+		}
 	case "message_delta":
 		u := event.Usage
 		r.reason = cmp.Or(event.Delta.StopReason, r.reason)
 		r.count(counts{input: u.InputTokens, output: u.OutputTokens, cacheRead: u.CacheReadInputTokens, cacheWrite: u.CacheCreationInputTokens})
 	case "message_stop":
 		for _, b := range r.blocks {
-			r.out.Parts = append(r.out.Parts, b.part())
+			part := b.part()
+			for _, c := range b.citations {
+				c.End = len(part.Text)
+				r.out.Cite(c)
+			}
+			r.out.Parts = append(r.out.Parts, part)
 		}
 		r.out.Stop = stopReason(r.reason)
 	}
 	return nil
 }
 
-func (r *reply) start(index int64, start sdk.ContentBlockStartEventContentBlockUnion) {
+func (r *reply) start(index int64, start sdk.ContentBlockStartEventContentBlockUnion) error {
 	b := &block{start: start}
 	r.blocks = append(r.blocks, b)
 	r.byIndex[index] = b
 	switch start.Type {
 	case "text":
 		r.out.Token(start.Text)
+		for _, c := range start.Citations {
+			b.citations = append(b.citations, agent.Citation{URL: c.URL, Title: cmp.Or(c.Title, c.DocumentTitle), Quote: c.CitedText})
+		}
 	case "thinking":
 		r.out.BreakReasoning()
 		r.out.Reason(start.Thinking)
 	case "tool_use":
 		b.call = r.out.ShowCall(start.ID, start.Name)
 	case "server_tool_use", "mcp_tool_use":
-		r.uses[start.Name]++
-		r.count(counts{providerCalls: r.usage.providerCalls + 1})
+		if err := r.uses.start(start.Name); err != nil {
+			return err
+		}
 	}
+	if strings.HasSuffix(start.Type, "_tool_result") {
+		r.uses.end(start.Content.ErrorCode)
+	}
+	r.out.Usage.ProviderCalls = r.uses.made
+	return nil
 }
 
 func (r *reply) count(latest counts) {
@@ -111,7 +129,6 @@ func (r *reply) count(latest counts) {
 		cacheWrite:     cmp.Or(latest.cacheWrite, old.cacheWrite),
 		longCacheWrite: cmp.Or(latest.longCacheWrite, old.longCacheWrite),
 		output:         cmp.Or(latest.output, old.output),
-		providerCalls:  cmp.Or(latest.providerCalls, old.providerCalls),
 	}
 	r.usage = c
 	r.out.Usage = agent.Usage{
@@ -120,7 +137,7 @@ func (r *reply) count(latest counts) {
 		CachedTokens:         r.before.CachedTokens + int(c.cacheRead),
 		CacheWriteTokens:     r.before.CacheWriteTokens + int(c.cacheWrite),
 		LongCacheWriteTokens: r.before.LongCacheWriteTokens + int(c.longCacheWrite),
-		ProviderCalls:        r.before.ProviderCalls + int(c.providerCalls),
+		ProviderCalls:        r.uses.made,
 	}
 }
 

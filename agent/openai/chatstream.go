@@ -17,12 +17,13 @@ import (
 
 // A chunk is one event of the stream. What servers disagree on stays raw.
 type chunk struct {
-	Model   string
-	Object  string
-	Error   json.RawMessage
-	Usage   chatUsage
-	Groq    struct{ Usage chatUsage } `json:"x_groq"`
-	Choices []struct {
+	Model     string
+	Object    string
+	Error     json.RawMessage
+	Citations json.RawMessage // Perplexity
+	Usage     chatUsage
+	Groq      struct{ Usage chatUsage } `json:"x_groq"`
+	Choices   []struct {
 		Delta        delta
 		FinishReason string `json:"finish_reason"`
 		Error        json.RawMessage
@@ -37,7 +38,8 @@ type delta struct {
 	ReasoningContent json.RawMessage     `json:"reasoning_content"`
 	ReasoningDetails []provider.Keywords `json:"reasoning_details"`
 	ThinkingBlocks   []provider.Keywords `json:"thinking_blocks"`
-	FunctionCall     *functionDelta      `json:"function_call"`
+	Annotations      json.RawMessage
+	FunctionCall     *functionDelta `json:"function_call"`
 	ToolCalls        []struct {
 		Index    int
 		ID       string
@@ -121,10 +123,12 @@ func (r *chatReply) add(event ssestream.Event) error {
 	}
 	r.out.Model = cmp.Or(c.Model, r.out.Model)
 	r.out.Usage = cmp.Or(c.Usage.usage(), c.Groq.Usage.usage(), r.out.Usage)
+	r.citeAddresses(c.Citations)
 	if len(c.Choices) == 0 {
 		return nil
 	}
 	choice := c.Choices[0]
+	r.citeAnnotations(choice.Delta.Annotations)
 	if provider.Present(choice.Error) {
 		return provider.StreamError(choice.Error)
 	}
@@ -134,6 +138,30 @@ func (r *chatReply) add(event ssestream.Event) error {
 	r.refusal.WriteString(choice.Delta.Refusal)
 	r.addCalls(choice.Delta)
 	return addContent(choice.Delta.Content, r.content.add, r.out.Reason)
+}
+
+// citeAnnotations takes the sources of a model that searches by itself. Servers do not
+// agree on what their places count, so those are left out.
+func (r *chatReply) citeAnnotations(list json.RawMessage) {
+	var annotations []struct {
+		Source struct{ URL, Title, Content string } `json:"url_citation"`
+	}
+	_ = json.Unmarshal(list, &annotations) // other shapes are not sources
+	for _, a := range annotations {
+		if a.Source.URL != "" {
+			r.out.Cite(agent.Citation{URL: a.Source.URL, Title: a.Source.Title, Quote: a.Source.Content})
+		}
+	}
+}
+
+func (r *chatReply) citeAddresses(list json.RawMessage) {
+	var addresses []string
+	if json.Unmarshal(list, &addresses) != nil {
+		return
+	}
+	for _, address := range addresses {
+		r.out.Cite(agent.Citation{URL: address})
+	}
 }
 
 // noteFinish keeps a bad ending, although gateways add a "stop" with the usage.

@@ -44,6 +44,9 @@ type Config struct {
 	MaxCompletionTokens bool
 	// MaxTokens limits a reply if neither its request nor its agent has a limit.
 	MaxTokens int
+	// ContextTokens is the size of the model's context window. Under a cap on tokens or
+	// cost, an agent needs it for documents and the provider's tools: see [agent.ModelInfo].
+	ContextTokens int
 	// Options are the SDK's own, such as those of its package azure. They may
 	// stand in for BaseURL and APIKey.
 	Options []option.RequestOption
@@ -54,7 +57,7 @@ type Config struct {
 func (c Config) connect(api provider.API, middleware option.Middleware) (*provider.Endpoint, []option.RequestOption, error) {
 	e, err := provider.NewEndpoint(api, provider.Config{
 		Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout,
-		Extra: c.Extra, MaxTokens: c.MaxTokens, HasOptions: len(c.Options) > 0,
+		Extra: c.Extra, MaxTokens: c.MaxTokens, ContextTokens: c.ContextTokens, HasOptions: len(c.Options) > 0,
 	})
 	if err != nil {
 		return nil, nil, err

@@ -113,6 +113,13 @@ func (r *responseReply) addItem(item outputItem) error {
 		part.Call = &agent.ToolCall{ID: item.CallID, Name: item.Name, Arguments: cmp.Or(item.Arguments.OfString, r.calls[item.ID].Arguments())}
 	case "message":
 		for _, c := range item.Content {
+			for _, a := range c.Annotations {
+				if a.Type == "file_path" { // a file that the model has made, and no source
+					continue
+				}
+				start, end := len(part.Text)+byteOffset(c.Text, a.StartIndex), len(part.Text)+byteOffset(c.Text, a.EndIndex)
+				r.out.Cite(agent.Citation{URL: a.URL, Title: cmp.Or(a.Title, a.Filename), Start: start, End: max(start, end)})
+			}
 			part.Text += c.Text + c.Refusal
 		}
 		if part.Text != "" && item.Phase != "" {
@@ -131,6 +138,17 @@ func (r *responseReply) addItem(item outputItem) error {
 	}
 	r.out.Parts = append(r.out.Parts, part)
 	return nil
+}
+
+// byteOffset returns where the character of that number begins in text.
+func byteOffset(text string, number int64) int {
+	for offset := range text {
+		if number <= 0 {
+			return offset
+		}
+		number--
+	}
+	return len(text)
 }
 
 // reasoningData returns a reasoning item as it must be sent back.

@@ -30,7 +30,7 @@ type adapter struct {
 
 func openAI(open func(openai.Config) (agent.Model, error)) func(config) (agent.Model, error) {
 	return func(c config) (agent.Model, error) {
-		return open(openai.Config{Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout, Extra: c.Extra, MaxTokens: c.MaxTokens})
+		return open(openai.Config{Model: c.Model, APIKey: c.APIKey, BaseURL: c.BaseURL, HTTPClient: c.HTTPClient, Timeout: c.Timeout, Extra: c.Extra, MaxTokens: c.MaxTokens, ContextTokens: c.ContextTokens})
 	}
 }
 

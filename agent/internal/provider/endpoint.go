@@ -23,13 +23,14 @@ import (
 
 // Config is the settings of every adapter. Their own Config types document it.
 type Config struct {
-	Model      string
-	APIKey     string
-	BaseURL    string
-	HTTPClient *http.Client
-	Timeout    time.Duration
-	Extra      map[string]any
-	MaxTokens  int
+	Model         string
+	APIKey        string
+	BaseURL       string
+	HTTPClient    *http.Client
+	Timeout       time.Duration
+	Extra         map[string]any
+	MaxTokens     int
+	ContextTokens int
 	// HasOptions says that the SDK's own options may supply the address and credentials.
 	HasOptions bool
 }
@@ -90,6 +91,9 @@ func (c *Config) check(api API) error {
 	}
 	if c.MaxTokens < 0 {
 		return errors.New("MaxTokens is negative")
+	}
+	if c.ContextTokens < 0 {
+		return errors.New("ContextTokens is negative")
 	}
 	return api.checkExtra(c.Extra)
 }

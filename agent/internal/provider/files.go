@@ -16,15 +16,14 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/agent/internal/mediatype"
 )
 
 // PDF is the media type of the one kind of document that every format takes.
 const PDF = "application/pdf"
 
 // IsImage reports whether f is an image of a type that every provider takes.
-func IsImage(f agent.File) bool {
-	return slices.Contains([]string{"image/png", "image/jpeg", "image/gif", "image/webp"}, MediaType(f))
-}
+func IsImage(f agent.File) bool { return mediatype.IsImage(MediaType(f)) }
 
 // MediaType returns f's type in lower case, without parameters, or "" if it is malformed.
 func MediaType(f agent.File) string {
@@ -47,13 +46,7 @@ func Address(f agent.File) string {
 }
 
 // IsText reports whether f is text that is at hand. Any model takes that, as part of a message.
-func IsText(f agent.File) bool {
-	kind := MediaType(f)
-	_, subtype, _ := strings.Cut(kind, "/")
-	_, syntax, _ := strings.Cut(subtype, "+")
-	textual := []string{"json", "xml", "yaml", "x-yaml", "toml", "javascript", "x-ndjson", "sql"}
-	return f.URL == "" && (strings.HasPrefix(kind, "text/") || slices.Contains(textual, subtype) || slices.Contains(textual, syntax))
-}
+func IsText(f agent.File) bool { return f.URL == "" && mediatype.IsText(MediaType(f)) }
 
 // decodeText reads a text file in the encoding that its byte order mark or its
 // charset names, and otherwise as UTF-8.

@@ -14,13 +14,11 @@ type Send func(ctx context.Context, req Request, out *Output) error
 // model keeps its endpoint in a closure, so that it shows no key when it is printed.
 type model struct {
 	agent.ModelFunc
-	maxTokens int
+	info agent.ModelInfo
 }
 
 // Info implements the method that [agent.InfoOf] looks for.
-func (m model) Info() agent.ModelInfo {
-	return agent.ModelInfo{MaxTokens: m.maxTokens, WritesCache: true}
-}
+func (m model) Info() agent.ModelInfo { return m.info }
 
 // NewModel returns the model that send reaches. defaultMaxTokens is the limit for a
 // format that needs one, if neither a request nor the Config has any.
@@ -29,7 +27,7 @@ func (e *Endpoint) NewModel(defaultMaxTokens int, send Send) agent.Model {
 		req.MaxTokens = cmp.Or(req.MaxTokens, e.MaxTokens, defaultMaxTokens)
 		return e.generate(ctx, req, send)
 	}
-	return model{generate, e.MaxTokens}
+	return model{generate, agent.ModelInfo{MaxTokens: e.MaxTokens, ContextTokens: e.ContextTokens, WritesCache: true}}
 }
 
 func (e *Endpoint) generate(ctx context.Context, req agent.Request, send Send) (agent.Reply, error) {

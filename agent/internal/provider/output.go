@@ -22,6 +22,8 @@ type Output struct {
 	callbackErr error
 	spoke       bool // something has gone to a callback
 	reasoning   strings.Builder
+	citations   []agent.Citation
+	cited       map[agent.Citation]bool // some servers repeat them with every piece
 
 	usedIDs callIDs // by the stored history
 	liveIDs callIDs // and by the calls shown so far
@@ -29,7 +31,7 @@ type Output struct {
 }
 
 func newOutput(stored agent.Request, wire Request) *Output {
-	o := &Output{req: wire, usedIDs: callIDs{}, shown: map[string]*ShownCall{}}
+	o := &Output{req: wire, usedIDs: callIDs{}, shown: map[string]*ShownCall{}, cited: map[agent.Citation]bool{}}
 	for _, m := range stored.Messages {
 		for _, c := range m.Calls {
 			o.usedIDs[c.ID] = 1
@@ -77,6 +79,18 @@ func (o *Output) Reason(text string) {
 func (o *Output) BreakReasoning() {
 	if text := o.reasoning.String(); text != "" && !strings.HasSuffix(text, "\n\n") {
 		o.Reason("\n\n")
+	}
+}
+
+// Cite adds a source for the text that follows the Parts so far. Its Start and End count from there.
+func (o *Output) Cite(c agent.Citation) {
+	for _, p := range o.Parts {
+		c.Start += len(p.Text)
+		c.End += len(p.Text)
+	}
+	if !o.cited[c] {
+		o.cited[c] = true
+		o.citations = append(o.citations, c)
 	}
 }
 
@@ -137,11 +151,12 @@ func (o *Output) stored(c agent.ToolCall, ids callIDs) agent.ToolCall {
 func (o *Output) finish(owner string) (agent.Message, agent.StopReason) {
 	msg := assemble(distinctCalls(o.Parts), owner)
 	msg.Reasoning = strings.TrimSpace(o.reasoning.String())
+	msg.Citations = o.citations
 	if o.req.answerTool != "" {
 		if i := slices.IndexFunc(msg.Calls, func(c agent.ToolCall) bool { return c.Name == o.req.answerTool }); i >= 0 {
 			msg.Text = msg.Calls[i].Arguments
 		}
-		msg.Calls, msg.Opaque = nil, nil
+		msg.Calls, msg.Opaque, msg.Citations = nil, nil, nil
 		emit(o, o.req.OnToken, msg.Text)
 	}
 	if o.Stop != agent.StopEnd {

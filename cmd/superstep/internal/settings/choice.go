@@ -83,6 +83,7 @@ func merge(layers ...Profile) (p Profile) {
 			p.BaseURL, p.APIKeyEnv = layer.BaseURL, ""
 		}
 		p.APIKeyEnv = cmp.Or(layer.APIKeyEnv, p.APIKeyEnv)
+		p.ContextTokens = cmp.Or(layer.ContextTokens, p.ContextTokens)
 		p.MaxTokens = cmp.Or(layer.MaxTokens, p.MaxTokens)
 		if layer.Extra != nil {
 			p.Extra = layer.Extra

@@ -33,15 +33,16 @@ type File struct {
 
 // A Profile is a model and tools. It names secrets, and never holds one.
 type Profile struct {
-	Model      string         `yaml:"model"`
-	BaseURL    string         `yaml:"base_url"`
-	APIKeyEnv  string         `yaml:"api_key_env"`
-	Extra      map[string]any `yaml:"extra"`
-	MaxTokens  int            `yaml:"max_tokens"`
-	SearchURL  string         `yaml:"search_url"`
-	SearchTool string         `yaml:"search_tool"`
-	Files      string         `yaml:"files"`
-	MCP        []string       `yaml:"mcp"` // nil for every server
+	Model         string         `yaml:"model"`
+	BaseURL       string         `yaml:"base_url"`
+	APIKeyEnv     string         `yaml:"api_key_env"`
+	Extra         map[string]any `yaml:"extra"`
+	MaxTokens     int            `yaml:"max_tokens"`
+	ContextTokens int            `yaml:"context_tokens"`
+	SearchURL     string         `yaml:"search_url"`
+	SearchTool    string         `yaml:"search_tool"`
+	Files         string         `yaml:"files"`
+	MCP           []string       `yaml:"mcp"` // nil for every server
 }
 
 // A Server is an MCP server.
@@ -123,7 +124,7 @@ func explain(path string, err error) error {
 }
 
 func fieldsOf(kind string) string {
-	const profile = "model, base_url, api_key_env, extra, max_tokens, search_url, search_tool, files, mcp"
+	const profile = "model, base_url, api_key_env, extra, max_tokens, context_tokens, search_url, search_tool, files, mcp"
 	switch kind {
 	case "Server":
 		return "command, env, pass_env, url, token_env, prefix, unattended"
@@ -163,8 +164,8 @@ func (f *File) checkProfile(p *Profile) error {
 			return fmt.Errorf("mcp names %q, which mcp_servers lacks", name)
 		}
 	}
-	if p.MaxTokens < 0 {
-		return errors.New("max_tokens must not be negative")
+	if p.MaxTokens < 0 || p.ContextTokens < 0 {
+		return errors.New("max_tokens and context_tokens must not be negative")
 	}
 	if p.SearchURL != "" && p.SearchTool != "" {
 		return errors.New("set either search_url or search_tool")

@@ -96,9 +96,9 @@ func (p Profile) model() (agent.Model, error) {
 	case needsKey && strings.TrimSpace(key) == "":
 		return nil, fmt.Errorf("the model %s needs an API key: set %s", p.Model, p.keyEnv())
 	case provider == viaAnthropic:
-		return anthropic.New(anthropic.Config{Model: name, BaseURL: address, APIKey: key, Extra: p.Extra, MaxTokens: p.MaxTokens})
+		return anthropic.New(anthropic.Config{Model: name, BaseURL: address, APIKey: key, Extra: p.Extra, MaxTokens: p.MaxTokens, ContextTokens: p.ContextTokens})
 	case provider == viaOpenAI:
-		return openai.New(openai.Config{Model: name, BaseURL: address, APIKey: key, Extra: p.Extra, MaxTokens: p.MaxTokens})
+		return openai.New(openai.Config{Model: name, BaseURL: address, APIKey: key, Extra: p.Extra, MaxTokens: p.MaxTokens, ContextTokens: p.ContextTokens})
 	}
-	return openai.NewCompatible(openai.Config{Model: name, BaseURL: address, APIKey: key, Extra: p.Extra, MaxTokens: p.MaxTokens})
+	return openai.NewCompatible(openai.Config{Model: name, BaseURL: address, APIKey: key, Extra: p.Extra, MaxTokens: p.MaxTokens, ContextTokens: p.ContextTokens})
 }
