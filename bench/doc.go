@@ -3,6 +3,7 @@
 //
 //	go test -run '^$' -bench Table    # the table, and the chart with -chart FILE
 //	go test -run '^$' -bench Wide     # every feature at three sizes
+//	go test -run '^$' -bench Billed   # what prompt caching saves
 //	go test                           # each workload once, checking its result
 //
 // docs/performance.md has the method and the current figures.
