@@ -91,6 +91,9 @@ func (x *index) search(q *Query, enough int) iter.Seq[Thread] {
 				if info.ID < from || info.ID >= to || len(graphs) > 0 && !graphs[info.Graph] || !q.matches(&info) {
 					continue
 				}
+				if len(q.Holding) > 0 && !slices.ContainsFunc(q.Holding, t.holdsAnyIn) {
+					continue
+				}
 				if !yield(info) {
 					return
 				}
@@ -101,6 +104,14 @@ func (x *index) search(q *Query, enough int) iter.Seq[Thread] {
 			}
 		}
 	}
+}
+
+// holdsAnyIn reports whether the thread has a record in r.
+func (t *memoryThread) holdsAnyIn(r Range) bool {
+	for key := range t.records.ascend(r.From) {
+		return key < r.To
+	}
+	return false
 }
 
 // walks returns sequences that between them visit every match once, and no thread

@@ -17,6 +17,7 @@ type Query struct {
 	Graphs        []string          // any of these
 	Status        Status            // exactly this
 	Labels        map[string]string // all of these; "" matches a thread without that label
+	Holding       []Range           // a record in any of these; only From and To count
 	UpdatedBefore time.Time         // strictly before
 	DueBy         time.Time         // due then or sooner, and not leased
 	All           bool              // threads that have no status, too
@@ -38,8 +39,8 @@ const (
 	ByDue                  // soonest first, and then those that are never due
 )
 
-// matches applies the filters other than IDs, Graphs and the range of IDs, which a
-// search works out once.
+// matches applies the filters that need only the thread's summary, other than IDs, Graphs
+// and the range of IDs, which a search works out once.
 func (q *Query) matches(t *Thread) bool {
 	switch {
 	case !strings.Contains(t.ID, q.Contains):

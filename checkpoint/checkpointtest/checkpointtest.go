@@ -80,6 +80,7 @@ var rules = []rule{
 	{"labels", "labels are any text, are merged, and are deleted by an empty value", checkLabels},
 	{"label limits", "labels past their limits are ErrLabels, and change nothing", checkLabelLimits},
 	{"filters", "List heeds Graphs, IDs, Contains, Labels and UpdatedBefore", checkFilters},
+	{"holding", "List and Count heed Holding", checkHolding},
 	{"orders", "List heeds Order, Reverse and Offset, and ties go by ID", checkOrders},
 	{"due by", "DueBy gives the threads that are due and not leased, with a status or without, and All gives any", checkDueBy},
 	{"count", "Count counts what List would give without paging, by status", checkCount},

@@ -160,6 +160,8 @@ func (b *broken) List(ctx context.Context, query checkpoint.Query) ([]checkpoint
 		query.After = ""
 	case "ignores Graphs":
 		query.Graphs = nil
+	case "ignores Holding":
+		query.Holding = nil
 	case "ignores Reverse":
 		query.Reverse = false
 	case "ignores DueBy":
@@ -262,6 +264,7 @@ func TestEveryRuleCatchesABrokenStore(t *testing.T) {
 		"labels":         "drops labels",
 		"label limits":   "drops bad labels",
 		"filters":        "ignores Graphs",
+		"holding":        "ignores Holding",
 		"orders":         "ignores Reverse",
 		"due by":         "ignores DueBy",
 		"count":          "counts without labels",

@@ -61,6 +61,25 @@ func checkFilters(t *trial) {
 	t.wantListed(checkpoint.Query{IDs: ids[:3], Prefix: "d"}, "d")
 }
 
+func checkHolding(t *trial) {
+	leases := t.populate()
+	for name, key := range map[string]string{"a%": "k", "b": "k\xff", "c": "l"} {
+		t.commit(leases[name], checkpoint.Batch{Ops: []checkpoint.Op{{Key: key, Value: []byte("v")}}})
+	}
+	underK, fromL := checkpoint.Range{From: "k", To: "l"}, checkpoint.Range{From: "l", To: "m"}
+	t.wantListed(checkpoint.Query{Holding: []checkpoint.Range{underK}}, "a%", "b")
+	t.wantListed(checkpoint.Query{Holding: []checkpoint.Range{{To: "k\x00"}}}, "a%")
+	t.wantListed(checkpoint.Query{Holding: []checkpoint.Range{{From: "k"}}})
+	t.wantListed(checkpoint.Query{Holding: []checkpoint.Range{underK, fromL}, Order: checkpoint.ByUpdated, Limit: 2}, "c", "b")
+	t.wantListed(checkpoint.Query{Holding: []checkpoint.Range{underK}, Labels: labels{"team": "red"}, Status: checkpoint.Paused}, "b")
+	t.wantListed(checkpoint.Query{Holding: []checkpoint.Range{fromL}, Graphs: []string{"g", "h"}, DueBy: hour(2), Order: checkpoint.ByDue, Limit: 5}, "c")
+	got, err := t.store.Count(t.ctx, checkpoint.Query{Prefix: t.prefix, Holding: []checkpoint.Range{fromL}})
+	wantErr("Count", err, nil)
+	if len(got) != 1 || got[checkpoint.Paused] != 1 {
+		failf("the threads that hold a key from l count %v, want one that is paused", got)
+	}
+}
+
 func checkOrders(t *trial) {
 	t.populate()
 	for order, want := range [][]string{

@@ -39,8 +39,8 @@ func (s *Store) List(ctx context.Context, q checkpoint.Query) ([]checkpoint.Thre
 func (s *Store) Count(ctx context.Context, q checkpoint.Query) (map[checkpoint.Status]int, error) {
 	q.After = ""
 	counts := map[checkpoint.Status]int{}
-	f := newFilter(q)
-	count := query{`SELECT status, count(*) FROM ` + s.sql.threads + f.where() + ` GROUP BY status`, f.args, func(row [][]byte) error {
+	f := s.newFilter(q)
+	count := query{`SELECT status, count(*) FROM ` + s.sql.threads + ` t` + f.where() + ` GROUP BY status`, f.args, func(row [][]byte) error {
 		counts[checkpoint.Status(row[0])] = int(scanBigint(row[1]))
 		return nil
 	}}
@@ -64,12 +64,12 @@ func (s *Store) listQuery(q checkpoint.Query) query {
 		// many threads are overdue in it or in any other.
 		graphs := byteaSet(q.Graphs)
 		q.Graphs = nil
-		f = newFilter(q)
+		f = s.newFilter(q)
 		f.add(`graph = wanted`)
-		source = fmt.Sprintf(`unnest(%s::bytea[]) wanted, LATERAL (SELECT * FROM %s%s%s LIMIT %s) t`,
+		source = fmt.Sprintf(`unnest(%s::bytea[]) wanted, LATERAL (SELECT * FROM %s t%s%s LIMIT %s) t`,
 			f.bind(graphs), s.sql.threads, f.where(), order, f.bind(limit(offset+q.Limit)))
 	} else {
-		f = newFilter(q)
+		f = s.newFilter(q)
 		source = s.sql.threads + ` t` + f.where()
 	}
 	paging := ` LIMIT ` + f.bind(limit(q.Limit)) + ` OFFSET ` + f.bind(bigint(int64(offset)))
@@ -99,7 +99,7 @@ type filter struct {
 }
 
 // newFilter is the conditions that a thread matches q, and comes after q.After.
-func newFilter(q checkpoint.Query) *filter {
+func (s *Store) newFilter(q checkpoint.Query) *filter {
 	f := &filter{}
 	switch {
 	case !q.DueBy.IsZero():
@@ -139,6 +139,15 @@ func newFilter(q checkpoint.Query) *filter {
 		} else {
 			f.add(`labels @> ` + f.bind(labelsJSON(map[string]string{name: value})))
 		}
+	}
+	var holds []string
+	for _, r := range q.Holding {
+		// OFFSET keeps the planner from scanning all records in place of one look for each thread.
+		holds = append(holds, fmt.Sprintf(`EXISTS (SELECT FROM %s WHERE thread = t.num AND key >= %s AND key < %s OFFSET 0)`,
+			s.sql.records, f.bind(bytea(r.From)), f.bind(bytea(r.To))))
+	}
+	if len(holds) > 0 {
+		f.add(`(` + strings.Join(holds, ` OR `) + `)`)
 	}
 	return f
 }

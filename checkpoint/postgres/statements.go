@@ -121,7 +121,7 @@ type statements struct {
 	write                   [kinds]string
 	putOne                  string // in place of write[putKind], for one write
 	thread, ascend, descend string
-	threads                 string // the table's name
+	threads, records        string // the tables' names
 
 	frequent map[string]bool // those that are worth preparing
 }
@@ -143,6 +143,7 @@ func newStatements(schema string) statements {
 		ascend:  qualify(schema, records+` LIMIT $4`),
 		descend: qualify(schema, records+` DESC LIMIT $4`),
 		threads: qualify(schema, `@.superstep_threads`),
+		records: qualify(schema, `@.superstep_records`),
 	}
 	s.frequent = map[string]bool{
 		s.putOne: true, s.thread: true, s.ascend: true, s.descend: true,

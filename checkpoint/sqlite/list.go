@@ -135,7 +135,19 @@ func filter(q checkpoint.Query) clause {
 			all = append(all, text(`instr(labels || '&', ?) > 0`, encodeLabel(name, value)+"&"))
 		}
 	}
+	if len(q.Holding) > 0 {
+		all = append(all, holding(q.Holding))
+	}
 	return join(" AND ", all...)
+}
+
+// holding looks only at the index of keys, once for each range.
+func holding(ranges []checkpoint.Range) clause {
+	each := make([]clause, len(ranges))
+	for i, r := range ranges {
+		each[i] = text(`EXISTS (SELECT 1 FROM superstep_records r WHERE r.thread = num AND key >= ? AND key < ?)`, []byte(r.From), []byte(r.To))
+	}
+	return join("", text("("), join(" OR ", each...), text(")"))
 }
 
 func idRange(q checkpoint.Query) clause {

@@ -174,9 +174,15 @@ func (r Reader) Reply(ctx context.Context, id string) (*record.Reply, error) {
 	return nil, nil
 }
 
+// ReplyRanges returns where a thread keeps its replies: those that it has acted on, and
+// those in its inbox.
+func ReplyRanges() []checkpoint.Range {
+	return []checkpoint.Range{record.Under(record.Replies), record.Under(record.Answers)}
+}
+
 // Replies returns every reply, those in the inbox too, in no particular order.
 func (r Reader) Replies(ctx context.Context) (replies []*record.Reply, _ error) {
-	_, found, err := r.Read(ctx, record.Under(record.Replies), record.Under(record.Answers))
+	_, found, err := r.Read(ctx, ReplyRanges()...)
 	if err != nil {
 		return nil, err
 	}
