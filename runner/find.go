@@ -16,6 +16,14 @@ func WithGraphFunc(find func(context.Context, checkpoint.Thread) (*graph.Graph, 
 	return func(c *config) { c.find = find }
 }
 
+// WithFilter has the runner's own workers take only the threads for which takes reports true.
+// The rest are left to other runners, and takes is asked again every few seconds while they are due.
+func WithFilter(takes func(thread string) bool) Option {
+	return func(c *config) { c.takes = takes }
+}
+
+var errFiltered = errors.New("the runner's filter leaves the thread to others")
+
 // GraphOf returns the graph with which the runner would run a thread.
 func (r *Runner) GraphOf(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
 	return r.graphToRun(ctx, "", t)
@@ -40,9 +48,12 @@ func (r *Runner) graphToRun(ctx context.Context, wanted string, info checkpoint.
 // mayHave reports whether a thread of that graph may be one for this runner.
 func (r *Runner) mayHave(graph string) bool { return r.graphs[graph] != nil || r.find != nil }
 
-// findsGraph fails if a thread needs [WithGraphFunc], and that has no graph for it. It
-// takes no lease, so that a runner which has the graph is not kept waiting.
-func (r *Runner) findsGraph(ctx context.Context, id, graph string) error {
+// mayWork fails if [WithFilter] leaves a thread out, or if it needs [WithGraphFunc] and that
+// has no graph for it. It takes no lease, so that the thread's own runner is not kept waiting.
+func (r *Runner) mayWork(ctx context.Context, id, graph string) error {
+	if r.takes != nil && !r.takes(id) {
+		return errFiltered
+	}
 	if r.graphs[graph] != nil {
 		return nil
 	}

@@ -3,6 +3,7 @@ package runner_test
 import (
 	"context"
 	"errors"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -52,6 +53,36 @@ func TestGraphFuncRunsItsThreadsAndLeavesTheRest(t *testing.T) {
 			t.Errorf("got %v, want ErrUnknownGraph", err)
 		}
 		if err := errors.Join(submitter.Shutdown(t.Context()), finder.Shutdown(t.Context())); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestFilterLeavesAThreadUntilItPasses(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var ran, passes atomic.Bool
+		g, err := graph.New().AddNode("work", func(context.Context, state.Snapshot) (state.Update, error) {
+			ran.Store(true)
+			return nil, nil
+		}).AddEdge(graph.Start, "work").AddEdge("work", graph.End).Compile()
+		if err != nil {
+			t.Fatal(err)
+		}
+		r, err := runner.Start(checkpoint.NewMemory(), []*graph.Graph{g}, runner.WithFilter(func(string) bool { return passes.Load() }))
+		if err != nil {
+			t.Fatal(err)
+		}
+		if _, err := r.Submit(t.Context(), "t", runner.Request{}); err != nil {
+			t.Error(err)
+		}
+		for _, want := range []bool{false, true} {
+			passes.Store(want)
+			time.Sleep(time.Minute)
+			if ran.Load() != want {
+				t.Errorf("the filter says %v, and the node ran: %v", want, ran.Load())
+			}
+		}
+		if err := r.Shutdown(t.Context()); err != nil {
 			t.Error(err)
 		}
 	})

@@ -15,6 +15,7 @@ type Option func(*config)
 type config struct {
 	context     func(context.Context, Run) (context.Context, error)
 	find        func(context.Context, checkpoint.Thread) (*graph.Graph, error)
+	takes       func(thread string) bool
 	concurrency int
 	graphLimits map[string]int
 	queueLimit  int

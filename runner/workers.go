@@ -139,7 +139,7 @@ func (w *workers) leave(id string, p *station, err error) (again bool) {
 // work is one of the runner's own workers.
 func (w *workers) work(id string, p *station) {
 	defer w.group.Done()
-	if err := w.r.findsGraph(w.ctx, id, p.graph); err != nil {
+	if err := w.r.mayWork(w.ctx, id, p.graph); err != nil {
 		w.leave(id, p, err) // It is some other runner's.
 		return
 	}
