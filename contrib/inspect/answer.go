@@ -12,13 +12,6 @@ import (
 	"github.com/superstep/superstep/runner"
 )
 
-// An outcome is the response to a change.
-type outcome struct {
-	Resumed bool   `json:"resumed"`
-	Note    string `json:"note,omitzero"` // why the thread was not resumed
-	Run     int64  `json:"run,omitzero"`  // that was started
-}
-
 type answerBody struct {
 	Answers []struct {
 		ID    string          `json:"id"`
@@ -27,7 +20,7 @@ type answerBody struct {
 }
 
 // postAnswer succeeds only once the answers are stored.
-func (h *Handler) postAnswer(r *request, body answerBody) (outcome, error) {
+func (d *driver) postAnswer(r *request, body answerBody) (outcome, error) {
 	t, err := r.thread()
 	if err != nil {
 		return outcome{}, err
@@ -43,7 +36,7 @@ func (h *Handler) postAnswer(r *request, body answerBody) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	result, err := h.deliver(r, s, answers)
+	result, err := d.deliver(r, s, answers)
 	if errors.Is(err, graph.ErrAnswered) {
 		err = whoWasFirst(r.Context(), t, answers)
 	}
@@ -51,31 +44,31 @@ func (h *Handler) postAnswer(r *request, body answerBody) (outcome, error) {
 }
 
 // deliver stores answers, and has their thread go on if it can.
-func (h *Handler) deliver(r *request, s graph.Summary, answers []graph.Answer) (outcome, error) {
+func (d *driver) deliver(r *request, s graph.Summary, answers []graph.Answer) (outcome, error) {
 	ctx := r.Context()
-	v, err := h.viewOf(ctx, s)
+	v, err := d.threads.viewOf(ctx, s)
 	if err != nil {
 		return outcome{}, err
 	}
 	if v.Cancelled {
 		return outcome{}, fmt.Errorf("%w: the run was cancelled; resume it to be asked again", graph.ErrUnknownInterrupt)
 	}
-	if h.resume != nil {
-		return outcome{Resumed: true}, h.resumeElsewhere(ctx, s.ID, answers...)
+	if d.elsewhere != nil {
+		return outcome{Resumed: true}, d.elsewhere.call(ctx, s.ID, answers...)
 	}
-	if unable := h.canResume(ctx, s.Thread); unable != nil {
+	if unable := d.graphs.canResume(ctx, s.Thread); unable != nil {
 		result := outcome{Note: unable.Error()}
 		if s.Graph == "" { // No runner could tell that the thread is for it.
-			return result, graph.Stored(h.store, s.ID).Answer(ctx, answers...)
+			return result, graph.Stored(r.store, s.ID).Answer(ctx, answers...)
 		}
-		return result, h.runner.Answer(ctx, s.ID, answers...)
+		return result, d.runner.Answer(ctx, s.ID, answers...)
 	}
-	return outcome{Resumed: true}, h.lent.during(r, s.ID, func() error {
+	return outcome{Resumed: true}, d.lent.during(r, s.ID, func() error {
 		if s.Status != checkpoint.Failed && s.Status != checkpoint.Stopped {
-			return h.runner.Answer(ctx, s.ID, answers...)
+			return d.runner.Answer(ctx, s.ID, answers...)
 		}
 		// A run that has failed or stopped does not go on at an answer alone.
-		_, err := h.runner.Submit(ctx, s.ID, runner.Request{Resume: true, Answers: answers, By: r.user.Name})
+		_, err := d.runner.Submit(ctx, s.ID, runner.Request{Resume: true, Answers: answers, By: r.user.Name})
 		return err
 	})
 }

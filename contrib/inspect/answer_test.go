@@ -153,6 +153,34 @@ func TestEditDoesNotLandOnAStepThatTheUserNeverSaw(t *testing.T) {
 	})
 }
 
+// A lateStore calls before ahead of each Post.
+type lateStore struct {
+	checkpoint.Store
+	before func()
+}
+
+func (s lateStore) Post(ctx context.Context, thread string, post checkpoint.Post) (checkpoint.Thread, error) {
+	s.before()
+	return s.Store.Post(ctx, thread, post)
+}
+
+func TestResumeDoesNotPassABreakpointThatTheUserNeverSaw(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := checkpoint.NewMemory()
+		g := counting(t, store, 9, "line").With(graph.WithPauseBefore("count"))
+		pause(t, g, "t")
+		someoneElse := sync.OnceFunc(func() {
+			_, err := g.Thread("t").Resume(t.Context())
+			equal(t, "the other resume", graph.OutcomeOf(err).Status, checkpoint.Paused)
+		})
+		c := newClient(t, lateStore{store, someoneElse}, inspect.WithGraphs(g))
+		c.expect("resume?thread=t", `{"head":1}`, 200)
+		time.Sleep(time.Minute)
+		equal(t, "steps taken", value(t, store, "t", "score"), "1")
+		c.expect("runs?thread=t", "", 200, "look at it again")
+	})
+}
+
 func TestOneOfManyRacingDecisionsWins(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := checkpoint.NewMemory()
@@ -179,7 +207,8 @@ func TestExpiredApproval(t *testing.T) {
 		time.Sleep(2 * time.Hour)
 		c.expect("inbox", "", 200, `"expired":true`)
 		c.expect("answer?thread=t", answer(in, accept), 409, `"expired"`)
-		c = newClient(t, store, inspect.WithGraphs(g)) // Its runner acts on the deadline.
+		c = newClient(t, store, inspect.WithGraphs(g))
+		c.expect("resume?thread=t", "{}", 200)
 		synctest.Wait()
 		c.expect("answer?thread=t", answer(in, accept), 409, `"expired"`)
 		c.expect("audit?thread=t", "", 200, `"action":"expire"`)
@@ -211,7 +240,7 @@ func TestWithResumeReplacesTheLocalRun(t *testing.T) {
 		}))
 		c.expect("answer?thread=t", answer(in, "true"), 500, "no worker is reachable")
 		c.expect("answer?thread=t", answer(in, "true"), 500, "a bug")
-		c.as(inspect.User{Name: "tenant", Prefix: "t"}).expect("answer?thread=t", answer(in, "true"), 500, `"message":"the server failed; its log says why"`)
+		c.as(inspect.User{Name: "tenant", Prefix: "t/"}).expect("answer?thread=t/1", answer(pause(t, g, "t/1")[0], "true"), 500, `"message":"the server failed; its log says why"`)
 		c.expect("answer?thread=t", answer(in, "true"), 200, `"resumed":true`)
 		c.expect("resume?thread=t", "{}", 200)
 		synctest.Wait()

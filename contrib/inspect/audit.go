@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/thread"
 )
 
 // A record is a settled question. That of an approval has a call, a decision, and
@@ -79,7 +81,7 @@ type auditPage struct {
 	Next    int      `json:"next,omitzero"` // the next page's "before"
 }
 
-func (h *Handler) getAudit(r *request) (auditPage, error) {
+func getAudit(r *request) (auditPage, error) {
 	var p auditPage
 	t, err := r.thread()
 	if err != nil {
@@ -127,7 +129,7 @@ func parseCursor(cursor string) (*record, error) {
 
 // getDecisions lists what people have answered, across threads. No thread has a decision
 // that is newer than its last update, so it reads them by recency until the page is sure.
-func (h *Handler) getDecisions(r *request) (decisionPage, error) {
+func getDecisions(r *request) (decisionPage, error) {
 	p := decisionPage{Records: []record{}}
 	q, err := r.query()
 	if err != nil {
@@ -138,16 +140,14 @@ func (h *Handler) getDecisions(r *request) (decisionPage, error) {
 		return p, err
 	}
 	limit := q.Limit
-	q.Order, q.Limit = checkpoint.ByUpdated, 0
-	threads, err := h.store.List(r.Context(), q)
-	if err != nil {
-		return p, err
-	}
-	for _, t := range threads {
+	for t, err := range answeredThreads(r.Context(), r.store, q) {
+		if err != nil {
+			return p, err
+		}
 		if len(p.Records) > limit && t.Updated.Before(p.Records[limit].At) {
 			break
 		}
-		found, err := decisionsOf(r.Context(), graph.Stored(h.store, t.ID), start, limit+1)
+		found, err := decisionsOf(r.Context(), graph.Stored(r.store, t.ID), start, limit+1)
 		if err != nil {
 			return p, err
 		}
@@ -160,6 +160,30 @@ func (h *Handler) getDecisions(r *request) (decisionPage, error) {
 		p.Next = cursorOf(p.Records[limit-1])
 	}
 	return p, nil
+}
+
+// answeredThreads visits those of q's threads that hold a reply, the last updated first.
+// Updates reorder the list, so an offset could miss one. It asks for ever longer lists instead.
+func answeredThreads(ctx context.Context, store checkpoint.Store, q checkpoint.Query) iter.Seq2[checkpoint.Thread, error] {
+	return func(yield func(checkpoint.Thread, error) bool) {
+		q.Order, q.Holding = checkpoint.ByUpdated, thread.ReplyRanges()
+		visited := map[string]bool{}
+		for more := true; more; {
+			q.Limit *= 4
+			threads, err := store.List(ctx, q)
+			if err != nil {
+				yield(checkpoint.Thread{}, err)
+				return
+			}
+			for _, t := range threads {
+				if !visited[t.ID] && !yield(t, nil) {
+					return
+				}
+				visited[t.ID] = true
+			}
+			more = len(threads) == q.Limit
+		}
+	}
 }
 
 // decisionsOf returns the newest few of a thread's decisions that come after start.
@@ -179,7 +203,7 @@ func decisionsOf(ctx context.Context, t *graph.StoredThread, start *record, most
 	return recordsOf(ctx, t, replies[:min(len(replies), most)])
 }
 
-func (h *Handler) getBudget(r *request) (budget.Usage, error) {
+func getBudget(r *request) (budget.Usage, error) {
 	t, run, err := r.run()
 	if err != nil {
 		return budget.Usage{}, err

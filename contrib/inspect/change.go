@@ -18,20 +18,15 @@ func (s seen) terms(r *request) []graph.ChangeOption {
 	return []graph.ChangeOption{graph.By(r.user.Name), graph.IfAt(s.Head)}
 }
 
-// logged logs who changed a thread, unless the change failed. It returns err.
-func (h *Handler) logged(r *request, what string, err error) error {
-	if err == nil {
-		h.log.InfoContext(r.Context(), "inspect: thread "+what, "thread", r.URL.Query().Get("thread"), "user", r.user.Name)
-	}
-	return err
-}
+// An editor changes threads without running them.
+type editor struct{ graphs *catalog }
 
-func (h *Handler) subject(r *request) (subject, error) {
+func (ed *editor) subject(r *request) (subject, error) {
 	_, s, err := r.summary()
 	if err != nil {
 		return subject{}, err
 	}
-	return h.subjectOf(r.Context(), s)
+	return ed.graphs.subjectOf(r.Context(), s)
 }
 
 type editBody struct {
@@ -48,8 +43,8 @@ type edit struct {
 	as     string
 }
 
-func (h *Handler) prepareEdit(r *request, body editBody) (edit, error) {
-	found, err := h.subject(r)
+func (ed *editor) prepareEdit(r *request, body editBody) (edit, error) {
+	found, err := ed.subject(r)
 	if err != nil {
 		return edit{}, err
 	}
@@ -67,12 +62,12 @@ func (e edit) apply(r *request, at seen) error {
 	return e.Edit(r.Context(), e.update, at.terms(r)...)
 }
 
-func (h *Handler) postEdit(r *request, body editBody) (outcome, error) {
-	e, err := h.prepareEdit(r, body)
+func (ed *editor) postEdit(r *request, body editBody) (outcome, error) {
+	e, err := ed.prepareEdit(r, body)
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{}, h.logged(r, "edited", e.apply(r, body.seen))
+	return outcome{}, r.logged("edited", e.apply(r, body.seen))
 }
 
 type forkBody struct {
@@ -82,7 +77,7 @@ type forkBody struct {
 
 // postFork forks, and then applies the update if there is one. The update is
 // checked first, so that a typing mistake leaves no fork behind.
-func (h *Handler) postFork(r *request, body forkBody) (outcome, error) {
+func (ed *editor) postFork(r *request, body forkBody) (outcome, error) {
 	t, err := r.history()
 	if err != nil {
 		return outcome{}, err
@@ -90,11 +85,11 @@ func (h *Handler) postFork(r *request, body forkBody) (outcome, error) {
 	if body.Checkpoint <= 0 {
 		return outcome{}, fmt.Errorf("%w: give the checkpoint to fork from", errRequest)
 	}
-	fork := func() error { return h.logged(r, "forked", t.Fork(r.Context(), body.Checkpoint, body.terms(r)...)) }
+	fork := func() error { return r.logged("forked", t.Fork(r.Context(), body.Checkpoint, body.terms(r)...)) }
 	if body.Update == nil || string(body.Update) == "null" {
 		return outcome{}, fork()
 	}
-	e, err := h.prepareEdit(r, body.editBody)
+	e, err := ed.prepareEdit(r, body.editBody)
 	if err != nil {
 		return outcome{}, err
 	}
@@ -105,7 +100,7 @@ func (h *Handler) postFork(r *request, body forkBody) (outcome, error) {
 	if body.Head != 0 {
 		forked.Head = body.Head + 1
 	}
-	if err := h.logged(r, "edited", e.apply(r, forked)); err != nil {
+	if err := r.logged("edited", e.apply(r, forked)); err != nil {
 		return outcome{}, fmt.Errorf("the thread was forked, but not edited: %w", err)
 	}
 	return outcome{}, nil
@@ -116,12 +111,12 @@ type skipBody struct {
 	Task string `json:"task"`
 }
 
-func (h *Handler) postSkip(r *request, body skipBody) (outcome, error) {
-	found, err := h.subject(r)
+func (ed *editor) postSkip(r *request, body skipBody) (outcome, error) {
+	found, err := ed.subject(r)
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{}, h.logged(r, "skipped a task", found.Skip(r.Context(), body.Task, body.terms(r)...))
+	return outcome{}, r.logged("skipped a task", found.Skip(r.Context(), body.Task, body.terms(r)...))
 }
 
 type resendBody struct {
@@ -129,10 +124,10 @@ type resendBody struct {
 	Update json.RawMessage `json:"update"`
 }
 
-func (h *Handler) postResend(r *request, body resendBody) (outcome, error) {
-	e, err := h.prepareEdit(r, editBody{Update: body.Update})
+func (ed *editor) postResend(r *request, body resendBody) (outcome, error) {
+	e, err := ed.prepareEdit(r, editBody{Update: body.Update})
 	if err != nil {
 		return outcome{}, err
 	}
-	return outcome{}, h.logged(r, "mended a Send", e.Resend(r.Context(), body.Task, e.update, body.terms(r)...))
+	return outcome{}, r.logged("mended a Send", e.Resend(r.Context(), body.Task, e.update, body.terms(r)...))
 }

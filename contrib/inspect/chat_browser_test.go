@@ -90,9 +90,8 @@ func TestBrowserReadsAConversation(t *testing.T) {
 	b.see(".result", "Order 3 left")
 }
 
-func TestBrowserShowsTokensAsTheyArrive(t *testing.T) {
-	t.Parallel()
-	store, tokens := openSQLite(t, ""), make(chan string)
+// dictated is a chat whose model says each token that it is sent, until it is sent "".
+func dictated(t testing.TB, store checkpoint.Store, tokens <-chan string) *graph.Graph {
 	model := agent.ModelFunc(func(ctx context.Context, req agent.Request) (agent.Reply, error) {
 		for text := ""; ; {
 			select {
@@ -109,18 +108,31 @@ func TestBrowserShowsTokensAsTheyArrive(t *testing.T) {
 			}
 		}
 	})
-	b, _ := hosted(t, store, compile(t, agent.Agent{Model: model}.Graph(messages), store))
+	return compile(t, agent.Agent{Model: model}.Graph(messages), store, graph.WithName("dictated"))
+}
+
+// followsDictation starts a chat, and checks that each token shows before the next is said.
+func (b browser) followsDictation(say func(token string)) {
+	b.t.Helper()
 	b.open("")
 	b.click("[data-act=start]")
 	b.set("Message", "Hello")
 	b.click("dialog .primary")
 	b.see(".message.user", "Hello")
-	tokens <- "Good "
+	b.count("[data-status=running]", 1) // Only the run's stream says so, and so that is open.
+	say("Good ")
 	b.see(".arriving", "Good ")
-	tokens <- "morning"
+	say("morning")
 	b.see(".arriving", "Good morning")
-	tokens <- ""
+	say("")
 	b.count(".arriving", 0)
 	b.see(".message.assistant", "Good morning")
 	b.count(".message", 2)
+}
+
+func TestBrowserShowsTokensAsTheyArrive(t *testing.T) {
+	t.Parallel()
+	store, tokens := openSQLite(t, ""), make(chan string)
+	b, _ := hosted(t, store, dictated(t, store, tokens))
+	b.followsDictation(func(token string) { tokens <- token })
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
@@ -101,7 +102,7 @@ func eval[T any](b browser, format string, args ...any) T {
 // until waits for a JavaScript condition, and shows the page's text if it never holds.
 func (b browser) until(format string, args ...any) {
 	b.t.Helper()
-	tick, limit := time.NewTicker(10*time.Millisecond), time.After(*patience)
+	tick, limit := time.NewTicker(25*time.Millisecond), time.After(*patience)
 	defer tick.Stop()
 	for !eval[bool](b, "Boolean("+format+")", args...) {
 		select {
@@ -128,22 +129,22 @@ func (b browser) marked(node, status string) {
 	b.until("[...document.querySelectorAll('.node')].some((n) => n.dataset.node === %q && n.dataset.status === %q)", node, status)
 }
 
-// click uses the real pointer. If the live page moves the element away between
+// click uses the real pointer. If the live page moves or replaces the element between
 // aiming and clicking, that click is swallowed and it aims again.
 func (b browser) click(selector string) {
 	b.t.Helper()
-	for range 20 {
-		b.until("((el) => el?.checkVisibility({ visibilityProperty: true }) && !el.closest('.moving'))(document.querySelector(%q))", selector)
-		at := eval[[2]float64](b, `((el) => {
-			window.hit = false;
-			window.onAim ??= (e) => (hit = aim.contains(e.target)) || (e.preventDefault(), e.stopPropagation());
-			window.aim = el;
+	for limit := time.Now().Add(*patience); time.Now().Before(limit); {
+		b.until(`((el) => {
+			if (!el?.checkVisibility({ visibilityProperty: true }) || el.disabled || el.closest(".moving")) return false;
+			window.onAim ??= (e) => (aim.hit = aim.el.contains(e.target)) || (e.preventDefault(), e.stopPropagation());
 			addEventListener("click", onAim, { capture: true, once: true });
 			el.scrollIntoView({ block: "center" });
 			const box = el.getBoundingClientRect();
-			return [box.x + box.width / 2, box.y + box.height / 2];
+			return (window.aim = { el, hit: false, at: [box.x + box.width / 2, box.y + box.height / 2] });
 		})(document.querySelector(%q))`, selector)
-		if b.do(chromedp.MouseClickXY(at[0], at[1])); eval[bool](b, "hit") {
+		at := eval[[2]float64](b, "aim.at")
+		b.do(chromedp.MouseClickXY(at[0], at[1]))
+		if eval[bool](b, "aim.hit") {
 			return
 		}
 	}
@@ -153,6 +154,12 @@ func (b browser) click(selector string) {
 func (b browser) keys(keys string) {
 	b.t.Helper()
 	b.do(chromedp.KeyEvent(keys))
+}
+
+// sendForm presses Ctrl+Enter.
+func (b browser) sendForm() {
+	b.t.Helper()
+	b.do(chromedp.KeyEvent(kb.Enter, chromedp.KeyModifiers(kb.ModifierCtrl)))
 }
 
 // write types over what is in the focused field.

@@ -44,7 +44,7 @@ type conversationView struct {
 
 // getConversation shows the conversations at a checkpoint. The parameter "last" says how
 // many messages of each are wanted.
-func (h *Handler) getConversation(r *request) (conversationView, error) {
+func (c *catalog) getConversation(r *request) (conversationView, error) {
 	view := conversationView{Chats: []chat{}, Turns: []agent.Turn{}}
 	v, err := r.viewpoint()
 	if err != nil {
@@ -54,17 +54,17 @@ func (h *Handler) getConversation(r *request) (conversationView, error) {
 	if err != nil {
 		return view, err
 	}
-	values, err := h.valuesAt(r.Context(), v)
+	values, err := c.valuesAt(r.Context(), v)
 	if err != nil {
 		return view, err
 	}
 	view.Run = v.summary.Run
 	if !v.latest() && v.place.in == "" {
-		c, err := checkpointAt(r.Context(), v.root, v.checkpoint)
+		past, err := checkpointAt(r.Context(), v.root, v.checkpoint)
 		if err != nil {
 			return view, err
 		}
-		view.Run = c.Run
+		view.Run = past.Run
 	}
 	runs := map[int64]bool{view.Run: true}
 	for _, channel := range slices.Sorted(maps.Keys(values)) {
@@ -72,19 +72,19 @@ func (h *Handler) getConversation(r *request) (conversationView, error) {
 		if len(messages) == 0 {
 			continue
 		}
-		c := chat{Channel: channel}
+		end := chat{Channel: channel}
 		if last > 0 {
-			c.Earlier = max(len(messages)-int(last), 0)
+			end.Earlier = max(len(messages)-int(last), 0)
 		}
-		c.Messages = messages[c.Earlier:]
-		for i := range c.Messages {
-			m := &c.Messages[i]
+		end.Messages = messages[end.Earlier:]
+		for i := range end.Messages {
+			m := &end.Messages[i]
 			if m.Stamp != nil && m.Stamp.Prompt.Run != 0 {
 				runs[m.Stamp.Prompt.Run] = true
 			}
 			m.Opaque = nil
 		}
-		view.Chats = append(view.Chats, c)
+		view.Chats = append(view.Chats, end)
 	}
 	for _, run := range slices.Sorted(maps.Keys(runs)) {
 		turns, err := agent.Turns(r.Context(), v.root, run)
@@ -98,12 +98,12 @@ func (h *Handler) getConversation(r *request) (conversationView, error) {
 
 // valuesAt returns the state. At the latest checkpoint that includes what unfinished
 // tasks have drafted, if the graph is there to merge it.
-func (h *Handler) valuesAt(ctx context.Context, v viewpoint) (map[string]json.RawMessage, error) {
+func (c *catalog) valuesAt(ctx context.Context, v viewpoint) (map[string]json.RawMessage, error) {
 	stored := inside(v.root, v.place.in)
 	if !v.latest() || len(v.summary.Tasks) == 0 {
 		return stored.Values(ctx, v.checkpoint)
 	}
-	found, err := h.subjectOf(ctx, v.summary)
+	found, err := c.subjectOf(ctx, v.summary)
 	if err != nil {
 		return stored.Values(ctx, v.checkpoint)
 	}
@@ -124,7 +124,7 @@ type turnList struct {
 	Turns []agent.Turn `json:"turns"`
 }
 
-func (h *Handler) getTurns(r *request) (turnList, error) {
+func getTurns(r *request) (turnList, error) {
 	t, run, err := r.run()
 	if err != nil {
 		return turnList{}, err
@@ -149,7 +149,7 @@ type toolView struct {
 	Schema      json.RawMessage `json:"schema,omitzero"`
 }
 
-func (h *Handler) getPrompt(r *request) (promptView, error) {
+func getPrompt(r *request) (promptView, error) {
 	t, run, err := r.run()
 	if err != nil {
 		return promptView{}, err

@@ -23,6 +23,12 @@ var (
 	errClosed    = errors.New("the server is shutting down")
 )
 
+// A refusal is an [errRequest] in words that are meant for the user. Its cause does not
+// choose the HTTP status.
+type refusal struct{ error }
+
+func (refusal) Is(target error) bool { return target == errRequest }
+
 // A problem is the body of every response that is not a success.
 type problem struct {
 	Code    string `json:"code"`

@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"log"
@@ -119,6 +120,35 @@ func ExampleWithResume() {
 	// Output:
 	// 200 {"resumed":true}
 	// a worker resumes acme/order-42
+}
+
+func ExampleWithStarters() {
+	store, g, _ := waitingOrder()
+	find := func(context.Context, checkpoint.Thread) (*graph.Graph, error) { return g, nil } // a host would build it
+
+	order := inspect.Starter{
+		Name:   "order",
+		Inputs: []byte(`{"type":"object","required":["item"],"properties":{"item":{"type":"string"}}}`),
+		Prepare: func(ctx context.Context, thread string, form json.RawMessage) (*graph.Graph, state.Update, error) {
+			fmt.Printf("preparing %s for %s\n", thread, form)
+			return g, nil, nil
+		},
+	}
+	list := func(context.Context) ([]inspect.Starter, error) { return []inspect.Starter{order}, nil }
+	page, err := inspect.New(store, authorize, inspect.WithGraphFunc(find), inspect.WithStarters(list))
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer page.Close()
+
+	r := httptest.NewRequest(http.MethodPost, "http://localhost/api/start?thread=acme/order-43", strings.NewReader(`{"graph":"order","input":{"item":"tea"}}`))
+	r.Header.Set("Content-Type", "application/json")
+	w := httptest.NewRecorder()
+	page.ServeHTTP(w, r)
+	fmt.Println(w.Code)
+	// Output:
+	// preparing acme/order-43 for {"item":"tea"}
+	// 200
 }
 
 func ExampleServe() {

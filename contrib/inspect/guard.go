@@ -3,11 +3,14 @@ package inspect
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 	"net/http"
 	"net/netip"
 	"net/url"
 	"slices"
 	"strings"
+	"unicode"
+	"unicode/utf8"
 )
 
 // policy lets the page load its own files and call its own API, and makes the
@@ -23,17 +26,24 @@ func protect(header http.Header) {
 	header.Set("Cache-Control", "no-store")
 }
 
-// admit decides whether a request is served at all, before it is routed.
-func (h *Handler) admit(r *http.Request) (User, error) {
-	if host := hostname(r.Host); !isLoopback(host) && !slices.Contains(h.hosts, host) {
+// A guard decides whether a request is served at all, before it is routed.
+type guard struct {
+	authorize func(*http.Request) (User, error)
+	hosts     []string
+	origins   http.CrossOriginProtection
+	log       *slog.Logger
+}
+
+func (g *guard) admit(r *http.Request) (User, error) {
+	if host := hostname(r.Host); !isLoopback(host) && !slices.Contains(g.hosts, host) {
 		return User{}, fmt.Errorf("%w: this page is not served as %.255q; if it should be, name that host in inspect.WithHosts", errForbidden, host)
 	}
-	if h.origins.Check(r) != nil {
+	if g.origins.Check(r) != nil {
 		return User{}, fmt.Errorf("%w: the request came from another site", errForbidden)
 	}
-	user, err := h.authorize(r)
+	user, err := g.authorize(r)
 	if err != nil {
-		h.log.DebugContext(r.Context(), "inspect: request refused", "error", err)
+		g.log.DebugContext(r.Context(), "inspect: request refused", "error", err)
 		if errors.Is(err, errOldAddress) {
 			return User{}, fmt.Errorf("%w: %w", errForbidden, errOldAddress)
 		}
@@ -41,6 +51,11 @@ func (h *Handler) admit(r *http.Request) (User, error) {
 	}
 	if user.Name == "" {
 		return User{}, fmt.Errorf("%w: the server's authorise func named no user", errForbidden)
+	}
+	// The prefix "acme" would admit another tenant's "acme-corp/1".
+	last, _ := utf8.DecodeLastRuneInString(user.Prefix)
+	if unicode.In(last, unicode.Letter, unicode.Number, unicode.Mark) {
+		return User{}, fmt.Errorf("%w: the server's authorise func gave the prefix %q, which must end in a separator such as /", errForbidden, user.Prefix)
 	}
 	return user, nil
 }

@@ -30,13 +30,15 @@ func TestEveryRouteRefusesAnUnauthorisedRequest(t *testing.T) {
 	before := summary(t, store, "acme/1")
 	c := newClient(t, store, inspect.WithGraphs(g))
 
-	routes := inspect.Routes()
+	routes := c.h.Routes()
 	files, err := os.ReadDir("assets")
 	check(t, err)
 	for _, f := range files {
 		routes["../assets/"+f.Name()] = http.MethodGet
 	}
-	routes["../"], routes["absent"] = http.MethodGet, http.MethodGet
+	for _, route := range []string{"../", "../assets/page.js", "../assets/page.css", "absent"} {
+		routes[route] = http.MethodGet
+	}
 	for route, method := range routes {
 		if (method == http.MethodPost) != (body[route] != "") {
 			t.Fatalf("the test has no body for %s", route)
@@ -93,6 +95,9 @@ func TestPrefixConfinesLists(t *testing.T) {
 	c.expect("thread?thread=a/1", "", http.StatusForbidden)
 	c.expect("thread?thread=a/absent", "", http.StatusForbidden)
 	c.expect("thread?thread=b/absent", "", http.StatusNotFound)
+	for _, open := range []string{"b", "b/1", "가", "e\u0301"} {
+		c.as(inspect.User{Name: "guest", Prefix: open}).expect("threads", "", http.StatusForbidden, "must end in a separator")
+	}
 }
 
 func TestHosts(t *testing.T) {
@@ -169,7 +174,7 @@ func TestNewRefusesFaultySetUp(t *testing.T) {
 	refused(inspect.ForRunner(nil, byHeader))
 	refused(inspect.ForRunner(startRunner(t, store, []*graph.Graph{g}), byHeader, inspect.WithGraphs(g)))
 	refused(inspect.New(store, byHeader, inspect.WithGraphs(g), inspect.WithGraphs()))
-	for _, option := range []inspect.Option{nil, inspect.WithGraphs(nil), inspect.WithGraphs(g, g), inspect.WithGraphFunc(nil), inspect.WithResume(nil),
+	for _, option := range []inspect.Option{nil, inspect.WithGraphs(nil), inspect.WithGraphs(g, g), inspect.WithGraphFunc(nil), inspect.WithResume(nil), inspect.WithStarters(nil),
 		inspect.WithLogger(nil), inspect.WithHosts(""), inspect.WithHosts("*"), inspect.WithHosts("https://example.com")} {
 		refused(inspect.New(store, byHeader, option))
 	}
@@ -201,7 +206,7 @@ func TestAnyPrefix(t *testing.T) {
 	for _, path := range []string{"", "/a/b", "/api/", "/assets/", "/tenant/7/", "/cut/", "/bare"} {
 		_, page, body := fetch(t, server.URL+path)
 		equal(t, "the page at "+path, strings.Contains(body, "<title>superstep"), true)
-		for relative, want := range map[string]string{"api/user": "approver", "assets/app.js": "import", "assets/dagre.LICENSE.txt": "Copyright"} {
+		for relative, want := range map[string]string{"api/user": "approver", "assets/page.js": "function threadView", "assets/dagre.LICENSE.txt": "Copyright"} {
 			_, _, body := fetch(t, page.ResolveReference(&url.URL{Path: relative}).String())
 			equal(t, relative+" under "+path, strings.Contains(body, want), true)
 		}

@@ -43,7 +43,7 @@ type historyPage struct {
 	Next        int64   `json:"next,omitzero"` // the next page's "before"
 }
 
-func (h *Handler) getHistory(r *request) (historyPage, error) {
+func getHistory(r *request) (historyPage, error) {
 	p := historyPage{Checkpoints: []entry{}}
 	t, err := r.history()
 	if err != nil {
@@ -68,12 +68,17 @@ func (h *Handler) getHistory(r *request) (historyPage, error) {
 
 type checkpointView struct {
 	graph.Checkpoint
-	Values map[string]json.RawMessage `json:"values"`
-	// Before has the old value of each channel in which something was overwritten.
+	Values map[string]json.RawMessage `json:"values,omitzero"`
+	// Before has the old value of each channel in which something was overwritten. In a
+	// brief view it has those of all that changed, but for those in Lengths.
 	Before map[string]json.RawMessage `json:"before"`
+	// Lengths, in a brief view, has how many items there were in each list that only grew.
+	Lengths map[string]int `json:"lengths,omitzero"`
 }
 
-func (h *Handler) getCheckpoint(r *request) (checkpointView, error) {
+// getCheckpoint shows what a checkpoint changed. The parameter "brief" leaves out the
+// state, which may be large.
+func getCheckpoint(r *request) (checkpointView, error) {
 	v := checkpointView{Before: map[string]json.RawMessage{}}
 	t, err := r.history()
 	if err != nil {
@@ -87,23 +92,46 @@ func (h *Handler) getCheckpoint(r *request) (checkpointView, error) {
 	if err != nil {
 		return v, err
 	}
-	v.Values, err = t.Values(r.Context(), v.ID)
-	if err != nil || v.Parent == 0 || !slices.ContainsFunc(v.Changes, overwrites) {
+	changes := v.Changes
+	if !r.URL.Query().Has("brief") {
+		changes = slices.DeleteFunc(slices.Clone(changes), func(c graph.Change) bool { return c.Op == "append" })
+		v.Values, err = t.Values(r.Context(), v.ID)
+	}
+	if err != nil || v.Parent == 0 || len(changes) == 0 {
 		return v, err
 	}
 	old, err := t.Values(r.Context(), v.Parent)
 	if errors.Is(err, checkpoint.ErrNotFound) { // It was pruned.
 		return v, nil
 	}
-	for _, change := range v.Changes {
-		if was, ok := old[change.Channel]; ok && overwrites(change) {
-			v.Before[change.Channel] = was
-		}
+	for _, change := range changes {
+		v.addBefore(change, old[change.Channel])
 	}
 	return v, err
 }
 
-func overwrites(c graph.Change) bool { return c.Op != "append" }
+func (v *checkpointView) addBefore(change graph.Change, old json.RawMessage) {
+	if old == nil {
+		return
+	}
+	if change.Op != "append" || len(change.Path) > 0 {
+		v.Before[change.Channel] = old
+		return
+	}
+	var items []unread
+	if json.Unmarshal(old, &items) != nil { // It is text.
+		return
+	}
+	if v.Lengths == nil {
+		v.Lengths = map[string]int{}
+	}
+	v.Lengths[change.Channel] = len(items)
+}
+
+// An unread takes the place of any JSON value, and keeps none of it.
+type unread struct{}
+
+func (*unread) UnmarshalJSON([]byte) error { return nil }
 
 // checkpointAt returns one checkpoint, or the latest if id is 0.
 func checkpointAt(ctx context.Context, t *graph.StoredThread, id int64) (graph.Checkpoint, error) {

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
@@ -17,19 +18,19 @@ const (
 
 // getInbox lists the threads that wait for a person. A page may be short, or
 // empty, and still have a next one.
-func (h *Handler) getInbox(r *request) (page[threadView], error) {
+func (tv *threadViewer) getInbox(r *request) (page[threadView], error) {
 	p := page[threadView]{Threads: []threadView{}}
 	q, err := r.query()
 	if err != nil {
 		return p, err
 	}
 	for scanned := 0; scanned < maxScan; {
-		candidates, more, err := h.listUnfinished(r.Context(), q)
+		candidates, more, err := listUnfinished(r.Context(), r.store, q)
 		if err != nil {
 			return p, err
 		}
 		for i, t := range candidates {
-			v, err := h.inboxEntry(r.Context(), t)
+			v, err := tv.inboxEntry(r.Context(), t)
 			if err != nil {
 				return p, err
 			}
@@ -52,10 +53,12 @@ func (h *Handler) getInbox(r *request) (page[threadView], error) {
 }
 
 // inboxEntry returns nil if the thread needs no one.
-func (h *Handler) inboxEntry(ctx context.Context, t checkpoint.Thread) (*threadView, error) {
-	s, err := graph.Stored(h.store, t.ID).Summary(ctx)
+func (tv *threadViewer) inboxEntry(ctx context.Context, t checkpoint.Thread) (*threadView, error) {
+	s, err := graph.Stored(tv.runner.Store(), t.ID).Summary(ctx)
 	switch {
-	case errors.Is(err, checkpoint.ErrNotFound): // It has been deleted since it was listed.
+	case errors.Is(err, checkpoint.ErrNotFound) && t.Status == checkpoint.New:
+		s = graph.Summary{Thread: t}
+	case errors.Is(err, checkpoint.ErrNotFound): // It holds schedules, or has been deleted since it was listed.
 		return nil, nil
 	case errors.Is(err, checkpoint.ErrFormat): // It must not hide the others.
 		return &threadView{Summary: graph.Summary{Thread: t}, Problem: err.Error()}, nil
@@ -63,7 +66,7 @@ func (h *Handler) inboxEntry(ctx context.Context, t checkpoint.Thread) (*threadV
 		return nil, err
 	}
 	s.Tasks, s.Next = nil, nil
-	v, err := h.viewOf(ctx, s)
+	v, err := tv.viewOf(ctx, s)
 	if err != nil || v.Waiting+len(v.Breakpoints) == 0 && !v.Stalled {
 		return nil, err
 	}
@@ -71,13 +74,20 @@ func (h *Handler) inboxEntry(ctx context.Context, t checkpoint.Thread) (*threadV
 }
 
 // listUnfinished returns the next few unfinished threads, in order of ID.
-func (h *Handler) listUnfinished(ctx context.Context, q checkpoint.Query) (found []checkpoint.Thread, more bool, err error) {
+func listUnfinished(ctx context.Context, store checkpoint.Store, q checkpoint.Query) (found []checkpoint.Thread, more bool, err error) {
 	const batch = 100
 	q.Limit = batch + 1
 	// A thread that goes from running to paused between two lists would be in
 	// neither, so the paused ones are listed both first and last.
-	for _, q.Status = range append(slices.Clip(unfinished), checkpoint.Paused) {
-		some, err := h.store.List(ctx, q)
+	var queries []checkpoint.Query
+	for _, status := range append(slices.Clip(unfinished), checkpoint.Paused) {
+		q.Status = status
+		queries = append(queries, q)
+	}
+	// One that is new or done is unfinished too if a queued run is overdue.
+	q.Status, q.DueBy = "", time.Now().Add(-overdue)
+	for _, query := range append(queries, q) {
+		some, err := store.List(ctx, query)
 		if err != nil {
 			return nil, false, err
 		}

@@ -23,8 +23,8 @@ import (
 type User struct {
 	// Name goes into the audit record with each answer. A user with no name is refused.
 	Name string `json:"name"`
-	// Prefix confines the user to the threads whose IDs start with it. End it with
-	// a separator: "acme" also admits "acme-corp/1".
+	// Prefix confines the user to the threads whose IDs start with it. It must end in
+	// a separator, as in "acme/". A user whose Prefix ends in a letter or digit is refused.
 	Prefix string `json:"prefix,omitzero"`
 	// ReadOnly users can look, but change nothing.
 	ReadOnly bool `json:"read_only,omitzero"`
@@ -32,18 +32,15 @@ type User struct {
 
 // A Handler serves the page and its API. It is safe for concurrent use.
 type Handler struct {
-	runner    *runner.Runner
+	guard     *guard
+	endpoints map[string]endpoint
 	store     checkpoint.Store
-	authorize func(*http.Request) (User, error)
-	graphs    []*graph.Graph // from WithGraphs
-	resolve   func(context.Context, checkpoint.Thread) (*graph.Graph, error)
-	resume    func(context.Context, string, ...graph.Answer) error // nil if the runner runs threads
-	hosts     []string
 	log       *slog.Logger
-	origins   http.CrossOriginProtection
 
-	// lent is nil unless the runner is the handler's own.
+	// These are nil if the runner is the host's.
+	own  *runner.Runner
 	lent *lentValues
+
 	// open ends when Close begins.
 	open  context.Context
 	close context.CancelFunc
@@ -63,19 +60,20 @@ func ForRunner(r *runner.Runner, authorize func(*http.Request) (User, error), op
 	if r == nil {
 		return nil, invalid("it needs a runner")
 	}
-	h, err := newHandler(r.Store(), authorize, options)
+	c, err := configure(authorize, options)
 	if err != nil {
 		return nil, err
 	}
-	if h.resolve != nil || h.resume != nil {
+	if c.find != nil || c.resume != nil {
 		return nil, invalid("the runner has the graphs and runs them, so WithGraphs, WithGraphFunc and WithResume are only for New")
 	}
-	h.runner, h.resolve = r, r.GraphOf
-	return h, nil
+	c.find = r.GraphOf
+	return newHandler(r, c, nil), nil
 }
 
 // New is [ForRunner] for a program that has no runner. It starts one for the threads in
-// store, so call [Handler.Close] before closing store.
+// store, so call [Handler.Close] before closing store. That runner takes only the threads
+// that the page sets going, and their nodes see the request's context values.
 //
 // Without [WithGraphs] or [WithGraphFunc], threads can be read, answered and
 // forked, but not drawn, edited or run.
@@ -83,60 +81,96 @@ func New(store checkpoint.Store, authorize func(*http.Request) (User, error), op
 	if store == nil {
 		return nil, invalid("it needs the store that holds the threads")
 	}
-	h, err := newHandler(store, authorize, options)
+	c, err := configure(authorize, options)
 	if err != nil {
 		return nil, err
 	}
-	h.lent = &lentValues{}
-	settings := []runner.Option{runner.WithLogger(h.log), runner.WithContext(h.lent.contextFor)}
-	if h.resolve == nil || h.resume != nil {
+	lent := &lentValues{store: store, standing: c.values}
+	settings := []runner.Option{runner.WithLogger(c.log), runner.WithContext(lent.contextFor), runner.WithFilter(lent.covers)}
+	if c.find == nil || c.resume != nil {
 		settings = append(settings, runner.WithoutWorkers())
 	}
-	if h.resolve == nil {
-		h.resolve = noGraphs
+	if c.find == nil {
+		c.find = noGraphs
 	}
-	named := slices.DeleteFunc(slices.Clone(h.graphs), func(g *graph.Graph) bool { return g.Name() == "" })
-	if len(named) == 0 || len(named) < len(h.graphs) {
-		settings = append(settings, runner.WithGraphFunc(h.resolve))
+	hasUnnamed := slices.ContainsFunc(c.graphs, func(g *graph.Graph) bool { return g.Name() == "" })
+	if len(c.graphs) == 0 || hasUnnamed {
+		settings = append(settings, runner.WithGraphFunc(c.find))
 	}
-	h.runner, err = runner.Start(store, h.graphs, settings...)
+	r, err := runner.Start(store, c.graphs, settings...)
 	if err != nil {
 		return nil, fmt.Errorf("inspect: %w", err)
 	}
+	h := newHandler(r, c, lent)
+	h.own, h.lent = r, lent
 	return h, nil
 }
 
-func newHandler(store checkpoint.Store, authorize func(*http.Request) (User, error), options []Option) (*Handler, error) {
-	if authorize == nil {
-		return nil, invalid("it needs a func that authorises each request; for one person on this machine, use inspect.Serve")
-	}
-	h := &Handler{store: store, authorize: authorize, log: slog.Default()}
-	for _, option := range options {
-		if option == nil {
-			return nil, invalid("an option is nil")
-		}
-		if err := option(h); err != nil {
-			return nil, err
-		}
-	}
+// newHandler puts the parts together. lent is nil if r is the host's.
+func newHandler(r *runner.Runner, c *config, lent *lentValues) *Handler {
+	h := &Handler{guard: &guard{authorize: c.authorize, hosts: c.hosts, log: c.log}, store: r.Store(), log: c.log}
 	h.open, h.close = context.WithCancel(context.Background())
-	return h, nil
+	graphs := &catalog{runner: r, find: c.find, runsElsewhere: c.resume != nil}
+	threads := &threadViewer{runner: r}
+	runs := &runViewer{runner: r, open: h.open}
+	drive := &driver{runner: r, graphs: graphs, threads: threads, elsewhere: c.resume, lent: lent}
+	start := &launcher{driver: drive, starters: c.starters}
+	edit := &editor{graphs: graphs}
+	h.endpoints = map[string]endpoint{
+		// These need only the store.
+		"user":       get(getUser),
+		"threads":    get(getThreads),
+		"history":    get(getHistory),
+		"checkpoint": get(getCheckpoint),
+		"tasks":      get(getTasks),
+		"audit":      get(getAudit),
+		"decisions":  get(getDecisions),
+		"budget":     get(getBudget),
+		"turns":      get(getTurns),
+		"prompt":     get(getPrompt),
+
+		"thread":    get(threads.getThread),
+		"inbox":     get(threads.getInbox),
+		"questions": get(threads.getQuestions),
+
+		"graph":        get(graphs.getGraph),
+		"trail":        get(graphs.getTrail),
+		"conversation": get(graphs.getConversation),
+
+		"runs":      get(runs.getRuns),
+		"live":      get(runs.getLive),
+		"schedules": get(runs.getSchedules),
+
+		"graphs": get(start.getGraphs),
+		"start":  post(start.postStart),
+
+		"answer": post(drive.postAnswer),
+		"resume": post(drive.postResume),
+		"cancel": post(drive.postCancel),
+
+		"edit":   post(edit.postEdit),
+		"fork":   post(edit.postFork),
+		"resend": post(edit.postResend),
+		"skip":   post(edit.postSkip),
+	}
+	return h
 }
 
 // Close ends the page's live streams. After it the handler still reads threads, but
 // changes none.
 //
 // If [New] made the handler, Close also shuts its runner down, and waits for that. Running
-// nodes get five seconds to finish, and are then cancelled. Either way their runs go on
-// when a runner next starts.
+// nodes get five seconds to finish, and are then cancelled. Either way their runs can
+// be resumed.
 func (h *Handler) Close() {
 	h.close()
-	if h.lent == nil {
+	if h.own == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), grace)
 	defer cancel()
-	_ = h.runner.Shutdown(ctx) // Its only error says that nodes were cancelled.
+	_ = h.own.Shutdown(ctx) // Its only error says that nodes were cancelled.
+	h.lent.byThread.Clear()
 }
 
 func invalid(format string, args ...any) error {

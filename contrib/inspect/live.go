@@ -150,22 +150,22 @@ func (l *liveRun) take() *frame {
 }
 
 // getLive streams a run's frames as server-sent events, until it ends or pauses.
-func (h *Handler) getLive(r *request) (stream, error) {
+func (rv *runViewer) getLive(r *request) (stream, error) {
 	t, id, err := r.run()
 	if err != nil {
 		return nil, err
 	}
-	if _, err := h.runner.Run(r.Context(), t.ID(), id); err != nil {
+	if _, err := rv.runner.Run(r.Context(), t.ID(), id); err != nil {
 		return nil, err
 	}
 	return func(w http.ResponseWriter) {
 		ctx, cancel := context.WithTimeout(r.Context(), streamLife)
 		defer cancel()
-		defer context.AfterFunc(h.open, cancel)()
+		defer context.AfterFunc(rv.open, cancel)()
 		live, ended := newLiveRun(), make(chan struct{})
 		go func() {
 			defer close(ended)
-			for e, err := range h.runner.Join(ctx, t.ID(), id, 0) {
+			for e, err := range rv.runner.Join(ctx, t.ID(), id, 0) {
 				if err == nil { // After an error the stream ends, and the page asks again.
 					live.add(e)
 				}

@@ -47,7 +47,7 @@ type fateView struct {
 
 // getQuestions says what has become of each question whose "id" is given. The page
 // shows no decision but those that it reads here.
-func (h *Handler) getQuestions(r *request) (fateView, error) {
+func (tv *threadViewer) getQuestions(r *request) (fateView, error) {
 	v := fateView{Fates: map[string]fate{}}
 	t, err := r.thread()
 	if err != nil {
@@ -65,7 +65,7 @@ func (h *Handler) getQuestions(r *request) (fateView, error) {
 	if err != nil {
 		return v, err
 	}
-	v.Thread, err = h.viewOf(r.Context(), s)
+	v.Thread, err = tv.viewOf(r.Context(), s)
 	if err != nil {
 		return v, err
 	}

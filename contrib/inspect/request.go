@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log/slog"
 	"mime"
 	"net/http"
 	"strconv"
@@ -28,6 +29,15 @@ type request struct {
 	*http.Request
 	user  User
 	store checkpoint.Store
+	log   *slog.Logger
+}
+
+// logged logs who changed a thread, unless the change failed. It returns err.
+func (r *request) logged(what string, err error) error {
+	if err == nil {
+		r.log.InfoContext(r.Context(), "inspect: thread "+what, "thread", r.URL.Query().Get("thread"), "user", r.user.Name)
+	}
+	return err
 }
 
 // thread is the only way from a request to a thread, so that no route can forget
@@ -135,7 +145,8 @@ func (r *request) number(name string) (int64, error) {
 }
 
 func (r *request) limit() (int, error) {
-	switch n, err := r.number("limit"); {
+	n, err := r.number("limit")
+	switch {
 	case err != nil:
 		return 0, err
 	case n > maxPage:
@@ -158,7 +169,8 @@ func (r *request) decode(into any) error {
 	} else if err != nil {
 		return fmt.Errorf("%w: reading the body: %w", errRequest, err)
 	}
-	if data = bytes.TrimPrefix(data, []byte("\ufeff")); !utf8.Valid(data) || !json.Valid(data) {
+	data = bytes.TrimPrefix(data, []byte("\ufeff"))
+	if !utf8.Valid(data) || !json.Valid(data) {
 		return fmt.Errorf("%w: the body must be one JSON object, in UTF-8", errRequest)
 	}
 	d := json.NewDecoder(bytes.NewReader(data))

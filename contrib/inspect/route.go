@@ -2,8 +2,6 @@ package inspect
 
 import (
 	"bytes"
-	"cmp"
-	"embed"
 	"encoding/json"
 	"fmt"
 	"net/http"
@@ -13,77 +11,34 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 )
 
-//go:embed assets
-var assets embed.FS
-
 // An endpoint is one route of the API. What it returns is sent as JSON, unless it is a stream.
 type endpoint struct {
 	method string
-	serve  func(*Handler, *request) (any, error)
+	serve  func(*request) (any, error)
 }
 
-func get[T any](f func(*Handler, *request) (T, error)) endpoint {
-	return endpoint{http.MethodGet, func(h *Handler, r *request) (any, error) { return f(h, r) }}
+func get[T any](f func(*request) (T, error)) endpoint {
+	return endpoint{http.MethodGet, func(r *request) (any, error) { return f(r) }}
 }
 
-func post[B any](f func(*Handler, *request, B) (outcome, error)) endpoint {
-	return endpoint{http.MethodPost, func(h *Handler, r *request) (any, error) {
-		if r.user.ReadOnly {
-			return nil, fmt.Errorf("%w: you may look at threads, but not change them", errForbidden)
-		}
-		if name := r.URL.Query().Get("user"); name != "" && name != r.user.Name {
-			return nil, errOtherUser
-		}
-		if h.open.Err() != nil {
-			return nil, errClosed
-		}
+func post[B any](f func(*request, B) (outcome, error)) endpoint {
+	return endpoint{http.MethodPost, func(r *request) (any, error) {
 		var body B
 		if err := r.decode(&body); err != nil {
 			return nil, err
 		}
-		return f(h, r, body)
+		return f(r, body)
 	}}
-}
-
-var endpoints = map[string]endpoint{
-	"user":         get((*Handler).getUser),
-	"threads":      get((*Handler).getThreads),
-	"inbox":        get((*Handler).getInbox),
-	"thread":       get((*Handler).getThread),
-	"graph":        get((*Handler).getGraph),
-	"history":      get((*Handler).getHistory),
-	"checkpoint":   get((*Handler).getCheckpoint),
-	"trail":        get((*Handler).getTrail),
-	"audit":        get((*Handler).getAudit),
-	"budget":       get((*Handler).getBudget),
-	"graphs":       get((*Handler).getGraphs),
-	"schedules":    get((*Handler).getSchedules),
-	"decisions":    get((*Handler).getDecisions),
-	"questions":    get((*Handler).getQuestions),
-	"tasks":        get((*Handler).getTasks),
-	"conversation": get((*Handler).getConversation),
-	"turns":        get((*Handler).getTurns),
-	"prompt":       get((*Handler).getPrompt),
-	"runs":         get((*Handler).getRuns),
-	"live":         get((*Handler).getLive),
-	"start":        post((*Handler).postStart),
-	"cancel":       post((*Handler).postCancel),
-	"resend":       post((*Handler).postResend),
-	"skip":         post((*Handler).postSkip),
-	"answer":       post((*Handler).postAnswer),
-	"resume":       post((*Handler).postResume),
-	"edit":         post((*Handler).postEdit),
-	"fork":         post((*Handler).postFork),
 }
 
 // ServeHTTP routes by the last two segments of the path alone, and the page uses
 // only relative addresses. That is why the handler need not know its prefix.
 func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	protect(w.Header())
-	user, err := h.admit(r)
+	user, err := h.guard.admit(r)
 	if err == nil {
 		r.Body = http.MaxBytesReader(w, r.Body, maxBody)
-		err = h.route(w, &request{r, user, h.store})
+		err = h.route(w, &request{Request: r, user: user, store: h.store, log: h.log})
 	}
 	if err == nil {
 		return
@@ -104,7 +59,7 @@ func (h *Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (h *Handler) route(w http.ResponseWriter, r *request) error {
 	dir, name := path.Split(r.URL.Path)
-	e, isAPI := endpoints[name]
+	e, isAPI := h.endpoints[name]
 	isAPI = isAPI && path.Base(dir) == "api"
 	if !isAPI {
 		e.method = http.MethodGet
@@ -113,9 +68,14 @@ func (h *Handler) route(w http.ResponseWriter, r *request) error {
 		w.Header().Set("Allow", e.method)
 		return fmt.Errorf("%w: use %s", errMethod, e.method)
 	}
+	if e.method == http.MethodPost {
+		if err := h.allowChange(r); err != nil {
+			return err
+		}
+	}
 	switch {
 	case isAPI:
-		result, err := e.serve(h, r)
+		result, err := e.serve(r)
 		if err != nil {
 			return err
 		}
@@ -127,32 +87,21 @@ func (h *Handler) route(w http.ResponseWriter, r *request) error {
 	case name == "":
 		return servePage(w, r)
 	case path.Base(dir) == "assets":
-		return serveAsset(w, name)
+		return serveAsset(w, r, name)
 	}
 	return fmt.Errorf("%w: there is no such route; the page's address ends in a slash", checkpoint.ErrNotFound)
 }
 
-func servePage(w http.ResponseWriter, r *request) error {
-	// StripPrefix can hide that the browser's address lacks the final slash.
-	asked, _, _ := strings.Cut(r.RequestURI, "?")
-	if asked != "" && !strings.HasSuffix(asked, "/") {
-		w.Header().Set("Location", "./"+path.Base(asked)+"/")
-		w.WriteHeader(http.StatusFound)
-		return nil
+func (h *Handler) allowChange(r *request) error {
+	shownAs := r.URL.Query().Get("user")
+	switch {
+	case r.user.ReadOnly:
+		return fmt.Errorf("%w: you may look at threads, but not change them", errForbidden)
+	case shownAs != "" && shownAs != r.user.Name:
+		return errOtherUser
+	case h.open.Err() != nil:
+		return errClosed
 	}
-	return serveAsset(w, "index.html")
-}
-
-// mediaTypes is fixed because package mime asks the system, which may be wrong.
-var mediaTypes = map[string]string{".html": "text/html", ".js": "text/javascript", ".css": "text/css", ".svg": "image/svg+xml"}
-
-func serveAsset(w http.ResponseWriter, name string) error {
-	data, err := assets.ReadFile("assets/" + name)
-	if err != nil {
-		return fmt.Errorf("file %.64q: %w", name, checkpoint.ErrNotFound)
-	}
-	w.Header().Set("Content-Type", cmp.Or(mediaTypes[path.Ext(name)], "text/plain")+"; charset=utf-8")
-	_, _ = w.Write(data) // a client that has gone cannot be told
 	return nil
 }
 

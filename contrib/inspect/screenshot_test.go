@@ -143,6 +143,8 @@ func TestLayout(t *testing.T) {
 		b.open("#thread?id=" + id)
 		b.click("[data-act=choose]")
 		b.see(".verdict", "The thread is done")
+		b.marked("__end__", "finished")
+		equal(t, "the verdict is cut short", eval[bool](b, `!document.querySelector("[data-act=show-all]").hidden`), false)
 		look("decided")
 		check(t, r.Delete(t.Context(), id))
 

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -23,6 +24,9 @@ var errOldAddress = errors.New("this address does not work any more; open the on
 // It listens on 127.0.0.1, at port or at a free port if that is 0, and calls
 // ready with the page's address. The address holds a new random token, and
 // whoever has it acts under the name user.
+//
+// Nodes see the values of ctx. So Serve also takes up the threads of its graphs that are
+// due with no request, as after a crash or a deadline.
 func Serve(ctx context.Context, store checkpoint.Store, port int, user string, ready func(url string), options ...Option) error {
 	if user == "" || ready == nil {
 		return invalid("Serve needs a user's name for the audit record, and a func that is told the address")
@@ -35,7 +39,7 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 			return User{}, errOldAddress
 		}
 		return User{Name: user}, nil
-	}, options...)
+	}, append(slices.Clip(options), withValues(context.WithoutCancel(ctx)))...)
 	if err != nil {
 		return err
 	}
@@ -48,8 +52,7 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 	mux.Handle("/", h)
 	mux.Handle("/"+token+"/", h) // so that the address also works without its last slash
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute,
-		ErrorLog: slog.NewLogLogger(h.log.Handler(), slog.LevelError),
-		// Nodes get the caller's values, as they do in any other run.
+		ErrorLog:    slog.NewLogLogger(h.log.Handler(), slog.LevelError),
 		BaseContext: func(net.Listener) context.Context { return context.WithoutCancel(ctx) }}
 	server.RegisterOnShutdown(h.close) // Streams would hold up the shutdown.
 	served := make(chan error, 1)
@@ -68,4 +71,11 @@ func Serve(ctx context.Context, store checkpoint.Store, port int, user string, r
 		<-served
 	}
 	return err
+}
+
+func withValues(values context.Context) Option {
+	return func(c *config) error {
+		c.values = values
+		return nil
+	}
 }

@@ -3,6 +3,7 @@ package inspect_test
 import (
 	"bufio"
 	"context"
+	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -12,6 +13,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -22,8 +24,9 @@ import (
 	"github.com/superstep/superstep/runner"
 )
 
-// These tell TestServerProcess its store, and its role, which is also its user's name:
-// a "viewer" runs nothing, and the calls of a "stuck" server never end.
+// These tell TestServerProcess its store, and its role, which is also its user's name. A
+// "viewer" runs nothing, and the calls of a "stuck" server never end. The model of a
+// "speaker" says each line of the process's input.
 const (
 	storeVariable = "SUPERSTEP_TEST_STORE"
 	roleVariable  = "SUPERSTEP_TEST_ROLE"
@@ -39,48 +42,104 @@ func openStore(t *testing.T, where string) checkpoint.Store {
 	return store
 }
 
+// A leaseNoter keeps the last lease that its process took.
+type leaseNoter struct {
+	checkpoint.Store
+	last atomic.Pointer[checkpoint.Lease]
+}
+
+func (s *leaseNoter) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (string, error) {
+	previous, err := s.Store.Acquire(ctx, lease, create)
+	if err == nil {
+		s.last.Store(&lease)
+	}
+	return previous, err
+}
+
 func TestServerProcess(t *testing.T) {
 	role := os.Getenv(roleVariable)
 	if role == "" {
 		t.Skip("it is the child process of a browser test")
 	}
-	store, s := openStore(t, os.Getenv(storeVariable)), &searcher{queries: []string{`{"q":1}`, `{"q":2}`}}
+	store := &leaseNoter{Store: openStore(t, os.Getenv(storeVariable))}
+	s, tokens := &searcher{queries: []string{`{"q":1}`, `{"q":2}`}}, make(chan string)
+	g := searching(t, store, s)
 	var options []runner.Option
 	switch role {
 	case "viewer":
 		options = append(options, runner.WithoutWorkers())
 	case "stuck":
 		s.during = func(ctx context.Context) { <-ctx.Done() }
+	case "speaker":
+		g = dictated(t, store, tokens)
 	}
-	h, err := inspect.ForRunner(startRunner(t, store, []*graph.Graph{searching(t, store, s)}, options...),
+	h, err := inspect.ForRunner(startRunner(t, store, []*graph.Graph{g}, options...),
 		func(*http.Request) (inspect.User, error) { return inspect.User{Name: role}, nil })
 	check(t, err)
-	fmt.Println(httptest.NewServer(h).URL + "/")
-	_, _ = io.Copy(io.Discard, os.Stdin) // It is killed, or ends with its parent.
+	mux := http.NewServeMux()
+	mux.Handle("/", h)
+	mux.HandleFunc("/lease", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(store.last.Load()) })
+	fmt.Println(httptest.NewServer(mux).URL + "/")
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); { // It is killed, or ends with its parent.
+		tokens <- lines.Text()
+	}
 }
 
-func startServer(t *testing.T, store, role string) (address string, kill func()) {
+// A serverProcess runs TestServerProcess.
+type serverProcess struct {
+	address string
+	input   io.Writer
+	kill    func()
+}
+
+func startServer(t *testing.T, store, role string) serverProcess {
 	self, err := os.Executable()
 	check(t, err)
 	cmd := exec.Command(self, "-test.run=^TestServerProcess$")
 	cmd.Env = append(os.Environ(), storeVariable+"="+store, roleVariable+"="+role)
-	_, err = cmd.StdinPipe()
+	cmd.Stderr = t.Output()
+	input, err := cmd.StdinPipe()
 	check(t, err)
 	output, err := cmd.StdoutPipe()
 	check(t, err)
 	check(t, cmd.Start())
-	kill = sync.OnceFunc(func() {
+	kill := sync.OnceFunc(func() {
 		check(t, cmd.Process.Kill())
 		_ = cmd.Wait() // It reports the kill.
 	})
 	t.Cleanup(kill)
 	lines := bufio.NewReader(output)
-	address, err = lines.ReadString('\n')
+	address, err := lines.ReadString('\n')
 	if err != nil || !strings.HasPrefix(address, "http://127.0.0.1:") {
 		rest, _ := io.ReadAll(lines)
 		t.Fatalf("the server did not start: %v\n%s%s", err, address, rest)
 	}
-	return strings.TrimSpace(address), kill
+	return serverProcess{strings.TrimSpace(address), input, kill}
+}
+
+// crash kills the server, and then ends its lease as time would have.
+func (s serverProcess) crash(t *testing.T, store checkpoint.Store) {
+	var lease checkpoint.Lease
+	_, _, body := fetch(t, s.address+"lease")
+	check(t, json.Unmarshal([]byte(body), &lease))
+	s.kill()
+	check(t, store.Commit(t.Context(), lease, checkpoint.Batch{Release: true}))
+}
+
+func TestBrowserShowsTokensFromAnotherProcess(t *testing.T) {
+	t.Parallel()
+	findChromium(t)
+	where := pgtest.New(t).DSN(t)
+	store := openStore(t, where)
+	speaker := startServer(t, where, "speaker")
+	h, err := inspect.ForRunner(startRunner(t, store, []*graph.Graph{dictated(t, store, nil)}, runner.WithoutWorkers()), asReviewer, inspect.WithLogger(quiet))
+	check(t, err)
+	address := serve(t, h)
+	t.Cleanup(h.Close)
+	browse(t, address).followsDictation(func(token string) {
+		_, err := fmt.Fprintln(speaker.input, token)
+		check(t, err)
+	})
 }
 
 func TestBrowserDecidesAndWatchesAcrossProcesses(t *testing.T) {
@@ -93,9 +152,8 @@ func TestBrowserDecidesAndWatchesAcrossProcesses(t *testing.T) {
 			findChromium(t)
 			where := where(t)
 			store := openStore(t, where)
-			viewer, _ := startServer(t, where, "viewer")
-			stuck, kill := startServer(t, where, "stuck")
-			b, other := browse(t, viewer), browse(t, stuck)
+			viewer, stuck := startServer(t, where, "viewer"), startServer(t, where, "stuck")
+			b, other := browse(t, viewer.address), browse(t, stuck.address)
 			b.open("")
 			b.click("[data-act=start]")
 			b.set("Thread", "t")
@@ -110,7 +168,7 @@ func TestBrowserDecidesAndWatchesAcrossProcesses(t *testing.T) {
 			other.click(on(asked[1], "accept"))
 			b.see(cardOf(asked[1]), "by stuck")
 
-			kill()
+			stuck.crash(t, store)
 			startServer(t, where, "worker")
 			b.see(cardOf(asked[1]), "The call ran.")
 			b.see(open, "may have taken effect")

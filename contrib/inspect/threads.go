@@ -13,7 +13,7 @@ import (
 	"github.com/superstep/superstep/runner"
 )
 
-func (h *Handler) getUser(r *request) (User, error) { return r.user, nil }
+func getUser(r *request) (User, error) { return r.user, nil }
 
 // A page is part of a list of threads. Next, if set, is the next page's "after".
 type page[T any] struct {
@@ -73,7 +73,7 @@ func (r *request) filters() (checkpoint.Query, error) {
 	return q, err
 }
 
-func (h *Handler) getThreads(r *request) (threadPage, error) {
+func getThreads(r *request) (threadPage, error) {
 	var p threadPage
 	q, err := r.filters()
 	if err != nil {
@@ -81,13 +81,13 @@ func (h *Handler) getThreads(r *request) (threadPage, error) {
 	}
 	all := q
 	all.Status, all.After, all.Offset, all.Limit = "", "", 0, 0
-	counts, err := h.store.Count(r.Context(), all)
+	counts, err := r.store.Count(r.Context(), all)
 	if err != nil {
 		return p, err
 	}
 	// The store does not index leases, but few threads run at once.
 	all.Status = checkpoint.Running
-	found, err := h.store.List(r.Context(), all)
+	found, err := r.store.List(r.Context(), all)
 	if err != nil {
 		return p, err
 	}
@@ -101,7 +101,7 @@ func (h *Handler) getThreads(r *request) (threadPage, error) {
 		found = found[min(q.Offset, len(found)):]
 	} else {
 		q.Limit++
-		found, err = h.store.List(r.Context(), q)
+		found, err = r.store.List(r.Context(), q)
 	}
 	if len(found) > limit {
 		found, p.Next = found[:limit], found[limit-1].ID
@@ -123,13 +123,16 @@ type threadView struct {
 	Problem string `json:"problem,omitzero"` // why it cannot be read
 }
 
+// A threadViewer says how threads stand, from the store and from their runs.
+type threadViewer struct{ runner *runner.Runner }
+
 // overdue is how long after a thread is due a runner has surely had its chance.
 const overdue = 10 * time.Second
 
-func (h *Handler) viewOf(ctx context.Context, s graph.Summary) (threadView, error) {
+func (tv *threadViewer) viewOf(ctx context.Context, s graph.Summary) (threadView, error) {
 	v := threadView{Summary: s}
 	if s.Status == checkpoint.Stopped {
-		runs, err := h.runner.Runs(ctx, s.ID, 0, defaultPage)
+		runs, err := tv.runner.Runs(ctx, s.ID, 0, defaultPage)
 		if err != nil {
 			return v, err
 		}
@@ -157,7 +160,7 @@ func (h *Handler) viewOf(ctx context.Context, s graph.Summary) (threadView, erro
 
 func stalled(s graph.Summary) bool {
 	switch {
-	case s.Leased || s.Status == checkpoint.Done:
+	case s.Leased:
 		return false
 	case !s.Due.IsZero():
 		return time.Since(s.Due) > overdue
@@ -166,10 +169,10 @@ func stalled(s graph.Summary) bool {
 	return s.Status == checkpoint.Running || s.Status == checkpoint.Stopped && s.Code == ""
 }
 
-func (h *Handler) getThread(r *request) (threadView, error) {
+func (tv *threadViewer) getThread(r *request) (threadView, error) {
 	_, s, err := r.summary()
 	if err != nil {
 		return threadView{}, err
 	}
-	return h.viewOf(r.Context(), s)
+	return tv.viewOf(r.Context(), s)
 }

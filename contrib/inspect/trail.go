@@ -143,7 +143,7 @@ func (m *marks) edge(t task, to string, kind graph.EdgeKind) *edgeMark {
 	return m.edges[key]
 }
 
-func (h *Handler) getTrail(r *request) (trail, error) {
+func (c *catalog) getTrail(r *request) (trail, error) {
 	v, err := r.viewpoint()
 	if err != nil {
 		return trail{}, err
@@ -152,7 +152,7 @@ func (h *Handler) getTrail(r *request) (trail, error) {
 	if err != nil {
 		return trail{}, err
 	}
-	topology, _ := h.topologyOf(r.Context(), v.summary) // Without it, only chosen routes are marked.
+	topology, _ := c.topologyOf(r.Context(), v.summary) // Without it, only chosen routes are marked.
 	tr := trail{Checkpoint: v.checkpoint, Ran: map[string]int{}, Settled: newMarks(topology), Open: newMarks(topology)}
 	if v.latest() {
 		if err := tr.Open.walker(v.root).open(r.Context(), v.place, v.summary); err != nil {

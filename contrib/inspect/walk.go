@@ -186,7 +186,7 @@ type taskPage struct {
 
 // getTasks lists the tasks on the way to a checkpoint. The parameter "node", repeated,
 // is the path to one node. Without it, the tasks of every node are listed.
-func (h *Handler) getTasks(r *request) (taskPage, error) {
+func getTasks(r *request) (taskPage, error) {
 	p := taskPage{Tasks: []task{}}
 	v, err := r.viewpoint()
 	if err != nil {

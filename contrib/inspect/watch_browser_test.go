@@ -17,9 +17,13 @@ import (
 	"github.com/superstep/superstep/state"
 )
 
+// longLease outlasts any stall of a loaded machine. A lease that lapsed would cut calls
+// off, and the page would rightly show something other than what a test waits for.
+const longLease = time.Hour
+
 func startRunner(t testing.TB, store checkpoint.Store, graphs []*graph.Graph, options ...runner.Option) *runner.Runner {
 	t.Helper()
-	r, err := runner.Start(store, graphs, append(options, runner.WithLogger(quiet))...)
+	r, err := runner.Start(store, graphs, append(options, runner.WithLogger(quiet), runner.WithLease(longLease))...)
 	check(t, err)
 	t.Cleanup(func() { _ = r.Shutdown(t.Context()) }) // The context has ended, so held nodes are cancelled.
 	return r

@@ -36,11 +36,13 @@ export async function get(route, params = {}) {
   return before === changes ? body : get(route, params);
 }
 
-const wakers = new Set();
+const [viewWakers, frameWakers] = [new Set(), new Set()];
 
-// refresh makes every poll run now.
-export const refresh = () => wakers.forEach((wake) => wake());
-document.addEventListener("visibilitychange", refresh);
+// refresh makes the view's polls run now. A fast run calls it many times a second, so
+// it leaves out those of the frame around the view, which read other threads.
+export const refresh = () => viewWakers.forEach((wake) => wake());
+const refreshAll = () => [...viewWakers, ...frameWakers].forEach((wake) => wake());
+document.addEventListener("visibilitychange", refreshAll);
 
 // post names the user whom the page shows, so that nothing goes out under another's name.
 export async function post(route, params, body) {
@@ -48,7 +50,7 @@ export async function post(route, params, body) {
     return await call(route, { ...params, user: session.user.name }, { method: "POST", headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) });
   } finally {
     changes++;
-    refresh();
+    refreshAll();
   }
 }
 
@@ -67,7 +69,9 @@ function report(source, err) {
 
 // poll calls load until signal aborts, never twice at once, and not while the tab
 // is hidden. A slow load is repeated less often, so it cannot swamp the server.
-export async function poll(signal, interval, load) {
+// If what it reads is loaded already, it begins by waiting.
+export async function poll(signal, interval, load, { ofFrame, loaded } = {}) {
+  const wakers = ofFrame ? frameWakers : viewWakers;
   let woken, wake;
   const waker = () => {
     woken = true;
@@ -78,7 +82,7 @@ export async function poll(signal, interval, load) {
   for (let first = true; !signal.aborted; first = false) {
     woken = false;
     const began = performance.now();
-    if (first || !document.hidden) await load().then(() => report(waker), (err) => report(waker, err));
+    if (first ? !loaded : !document.hidden) await load().then(() => report(waker), (err) => report(waker, err));
     if (woken) continue;
     await new Promise((resolve) => setTimeout((wake = resolve), Math.max(interval, 4 * (performance.now() - began))));
   }

@@ -1,6 +1,6 @@
 // The frame around the views, and the choice of view from the address.
 import { address } from "./address.js";
-import { get, poll, refresh, session } from "./api.js";
+import { get, parse, poll, refresh, session } from "./api.js";
 import { decisionsView } from "./decisions.js";
 import { clearDesks } from "./desk.js";
 import { empty, fill, icon, refreshTimes, sentence, toast, visible } from "./dom.js";
@@ -39,12 +39,11 @@ function route() {
   fill(main, view.make(params, leave.signal));
   if (shown) main.focus();
   shown = identity;
-  if (name !== "inbox") poll(leave.signal, 4000, async () => showCount(await loadInbox("")));
+  if (name !== "inbox") poll(leave.signal, 4000, async () => showCount(await loadInbox("")), { ofFrame: true });
 }
 
-// checkUser starts the page afresh when someone else has signed in.
-async function checkUser() {
-  const user = await get("user");
+// signIn starts the page afresh, unless that user is the one whom it shows.
+function signIn(user) {
   if (JSON.stringify(user) === JSON.stringify(session.user)) return;
   if (shown) toast(`You are now signed in as ${user.name}.`);
   session.user = user;
@@ -72,10 +71,10 @@ function setUpTheme() {
 try {
   setUpTheme();
   if (!JSON.rawJSON) throw new Error("this browser is too old to show large numbers exactly; please update it");
-  await checkUser();
+  signIn(parse(document.body.dataset.user));
   addEventListener("hashchange", route);
   setInterval(refreshTimes, 20000);
-  poll(new AbortController().signal, 3000, checkUser);
+  poll(new AbortController().signal, 3000, async () => signIn(await get("user")), { ofFrame: true, loaded: true });
 } catch (err) {
   fill(main, empty("cross", "The page cannot start", sentence(err.message)));
 }

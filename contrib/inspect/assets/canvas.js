@@ -22,7 +22,7 @@ export function canvas(signal, choose) {
   const el = h("div", { class: "canvas" }, surface,
     h("div", { class: "tools" }, tool("plus", "Zoom in", () => view.zoom(1.3)), tool("minus", "Zoom out", () => view.zoom(1 / 1.3)),
       tool("fit", "Show the whole graph", view.fit), tool("target", "Follow the run", view.follow)),
-    h("ul", { class: "legend", "aria-hidden": "true" }, ["finished", "running", "waiting", "failed"].map((s) => h("li", { class: s }, s))));
+    h("ul", { class: "legend", "aria-hidden": "true" }, ["finished", "running", "next", "waiting", "failed"].map((s) => h("li", { class: s }, s))));
   const [nodes, edges] = [new Map(), new Map()];
 
   const endings = (path) => [...edges].filter(([, e]) => e.to === END && keyOf(...e.path) === keyOf(...path)).map(([, e]) => e.key);
@@ -37,7 +37,7 @@ export function canvas(signal, choose) {
       box.label && svg("text", { class: "label", x: box.end ? box.width / 2 : 34, y: box.end ? box.height / 2 : 19.5 }, box.label),
       svg("g", { class: "tally" }, tally));
     const at = { x: origin.x + box.x, y: origin.y + box.y };
-    nodes.set(keyOf(...path, box.name), { node, title, glyph, tally, box, ends: box.name === END && endings(path), area: { ...at, width: box.width, height: box.height } });
+    nodes.set(keyOf(...path, box.name), { node, title, glyph, tally, box, path, ends: box.name === END && endings(path), area: { ...at, width: box.width, height: box.height } });
     return svg("g", { transform: `translate(${box.x} ${box.y})` }, node,
       box.inner && svg("g", { transform: `translate(${box.inset.x} ${box.inset.y})` },
         drawGraph(box.inner, [...path, box.name], { x: at.x + box.inset.x, y: at.y + box.inset.y })));
@@ -66,8 +66,8 @@ export function canvas(signal, choose) {
 
   function mark(marks, picked) {
     const active = [];
-    for (const [key, { node, title, glyph, tally, box, ends, area }] of nodes) {
-      const reached = ends && ends.some((edge) => marks.edges.has(edge));
+    for (const [key, { node, title, glyph, tally, box, path, ends, area }] of nodes) {
+      const reached = ends && !marks.unfinished.has(keyOf(...path)) && ends.some((edge) => marks.edges.has(edge));
       const { status = reached ? "finished" : "idle", tally: text = "", error, chosen } = marks.nodes.get(key) ?? {};
       if (!box.inner && (chosen || busy.includes(status) || status === "ready")) active.push({ ...area, urgent: status !== "ready" });
       node.classList.toggle("chosen", Boolean(chosen));

@@ -2,25 +2,29 @@
 import { post, session } from "./api.js";
 import { budgetView } from "./budget.js";
 import { resumeButton } from "./controls.js";
-import { button, fill, h, muted, nodePath, onChange, sentence, when } from "./dom.js";
-import { answerForm, choicesOf, sendOnEnter } from "./form.js";
+import { button, fill, h, muted, nodePath, onChange, sendOnEnter, sentence, when } from "./dom.js";
+import { answerForm, choicesOf } from "./form.js";
 import { added, jsonEditor, valueView } from "./value.js";
 import { hasEnded, outcomeOf, verdictPill, whoAndWhen } from "./verdict.js";
 
 // After these the question is no longer open, and the next read says why.
 const overtaken = ["already_answered", "expired", "not_pending"];
 
+const promptView = (prompt) => (typeof prompt === "string" ? h("p", { class: "prompt" }, prompt) : valueView(prompt, { whole: true }));
+
 export function card(threadID, question, { heading, dismiss, acceptAll }) {
   const { call, attempts, doubt, number } = question.approval ?? {};
   const [notes, controls, verdict] = [h("div", { class: "cards" }), h("div"), h("div", { class: "verdict", role: "status" })];
   const problem = h("p", { class: "problem", role: "alert" });
+  const mark = h("span", { class: "mark" });
+  const slot = h("div", { class: "slot" }, controls, verdict);
   const all = button("accept-all", "", acceptAll, "link");
   const el = h("article", { class: "card", tabindex: "-1", "data-id": question.id },
     h("header", null, h("span", { class: "kind" }, call ? (attempts ? "Unknown outcome" : `Approval ${number}`) : "Question"),
       h("span", { class: "muted" }, heading, nodePath(question), " · ", when(question.asked))),
-    h("h3", null, call ? call.name : question.question),
+    h("div", { class: "title" }, h("h3", null, call ? call.name : question.question), mark),
     attempts > 0 && h("p", { class: "note" }, "This call was started, and may have taken effect. Check before running it again.", doubt && ` ${sentence(doubt)}`),
-    valueView(call ? call.args ?? {} : question.prompt, { whole: true }), notes, problem, h("div", { class: "slot" }, controls, verdict));
+    call ? valueView(call.args ?? {}, { whole: true }) : promptView(question.prompt), notes, problem, slot);
 
   let fate = { pending: question };
   let thread = { id: threadID };
@@ -72,6 +76,7 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
   }
 
   function decisions() {
+    const accept = () => send({ action: "accept" });
     const edit = () => {
       const [field, read] = jsonEditor("Arguments to run it with", call.args ?? {});
       unfold(field, "Run with these", "primary", () => ({ action: "edit", args: read() }));
@@ -81,7 +86,7 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
       unfold(h("label", { class: "field" }, "Reason", reason), "Reject call", "danger", () => ({ action: "reject", reason: reason.value }));
     };
     return h("div", { class: "actions" },
-      button("accept", attempts ? "Run it again" : "Accept", () => send({ action: "accept" }), "primary", "check"),
+      attempts ? button("accept", "Run it again", accept, null, "again") : button("accept", "Accept", accept, "primary", "check"),
       !attempts && button("edit", "Edit", edit, null, "pencil"), button("reject", "Reject", reject, "quiet-danger", "cross"), all);
   }
 
@@ -92,17 +97,22 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
     return form(field, "Send answer", "primary", read);
   }
 
-  const closing = (...words) => [h("div", { class: "words" }, words), button("dismiss", "Dismiss", dismiss)];
+  // A verdict has only the room of the controls, so that it moves nothing. Its reader may give it more.
+  const showAll = button("show-all", "Show all", () => {
+    slot.classList.add("opened");
+    showAll.hidden = true;
+  }, "link");
+  const closing = (...words) => [h("div", { class: "words" }, words), h("div", { class: "closing" }, showAll, button("dismiss", "Dismiss", dismiss))];
 
   function recordView(record) {
     const { args, reason } = record.decision ?? {};
     const stalled = thread.stalled && !hasEnded(record);
-    return closing(h("p", null, verdictPill(record), " ", whoAndWhen(record)),
+    return [whoAndWhen(record), closing(
       h("p", null, refusedAsLate && h("b", { class: "late" }, "Your decision came too late, and was not recorded. "),
         outcomeOf(record) ?? (!stalled && `The thread is ${thread.status}.`),
         stalled && " Nothing is running this thread. ", stalled && !whyNotResumed && resumeButton(thread, "Resume", "link"),
         whyNotResumed && !hasEnded(record) && ` It cannot go on here, as ${whyNotResumed}.`),
-      args !== undefined && added(args), reason && h("blockquote", null, reason), !record.call && !record.expired && added(record.value));
+      args !== undefined && added(args), reason && h("blockquote", null, reason), !record.call && !record.expired && added(record.value))];
   }
 
   function verdictView() {
@@ -119,7 +129,13 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
   const drawNotes = onChange((details, budget, deadline, refusal) => fill(notes,
     details != null && valueView(details), budgetView(budget), deadline && muted("Deadline: ", when(deadline)),
     refusal && h("p", { class: "problem", role: "alert" }, sentence(`the last answer was ${refusal}`))));
-  const drawVerdict = onChange(() => fill(verdict, verdictView()));
+  const drawVerdict = onChange(() => {
+    fill(mark, fate.record && !sending && verdictPill(fate.record));
+    showAll.hidden = true;
+    fill(verdict, verdictView());
+    const words = verdict.querySelector(".words");
+    showAll.hidden = !words || words.scrollHeight <= words.clientHeight + 1;
+  });
 
   // The controls are hidden and not removed. So the card keeps its height, and what was
   // typed is still there if the node refuses it.
@@ -129,6 +145,7 @@ export function card(threadID, question, { heading, dismiss, acceptAll }) {
     drawVerdict(fate.record, Boolean(q), q?.expired, sending, unconfirmed, refusedAsLate, thread.stalled, thread.status, thread.checkpoint);
     controls.classList.toggle("spent", !isOpen());
     el.classList.toggle("settled", !q);
+    if (isOpen()) slot.classList.remove("opened");
   }
 
   // The func that reading returns takes the result of a read that begins now. A read

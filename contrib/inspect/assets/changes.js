@@ -15,11 +15,11 @@ function applied(old, { op, at = 0, drop = 0, value }) {
   return Object.fromEntries(Object.entries(old ?? {}).filter(([key]) => !Object.hasOwn(value, key)));
 }
 
-// changeView is given the part as it was, if that is known, and how far earlier splices have shifted it.
-function changeView(change, old, shift, after) {
+// changeView is given the part as it was, if that is known, how far earlier splices have shifted it, and its length.
+function changeView(change, old, shift, length) {
   const { op, value, at = 0, drop = 0 } = change;
   const show = (label, ...body) => block([change.channel, ...(change.path ?? [])].join(" › "), h("span", { class: "muted" }, label), body);
-  if (op === "append") return show("appended", added(value, { first: Array.isArray(value) && (old?.length ?? after?.length - value.length) }));
+  if (op === "append") return show("appended", added(value, { first: Array.isArray(value) && (old?.length ?? length) }));
   if (op === "set") return show("set", old !== undefined && removed(old), added(value));
   if (op === "splice") {
     return show(`changed at item ${at - shift}`, drop > 0 && Array.isArray(old) && removed(old.slice(at, at + drop), { first: at - shift }),
@@ -30,6 +30,7 @@ function changeView(change, old, shift, after) {
   return op === "put" ? show("merged", any && removed(replaced), added(value)) : show("keys removed", removed(any ? replaced : value));
 }
 
+// changesView takes a brief checkpoint.
 export function changesView(c, changes = c.changes ?? []) {
   const state = parse(JSON.stringify(c.before));
   const shifts = new Map();
@@ -39,7 +40,7 @@ export function changesView(c, changes = c.changes ?? []) {
     const known = Object.hasOwn(state, change.channel);
     const old = partOf(state, path);
     const shift = shifts.get(key) ?? 0;
-    const view = changeView(change, old, shift, partOf(c.values, path));
+    const view = changeView(change, old, shift, member(c.lengths, change.channel));
     if (change.op === "splice") shifts.set(key, shift + change.value.length - (change.drop ?? 0));
     const holder = partOf(state, path.slice(0, -1));
     if (known && isTree(holder)) Object.defineProperty(holder, path.at(-1), { value: applied(old, change), enumerable: true, writable: true, configurable: true });

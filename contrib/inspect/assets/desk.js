@@ -30,11 +30,18 @@ function noticesOf(t, hasCard) {
   return t.stalled && !hasCard ? [{ kind: "Needs a resume", action: "Resume", text: "This thread has work to do, but nothing is running it." }] : [];
 }
 
+function hold(c) {
+  c.classList.add("moving");
+  clearTimeout(c.timer);
+  c.timer = setTimeout(() => c.classList.remove("moving"), settling);
+}
+
 function noticeCard(threadID, notice, { heading, dismiss }) {
   const controls = h("div", { class: "actions" });
   const el = h("article", { class: "card notice", tabindex: "-1" },
     h("header", null, h("span", { class: "kind" }, notice.kind), h("span", { class: "muted" }, heading)), h("p", null, notice.text), controls);
   el.show = onChange((checkpoint) => {
+    hold(el); // A loop may be back at the same breakpoint before a second tap lands.
     el.classList.toggle("settled", checkpoint === null);
     if (checkpoint !== null) fill(controls, notice.action && resumeButton({ id: threadID, checkpoint }, notice.action));
     else fill(controls, h("span", { class: "words muted" }, "It no longer waits for this."), button("dismiss", "Dismiss", dismiss));
@@ -56,12 +63,9 @@ function desk({ withLinks }) {
     if (!el.isConnected) return;
     for (const c of list.children) {
       if (c.matches(".settled")) continue;
-      const top = c.offsetTop;
-      if (top === c.restingAt) continue;
+      const top = c.lastChild.offsetTop; // of its controls
+      if (top !== c.restingAt) hold(c);
       c.restingAt = top;
-      c.classList.add("moving");
-      clearTimeout(c.timer);
-      c.timer = setTimeout(() => c.classList.remove("moving"), settling);
     }
   }
 
@@ -104,7 +108,8 @@ function desk({ withLinks }) {
     }
   }
 
-  function updateNotices(threads) {
+  // A thread past the end of a full page has not been read, so its notice stays as it is.
+  function updateNotices({ threads, next }) {
     const current = new Map();
     const followed = new Set([...cards.values()].filter((c) => !c.isFinal()).map((c) => c.threadID));
     for (const t of threads) {
@@ -113,10 +118,12 @@ function desk({ withLinks }) {
         current.set(key, t.checkpoint);
         if (notices.has(key)) continue;
         const c = noticeCard(t.id, notice, { heading: headingOf(t.id), dismiss: () => remove(c) });
-        place(notices, key, c);
+        place(notices, key, Object.assign(c, { threadID: t.id }));
       }
     }
-    for (const [key, c] of notices) c.show(current.get(key) ?? null);
+    for (const [key, c] of notices) {
+      if (current.has(key) || !next || c.threadID <= next) c.show(current.get(key) ?? null);
+    }
   }
 
   // follow reads what has become of cards of one thread.
@@ -137,7 +144,7 @@ function desk({ withLinks }) {
     const result = await read();
     const listed = new Map(result.threads.flatMap((t) => (t.interrupts ?? []).map((q) => [JSON.stringify([t.id, q.id]), [t, { pending: q }]])));
     result.threads.forEach(addQuestions);
-    updateNotices(result.threads);
+    updateNotices(result);
     const unlisted = [];
     for (const [key, c] of cards) {
       if (listed.has(key)) (takers.get(c) ?? c.reading())(...listed.get(key));
@@ -153,6 +160,11 @@ function desk({ withLinks }) {
     drawMore(result.threads.reduce((sum, t) => sum + t.waiting - (t.interrupts ?? []).filter((q) => !q.wait).length, 0));
     tidy.hidden = list.querySelectorAll(":scope > .settled").length < 2;
     return result;
+  };
+  // sitBelow tells the desk of an element whose changes of height move its cards.
+  el.sitBelow = (above, signal) => {
+    sizes.observe(above);
+    signal.addEventListener("abort", () => sizes.unobserve(above));
   };
   el.isEmpty = () => !list.firstChild;
   tidy.hidden = true;

@@ -83,26 +83,36 @@ export const icon = (name) => svg("svg", { class: "icon", viewBox: "0 0 16 16", 
 
 export const count = (n, noun) => `${n.toLocaleString("en")} ${noun}${n === 1 ? "" : "s"}`;
 
+// lazily puts off making a formatter, which loads a locale's data, until one is needed.
+export function lazily(make) {
+  let made;
+  return () => (made ??= make());
+}
+
 function relative(time) {
   const seconds = (new Date(time) - Date.now()) / 1000;
   for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
-    if (Math.abs(seconds) >= size) return new Intl.RelativeTimeFormat("en").format(Math.trunc(seconds / size), unit);
+    const n = Math.trunc(Math.abs(seconds) / size);
+    if (n > 0) return seconds > 0 ? `in ${count(n, unit)}` : `${count(n, unit)} ago`;
   }
   return seconds > 5 ? "in under a minute" : "just now";
 }
 
-export const when = (time) => h("time", { datetime: time, title: new Date(time).toLocaleString() }, relative(time));
+const stamp = lazily(() => new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric",
+  hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23", timeZoneName: "short" }));
 
-const stamp = new Intl.DateTimeFormat(undefined, { year: "numeric", month: "short", day: "numeric",
-  hour: "2-digit", minute: "2-digit", second: "2-digit", hourCycle: "h23", timeZoneName: "short" });
+// withExactTime gives an element's attributes the time as a tooltip, once the pointer comes.
+export const withExactTime = (time) => ({ onpointerenter: (e) => (e.target.title = stamp().format(new Date(time))) });
 
-export const exactly = (time) => h("time", { class: "exact", datetime: time, title: time }, stamp.format(new Date(time)));
+export const when = (time) => h("time", { datetime: time, ...withExactTime(time) }, relative(time));
+
+export const exactly = (time) => h("time", { class: "exact", datetime: time, title: time }, stamp().format(new Date(time)));
 
 export function duration(ms) {
-  if (ms < 1) return "<1 ms";
-  if (ms < 1000) return `${Math.round(ms)} ms`;
-  if (ms < 120000) return `${(ms / 1000).toFixed(1)} s`;
-  return ms < 7200000 ? `${Math.round(ms / 60000)} min` : `${(ms / 3600000).toFixed(1)} h`;
+  if (ms < 1) return "<1\u00a0ms";
+  if (ms < 1000) return `${Math.round(ms)}\u00a0ms`;
+  if (ms < 120000) return `${(ms / 1000).toFixed(1)}\u00a0s`;
+  return ms < 7200000 ? `${Math.round(ms / 60000)}\u00a0min` : `${(ms / 3600000).toFixed(1)}\u00a0h`;
 }
 
 export const muted = (...text) => h("p", { class: "muted" }, text);
@@ -135,7 +145,7 @@ export function refreshTimes() {
 
 // A running thread that no one holds has lost its runner.
 export const statusOf = (thread) => (thread.status === "running" && !thread.leased ? "crashed" : thread.status);
-export const pill = (status, label = status) => h("span", { class: `pill ${status}` }, label);
+export const pill = (status, label = status) => h("span", { class: `pill ${status}` }, h("span", null, label));
 
 export const empty = (shape, title, text) => h("div", { class: "empty" }, icon(shape), h("strong", null, title), h("p", null, text));
 
@@ -164,12 +174,18 @@ export function arrows(list, previous, next) {
   });
 }
 
+// sendOnEnter lets Ctrl+Enter send a form from inside a text area.
+export function sendOnEnter(e) {
+  if (e.key === "Enter" && (e.ctrlKey || e.metaKey)) e.currentTarget.requestSubmit();
+}
+
 // dialog asks for confirmation. It stays open, with the reason, if submit fails.
 export function dialog(title, action, body, submit) {
   const problem = h("p", { class: "problem", role: "alert" });
   const ok = h("button", { class: "primary" }, action);
   const onsubmit = async (e) => {
     e.preventDefault();
+    if (ok.disabled) return;
     ok.disabled = true;
     try {
       await submit();
@@ -181,7 +197,7 @@ export function dialog(title, action, body, submit) {
   };
   const cancel = h("button", { type: "button", onclick: () => el.close() }, "Close");
   const el = h("dialog", { "aria-label": title, onclose: () => el.remove() },
-    h("form", { onsubmit }, h("h2", null, title), body, problem, h("div", { class: "actions" }, cancel, ok)));
+    h("form", { onsubmit, onkeydown: sendOnEnter }, h("h2", null, title), body, problem, h("div", { class: "actions" }, cancel, ok)));
   document.body.append(el);
   el.showModal();
 }

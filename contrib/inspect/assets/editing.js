@@ -38,7 +38,7 @@ export function forkDialog(at, thread, c) {
 
 // routing finds the step that scheduled what follows c, past any edits and forks since.
 async function routing(at, c) {
-  while (["edit", "fork"].includes(c.kind) && c.parent) c = await get("checkpoint", { ...at, checkpoint: c.parent }).catch(() => ({}));
+  while (["edit", "fork"].includes(c.kind) && c.parent) c = await get("checkpoint", { ...at, checkpoint: c.parent, brief: 1 }).catch(() => ({}));
   const tasks = c.kind === "input" ? [] : c.tasks ?? [];
   return { routes: [...(c.routes ?? []), ...tasks.flatMap((t) => t.routes ?? [])], node: c.ran?.length === 1 && c.ran[0] };
 }

@@ -1,7 +1,7 @@
 // Forms made from a type's schema, in JSON Schema or in OpenAPI's words.
 // A field is an element, and a func that reads it or throws an error in plain words.
 import { parse } from "./api.js";
-import { button, h } from "./dom.js";
+import { button, h, muted } from "./dom.js";
 import { jsonEditor } from "./value.js";
 
 const types = (schema) => [schema?.type ?? []].flat();
@@ -140,13 +140,14 @@ export function answerForm(schema, label) {
   return { el: field.el, read };
 }
 
-// inputForm is for a graph's input, in which any channel may be left out.
-export function inputForm(channels) {
-  const fields = channels.map(([name, schema]) => [name, fieldFor(schema, name)]);
-  return { el: h("div", { class: "cards" }, fields.map(([, f]) => f.el)), read: () => Object.fromEntries(fields.map(([name, f]) => [name, f.read()])) };
-}
-
-// sendOnEnter lets Ctrl+Enter send a form from inside a text area.
-export function sendOnEnter(e) {
-  if (e.key === "Enter" && (e.ctrlKey || e.metaKey)) e.currentTarget.requestSubmit();
+// inputForm is for a graph's input, in which any channel that is not required may be left out.
+export function inputForm(channels, required = []) {
+  const fields = channels.map(([name, schema]) => (required.includes(name)
+    ? { name, ...answerForm(schema, name) } : { name, optional: true, ...fieldFor(schema, name) }));
+  fields.sort((a, b) => Boolean(a.optional) - Boolean(b.optional));
+  const hint = required.length ? `Only ${required.join(", ")} must be filled in.` : "An input that is left empty is not written.";
+  return {
+    el: h("div", { class: "cards" }, fields.map((f) => f.el), fields.some((f) => f.optional) && muted(hint)),
+    read: () => Object.fromEntries(fields.map((f) => [f.name, f.read()])),
+  };
 }

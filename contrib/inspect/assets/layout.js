@@ -1,14 +1,15 @@
 // Where nodes and edges go. dagre ranks and orders; the curves are made here.
-import { visible } from "./dom.js";
+import { lazily, visible } from "./dom.js";
 import { END, START } from "./marks.js";
 
 const nodeHeight = 38;
 const longestLabel = 220;
 const frame = { side: 16, top: 40, bottom: 14 }; // around a subgraph
 
-const ruler = document.createElement("canvas").getContext("2d");
+const getRuler = lazily(() => document.createElement("canvas").getContext("2d"));
 
 function labelOf(name) {
+  const ruler = getRuler();
   ruler.font = `500 13px ${getComputedStyle(document.body).fontFamily}`;
   const whole = [...visible(name)];
   let text = whole.join("");

@@ -39,7 +39,7 @@ function markOf(n, started, mode) {
   const latest = started.find((t) => t.error);
   const [error, attempts] = latest ? [latest.error, latest.attempt] : [n.error, n.attempts];
   const status = statusOf(n.tasks, started, mode);
-  const tally = n.sends > 0 || (ended < all && all - ended > 1) ? `${ended}/${all}` : ended > 1 ? `×${ended.toLocaleString("en")}` : "";
+  const tally = n.sends > 0 || (ended < all && all - ended > 1) ? `${ended}/${all}` : ended > 0 && all > 1 ? `×${ended.toLocaleString("en")}` : "";
   const tries = error && (attempts > 1 || status === "retrying") ? `attempt ${attempts}` : "";
   return { status, error, tally: [tally, tries].filter(Boolean).join(" · ") };
 }
@@ -53,5 +53,7 @@ export function marksOf(tally, { running, live, breakpoints = [], chosen = [] })
   }
   for (const b of breakpoints.filter((b) => !b.after)) nodes.set(nodeKey(b), { ...nodes.get(nodeKey(b)), status: "waiting" });
   for (const name of chosen) nodes.set(keyOf(name), { ...nodes.get(keyOf(name)), chosen: true });
-  return { nodes, edges: tally.edges };
+  // One task that reaches the end does not end its graph while another has yet to finish.
+  const unfinished = new Set([...tally.nodes.values()].filter((n) => sum(n.tasks, "ready", "waiting", "failed") > 0).map((n) => keyOf(...(n.path ?? []))));
+  return { nodes, edges: tally.edges, unfinished };
 }

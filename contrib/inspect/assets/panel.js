@@ -47,8 +47,8 @@ export function panel(at) {
   const heading = h("header");
   const body = h("div", { class: "tab-body", role: "tabpanel" });
 
-  function stateRows({ c, topology }) {
-    const values = new Map(Object.entries(c.values));
+  async function stateRows({ c, topology }) {
+    const values = new Map(Object.entries((await get("checkpoint", { ...at, checkpoint: c.id })).values ?? {}));
     const channels = [...new Set([...(topology?.channels ?? []), ...values.keys()])];
     const edit = (name) => h("button", { class: "link", "data-edit": name, "aria-label": `Edit ${name}`, onclick: () => editDialog(at, now.thread, now.c, name, values.get(name)) }, "Edit");
     const editable = (name) => !session.user.read_only && topology?.channels?.includes(name);
@@ -60,12 +60,12 @@ export function panel(at) {
     const view = (t) => taskView(at.thread, t);
     if (!node.length) {
       const own = (c.tasks ?? []).map((t) => ({ ...t, status: t.ending, in: at.in, step: c.step, checkpoint: c.id, read: t.ending === "dropped" ? 0 : c.parent }));
-      const sends = own.some((t) => t.send && t.read) && (await get("checkpoint", { ...at, checkpoint: c.parent }).catch(() => ({}))).sends;
+      const sends = own.some((t) => t.send && t.read) && (await get("checkpoint", { ...at, checkpoint: c.parent, brief: 1 }).catch(() => ({}))).sends;
       return [...own.slice(0, 200).map((t) => row(t, () => view({ ...t, args: t.read && sends?.[t.send - 1] || undefined }))), ...text("Choose a node in the graph to see all of its tasks.")];
     }
     const load = (before) => get("tasks", { ...at, checkpoint: c.id, node, before });
     const page = await load();
-    const title = row(node, () => h("p", { class: "of-node" }, "Tasks of ", h("code", null, node.join(" › ")), " ", button("all-nodes", "Clear", () => go({ node: null }), "link")));
+    const title = row(node, () => h("p", { class: "of-node" }, h("span", null, "Tasks of ", h("code", null, node.join(" › "))), button("all-nodes", "Show the step's tasks", () => go({ node: null }), "link")));
     return [title, ...(page.tasks.length ? paged(page, "tasks", view, load) : text("It has had no task in this run so far."))];
   }
 
@@ -92,13 +92,14 @@ export function panel(at) {
     !session.user.read_only && button("fork", "Fork", () => forkDialog(at, now.thread, now.c), null, "fork")));
 
   async function update(view) {
-    now = view;
     const tab = tabs.has(view.tab) ? view.tab : "Changes";
-    drawHeading(view.c.id);
     list.select(tab);
     const key = JSON.stringify([tab, view.c.id, view.node, !["Changes", "State"].includes(tab) && view.version]);
-    if (key === drawn) return;
-    const rows = await tabs.get(tab)(view);
+    const rows = key !== drawn && await tabs.get(tab)(view);
+    // Edit and Fork act on now, so it changes only along with what is shown.
+    now = view;
+    drawHeading(view.c.id);
+    if (!rows) return;
     body.ariaLabel = tab;
     sync(body, rows.map((r, i) => ({ ...r, key: `${tab} ${r.key}${rows.findIndex((o) => o.key === r.key) < i ? i : ""}` })), (r) => r.key, (r) => r.make());
     drawn = key;

@@ -1,8 +1,8 @@
 // Starting a run: a form made from a graph's inputs, or a message box for a chat.
 import { link } from "./address.js";
 import { post } from "./api.js";
-import { dialog, fill, h, muted, sentence } from "./dom.js";
-import { inputForm, sendOnEnter, typeOf } from "./form.js";
+import { dialog, fill, h, muted, sendOnEnter, sentence } from "./dom.js";
+import { inputForm, typeOf } from "./form.js";
 
 const isChat = (schema) => typeOf(schema) === "array" && ["role", "text", "calls", "results"].every((name) => schema.items?.properties?.[name]);
 
@@ -26,7 +26,7 @@ function starter() {
 function fieldsFor(inputs) {
   const [chat] = chatChannels(inputs);
   const others = Object.entries(inputs.properties ?? {}).filter(([name]) => name !== chat);
-  const form = inputForm(others);
+  const form = inputForm(others, inputs.required);
   if (!chat) return form;
   const message = h("textarea", { rows: 3, name: "message" });
   return {
@@ -48,7 +48,7 @@ export function startDialog(graphs, { thread, prefix = "" }) {
   choose();
   const start = starter();
   const body = [graphs.length > 1 && h("label", { class: "field" }, "Graph", choice), !thread && h("label", { class: "field" }, "Thread", id),
-    fields, muted("An input that is left empty is not written.")];
+    fields];
   dialog("Start a run", "Start", body, async () => {
     await start(id.value, { graph: graphs[choice.value].name, input: form.read() });
     location.hash = link("thread", { id: id.value });

@@ -25,7 +25,7 @@ async function writesView(thread, t) {
   const others = t.writes.filter((w) => w.value === undefined).map((w) => w.channel);
   const shown = own.map((w) => block(w.channel, w.replace && h("span", { class: "muted" }, "replaced"), added(w.value)));
   if (!others.length || !t.checkpoint) return [shown, others.length > 0 && muted(`The steps inside it show what it wrote to ${others.join(", ")}.`)];
-  const c = await get("checkpoint", { thread, in: t.in, checkpoint: t.checkpoint });
+  const c = await get("checkpoint", { thread, in: t.in, checkpoint: t.checkpoint, brief: 1 });
   const sharing = (c.tasks ?? []).filter((other) => other.writes?.some((w) => others.includes(w.channel))).length > 1;
   const changes = changesView(c, (c.changes ?? []).filter((change) => others.includes(change.channel)));
   return [shown, sharing && muted("Other tasks of this step wrote there too. This is the step's whole change."),

@@ -1,6 +1,6 @@
 // One thread, or one graph inside it: its timeline, its stage, and a panel for the chosen checkpoint.
 import { address, go, link, linkWith } from "./address.js";
-import { get, poll, session } from "./api.js";
+import { get, poll, refresh, session } from "./api.js";
 import { attention } from "./attention.js";
 import { canvas } from "./canvas.js";
 import { cancelButton, resumeButton } from "./controls.js";
@@ -15,6 +15,7 @@ import { timeline } from "./timeline.js";
 import { waterfall } from "./waterfall.js";
 
 const stages = ["Graph", "Conversation", "Time"];
+const leastOfPanel = 240; // the pixels of it that must be in view to show a task
 
 function asked() {
   const { params } = address();
@@ -37,11 +38,10 @@ function header(id) {
     start && button("start", "New run", () => startDialog([start], { thread: id })), run && cancelButton(id, run),
     resume && resumeButton({ id, checkpoint: resume.head }, resume.label)));
   const el = h("header", null, h("a", { class: "icon-button", href: "#threads", "aria-label": "All threads" }, icon("back")), title, about, actions);
-  el.update = (thread, root, shape, { runs, current }) => {
-    const status = statusWord(root, runs);
+  el.update = (thread, root, shape, status, current) => {
     drawTitle(thread.inside ?? []);
     drawAbout(status, root.graph, thread.step, root.updated);
-    const resumable = shape.resumable && ["stopped", "failed", "crashed", "cancelled"].includes(status);
+    const resumable = shape.resumable && (root.stalled || ["stopped", "failed", "crashed", "cancelled"].includes(status));
     drawActions(resumable && { head: root.checkpoint, label: status === "failed" ? "Retry" : "Resume" },
       ["running", "paused", "sleeping"].includes(current?.status) && status !== "done" && { id: current.id },
       shape.inputs && !session.user.read_only && { name: root.graph, inputs: shape.inputs });
@@ -56,7 +56,7 @@ export function threadView(params, signal) {
 
   const [head, past, missing, times] = [header(id), h("div", { class: "past" }), h("div"), h("div", { class: "waterfall" })];
   const steps = timeline(at, (checkpoint) => go({ checkpoint }));
-  const drawing = canvas(signal, (node) => go({ node, tab: "Tasks" }));
+  const drawing = canvas(signal, showTasks);
   const talk = conversation(id, inner);
   const views = new Map([["Graph", drawing.el], ["Conversation", talk], ["Time", times]]);
   const tabs = tabList(stages, "Views of the run", (view) => go({ view }));
@@ -67,6 +67,23 @@ export function threadView(params, signal) {
   const el = h("div", { class: "thread" }, head,
     h("aside", { class: "side" }, h("section", { class: "attention", "aria-label": "Needs attention" }, desk, troubles.el), details.el),
     h("section", { class: "stage" }, h("header", null, tabs, past), h("div", { class: "scene" }, [...views.values()])), steps.el);
+
+  desk.sitBelow(head, signal);
+
+  // The panel may be out of sight: below cards, or on a phone below the graph.
+  let wantsPanel = false;
+  function showTasks(node) {
+    wantsPanel = true;
+    go({ node, tab: "Tasks" });
+    refresh(); // The address may be as it was.
+  }
+
+  async function updatePanel(view) {
+    await details.update(view);
+    if (!wantsPanel || !view.node.length) return;
+    wantsPanel = false;
+    if (details.el.getBoundingClientRect().top > innerHeight - leastOfPanel) details.el.scrollIntoView();
+  }
 
   // drawLive lays the stream over the picture. Paths in a stream start at the thread's own graph.
   function drawLive() {
@@ -84,10 +101,11 @@ export function threadView(params, signal) {
 
   async function loadPicture(thread, checkpoint, base) {
     const [c, trail] = await Promise.all([
-      shown?.id === checkpoint ? shown : get("checkpoint", { ...at, checkpoint }), get("trail", { ...at, checkpoint, since: shown?.id })]);
+      shown?.id === checkpoint ? shown : get("checkpoint", { ...at, checkpoint, brief: 1 }), get("trail", { ...at, checkpoint, since: shown?.id })]);
     [shown, settled] = [c, plus(trail.since ? settled : null, trail.settled)];
     const latest = checkpoint === thread.checkpoint;
-    const next = latest ? trail.open : { edges: [], nodes: (c.next ?? []).map((node) => ({ node, tasks: { ready: 1 } })) };
+    // The thread may have moved on since it was read, and then no step is open at this checkpoint.
+    const next = latest && trail.open.nodes.length ? trail.open : { edges: [], nodes: (c.next ?? []).map((node) => ({ node, tasks: { ready: 1 } })) };
     picture = {
       tally: plus(settled, next), latest, base, within: new Set([inner, ...(thread.tasks ?? []).map((t) => t.in)]),
       running: latest && thread.status === "running" && thread.leased, chosen: latest ? [] : c.ran,
@@ -98,37 +116,41 @@ export function threadView(params, signal) {
   let timed, pictured;
   async function load() {
     const choice = asked();
-    const reading = desk.update(async () => ({ threads: [{ ...await get("thread", { thread: id }), stalled: false }] }));
-    const [{ threads: [root] }, own, runs] = await Promise.all([reading, inner && get("thread", at), get("runs", { thread: id })]);
+    const reading = desk.update(async () => {
+      const root = await get("thread", { thread: id });
+      return { root, threads: [{ ...root, stalled: false }] }; // The header has the Resume button, so no card needs one.
+    });
+    const [{ root }, own, runs, graph] = await Promise.all([reading, inner && get("thread", at), get("runs", { thread: id }), shape ?? get("graph", at)]);
     const thread = own ?? root;
     const base = (thread.inside ?? []).map((level) => level.node);
     live.follow(root.leased && runs.current?.status === "running" && runs.current.id);
     const first = !shape;
-    shape ??= await get("graph", at);
+    shape = graph;
     if (first) found();
     const [chat] = chatChannels(shape.inputs);
     const view = stages.includes(choice.view) ? choice.view : chat ? "Conversation" : "Graph";
     tabs.select(view);
     for (const [name, scene] of views) scene.classList.toggle("offstage", name !== view);
     if (first) drawing.draw(shape);
-    head.update(thread, root, shape, runs);
+    const status = statusWord(root, runs.runs);
+    head.update(thread, root, shape, status, runs.current);
     troubles.update(thread, runs.runs, Boolean(shape.topology));
 
     const checkpoint = choice.checkpoint || thread.checkpoint;
     if (!checkpoint) return; // Its first run is still queued.
     // While a thread runs, its journal changes with nothing else to show it.
     const version = JSON.stringify([root.updated, root.checkpoint, root.leased && Date.now()]);
-    if (pictured !== `${checkpoint} ${version}`) await loadPicture(thread, checkpoint, base);
+    await Promise.all([pictured !== `${checkpoint} ${version}` && loadPicture(thread, checkpoint, base), steps.update(thread, checkpoint, status)]);
     pictured = `${checkpoint} ${version}`;
     drawPast(Boolean(choice.checkpoint) && shown.step);
     drawLive();
-    const work = [steps.update(thread, checkpoint), details.update({ thread, c: shown, topology: shape.topology, version, ...choice })];
+    const until = picture.latest ? Infinity : Date.parse(shown.time);
+    const work = [updatePanel({ thread, c: shown, topology: shape.topology, version, ...choice })];
     if (view === "Conversation") {
-      const until = picture.latest ? Infinity : Date.parse(shown.time);
       work.push(talk.update({ checkpoint, version, channel: picture.latest && chat, base, until }).then(drawLive));
     }
     if (view === "Time" && timed !== pictured) {
-      work.push(waterfall({ thread: id, inner, checkpoint, run: shown.run || root.run, base }).then((content) => {
+      work.push(waterfall({ thread: id, inner, checkpoint, run: shown.run || root.run, base, until }).then((content) => {
         fill(times, content);
         timed = pictured;
       }));

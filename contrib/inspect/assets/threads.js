@@ -35,7 +35,7 @@ export function threadsView(_, signal) {
     options.map(([value, words]) => h("option", { value }, words)));
   const controls = {
     search: text("search", "Search IDs", "oninput"),
-    label: text("label", "Label, as name=value", "onchange"),
+    label: text("label", "Label: name=value", "onchange"),
     graph: select("graph", "Graph", [["", "Any graph"]]),
     order: select("order", "Order", [["updated", "Last updated"], ["created", "Last created"], ["id", "By ID"]]),
   };

@@ -1,6 +1,6 @@
 // A thread's checkpoints, newest first, loaded a page at a time.
 import { get } from "./api.js";
-import { arrows, count, fill, h, onChange, sentence, statusOf, sync, toast } from "./dom.js";
+import { arrows, count, fill, h, lazily, onChange, sentence, sync, toast, withExactTime } from "./dom.js";
 
 const names = (list) => (list.length > 3 ? `${list.slice(0, 2).join(", ")} and ${list.length - 2} more` : list.join(", "));
 
@@ -9,7 +9,7 @@ export function titleOf(c) {
   return { input: "Input", edit: "State edited", fork: `Forked from step ${c.step}`, update: `Updated as ${ran}` }[c.kind] ?? ran;
 }
 
-const clock = new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" });
+const clock = lazily(() => new Intl.DateTimeFormat(undefined, { timeStyle: "medium", hourCycle: "h23" }));
 
 export function timeline(at, choose) {
   let entries = [];
@@ -29,7 +29,7 @@ export function timeline(at, choose) {
     const button = h("button", { "data-checkpoint": c.id, onclick: () => choose(c.id) },
       h("span", { class: `step ${c.kind}` }, c.kind === "step" ? c.step : { input: "in", fork: "↳" }[c.kind] ?? "✎"),
       h("span", { class: "what" }, h("strong", null, c.said || titleOf(c)),
-        h("small", { title: new Date(c.time).toLocaleString() }, `#${c.id} · ${clock.format(new Date(c.time))}`, 
+        h("small", withExactTime(c.time), `#${c.id} · ${clock().format(new Date(c.time))}`,
           c.errors && h("span", { class: "errors" }, ` · ${count(c.errors, "error")}`), c.by && ` · ${c.by}`,
           c.said ? ` · ${titleOf(c)}` : c.changed && ` · ${names(c.changed)}`)));
     return h("li", null, button);
@@ -76,9 +76,9 @@ export function timeline(at, choose) {
       h("span", { class: "what" }, h("strong", null, names(nodes)), h("small", null, { stopped: "next to run", running: "not finished yet" }[status] ?? status))]);
   });
 
-  async function update(summary, chosen) {
+  async function update(summary, chosen, status) {
     const latest = summary.checkpoint;
-    drawNow(statusOf(summary), summary.step + 1, [...new Set(summary.next ?? [])]);
+    drawNow(status, summary.step + 1, [...new Set(summary.next ?? [])]);
     if (latest === head && chosen === current) return;
     const listed = () => entries.some((c) => c.id === chosen);
     if (chosen === latest ? !listed() : latest !== head && entries[0]?.id === head) {

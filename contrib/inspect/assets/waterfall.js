@@ -14,10 +14,10 @@ function totalsView(turns) {
     h("tbody", null, byNode.map(([name, own]) => row(name, own)), byNode.length > 1 && row("All", turns)));
 }
 
-export async function waterfall({ thread, inner, checkpoint, run, base }) {
+export async function waterfall({ thread, inner, checkpoint, run, base, until }) {
   const [page, { turns: all = [] }] = await Promise.all([get("tasks", { thread, in: inner, checkpoint, limit: most }), get("turns", { thread, run })]);
   const under = (t) => base.every((node, i) => t.path?.[i] === node);
-  const turns = (all ?? []).filter(under).map((t) => ({ ...t, path: t.path?.slice(base.length) }));
+  const turns = (all ?? []).filter((t) => under(t) && !(Date.parse(t.ended) > until)).map((t) => ({ ...t, path: t.path?.slice(base.length) }));
   const spans = [
     ...page.tasks.filter((t) => t.started && t.ended).reverse().map((t) => ({ ...t, name: taskName(t), kind: t.status })),
     ...turns.slice(-most).map((t) => ({ ...t, name: `${t.author}: turn ${t.turn}`, kind: t.error ? "failed" : "model", spend: spendText([t]), model: true })),
