@@ -4,7 +4,6 @@ package main
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -87,13 +86,7 @@ func TestUI(t *testing.T) {
 	sh.env = sh.env[1:]
 	id := sh.report(3, web.start(example(t, "web_research_blog"))...).RunID
 
-	cmd := sh.command("ui", "--format", "json")
-	stdout, err := cmd.StdoutPipe()
-	expect.NoError(t, err)
-	expect.NoError(t, cmd.Start())
-	var page struct{ URL string }
-	expect.NoError(t, json.NewDecoder(stdout).Decode(&page))
-	expect.Contains(t, page.URL, "http://127.0.0.1:")
+	page := sh.openUI()
 	fetch(t, http.StatusForbidden, "GET", strings.Join(strings.Split(page.URL, "/")[:3], "/")+"/api/threads", "", "")
 	expect.Contains(t, fetch(t, http.StatusOK, "GET", page.URL+"api/graph?thread="+keyed, "", ""), `"draft"`) // although its key is not set
 	var answers []any
@@ -103,8 +96,7 @@ func TestUI(t *testing.T) {
 	}
 	fetch(t, http.StatusOK, "POST", page.URL+"api/answer?thread="+id, "", toJSON(map[string]any{"answers": answers}))
 	<-reached
-	expect.NoError(t, cmd.Process.Signal(os.Interrupt))
-	expect.NoError(t, cmd.Wait())
+	page.stop()
 	expect.Equal(t, sh.read(sh.report(0, "graph", "resume", id, "--execute").Result), "text of write_post")
 	expect.Equal(t, web.searched(), []string{"q1", "q3"})
 	expect.Equal(t, sh.completions(id), map[string]int{"find_sources": 1, "write_post": 1, "editor": 1})
