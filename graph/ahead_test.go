@@ -375,3 +375,51 @@ func ExampleWithRunAhead() {
 	fmt.Println(g.Invoke(context.Background(), nil))
 	// Output: {draft="HELLO" facts="found"} <nil>
 }
+
+// overtaking has node early run ahead of node slow, which is in the superstep before it.
+func overtaking(slow part, early graph.NodeFunc) *graph.Builder {
+	apart := []graph.NodeOption{graph.Reads(item), graph.Writes(path)}
+	if slow.sub == nil {
+		slow.options = apart
+	}
+	return sketch("^ fast early $, ^ slow $", parts{"fast": marked(apart...), "slow": slow, "early": does(early, apart...)})
+}
+
+// inAnHour is body after that long.
+func inAnHour(body graph.NodeFunc) graph.NodeFunc {
+	return func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		time.Sleep(time.Hour)
+		return body(ctx, s)
+	}
+}
+
+func TestAnEarlyQuestionHasItsWholeTimeOnceItIsShown(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hurried := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+			answer, err := word.Within(time.Minute).Ask(ctx, "x")
+			return mark(answer), err
+		}
+		th := reopener(t, overtaking(does(inAnHour(says("slow"))), hurried), graph.WithRunAhead())
+		p := ran(th().Invoke(t.Context(), nil)).paused(t, "x")
+		equal(t, time.Until(p.Interrupts[0].Deadline), time.Minute)
+		ran(th().Resume(t.Context(), reply(p, 0, "yes"))).done(t, "fast slow yes")
+	})
+}
+
+func TestAnEditInASubgraphCannotChangeWhatAnEarlyTaskRead(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		sub := compile(t, sketch("^ q $", parts{"q": does(inAnHour(asks("x")), graph.Reads(), graph.Writes(path))}))
+		th := newThread(t, overtaking(nests(sub), says("early")), graph.WithRunAhead())
+		ran(th.Invoke(t.Context(), nil)).paused(t, "x")
+		wantError(t, th.In("slow").Edit(t.Context(), state.Update{item.Write(1)}), graph.ErrConflict, "has run ahead")
+		check(t, th.In("slow").Edit(t.Context(), state.Update{count.Write(1)}))
+	})
+}
+
+func TestAbandoningKeepsWhatFinishedEarly(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		th := reopener(t, overtaking(does(inAnHour(failsFirst(1, says("slow")))), says("early")), graph.WithRunAhead(), graph.WithAbandon())
+		ran(th().Invoke(t.Context(), nil)).failed(t, errBoom)
+		ran(th().Invoke(t.Context(), mark("again"))).done(t, "fast early again fast slow early")
+	})
+}

@@ -42,6 +42,13 @@ func (a *amendment) edit(update state.Update) error {
 	if err := checkEdit(a.ctx, f, writes); err != nil {
 		return err
 	}
+	for inner := f; inner.kind == subgraphFrame; inner = inner.parent {
+		var shared persist.Exports
+		shared.Add(inner.parent.g.prog.Layout, writes)
+		if err := checkEarly(inner.parent, shared.Writes); err != nil {
+			return err
+		}
+	}
 	if err := a.store([]task{*editor}, f.work.Last.Frontier); err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ type Question struct {
 	// it fails, the answer is dropped and the question is pending again.
 	Accept func(Reply) error
 	// Timeout, if set, counts from the first asking. A resume after that gives the
-	// node an Expired reply.
+	// node an Expired reply. A negative one has passed already.
 	Timeout time.Duration
 	// Key, if set, shares the question: tasks of the run that ask with the same
 	// key, name and prompt wait on one interrupt, and all get its answer.
@@ -112,7 +112,7 @@ func Ask(ctx context.Context, q Question) (Reply, error) {
 	}
 	now := time.Now()
 	in.Asked = now.UnixMicro()
-	if q.Timeout > 0 || q.Wait == ForTime {
+	if q.Timeout != 0 || q.Wait == ForTime {
 		in.Deadline = now.Add(max(q.Timeout, 0)).UnixMicro()
 	}
 	return Reply{}, a.with(func(u *usage) error {
@@ -141,14 +141,14 @@ func take(inbox *thread.Inbox, reply *record.Reply, q *Question) (Reply, error) 
 }
 
 func checkQuestion(a *attempt, q *Question) error {
-	validOrAbsent := func(text []byte) bool { return text == nil || json.Valid(text) }
+	validOrAbsent := func(text []byte) bool { return text == nil || codec.Embeddable(text) }
 	switch {
 	case !a.frame.stored():
 		return noThread(a.frame, fmt.Sprintf("question %q", q.Name))
 	case a.node.index == topo.Start:
 		return fmt.Errorf("%w: only a node can ask question %q, not a run middleware", ErrInvalid, q.Name)
-	case !validName(q.Name) || !json.Valid(q.Prompt) || !validOrAbsent(q.Details) || !validOrAbsent(q.Mends):
-		return fmt.Errorf("%w: question %q needs a name, and its prompt and details must be JSON", ErrInvalid, q.Name)
+	case !validName(q.Name) || !codec.Embeddable(q.Prompt) || !validOrAbsent(q.Details) || !validOrAbsent(q.Mends):
+		return fmt.Errorf("%w: question %q needs a name, and its prompt and details must be JSON, nested at most %d deep", ErrInvalid, q.Name, codec.EmbeddableDepth)
 	case !slices.Contains(waits[:], q.Wait):
 		return fmt.Errorf("%w: question %q cannot wait for %q", ErrInvalid, q.Name, q.Wait)
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/likeness"
 	"github.com/superstep/superstep/internal/persist"
@@ -81,7 +82,7 @@ type call struct {
 type calls struct {
 	running  map[*call]bool
 	group    sync.WaitGroup
-	counts   map[record.Digest]int // of the identical calls so far
+	series   map[record.Digest]*series
 	recorded map[callKey][]*thread.Work
 	claimed  map[*thread.Work]bool
 	fresh    map[[2]string]bool // the scope and graph of each call that no earlier attempt made
@@ -104,6 +105,7 @@ func (c *call) claim(input state.Update) error {
 	if c.repeatable() {
 		c.input = digestOf(input)
 		c.record.Input, c.record.Code, c.record.Nodes = c.input.sum, o.code(), o.names()
+		c.record.Settings = record.Sum(c.frame.run.identity.secret(), likeness.Of(c.g.settings).Data)
 		c.storable = c.input.storable && c.parent.stored() && len(o.unstorable) == 0
 	}
 	return a.with(func(u *usage) error {
@@ -174,11 +176,24 @@ func encodeWrite(d *channel.Def, w state.Write) (_ []byte, err error) {
 }
 
 func newCalls(task thread.Task) *calls {
-	c := &calls{running: map[*call]bool{}, counts: map[record.Digest]int{}, claimed: map[*thread.Work]bool{}}
+	c := &calls{running: map[*call]bool{}, series: map[record.Digest]*series{}, claimed: map[*thread.Work]bool{}}
 	for _, w := range task.Calls() {
 		put(&c.recorded, keyOfCall(w.Call), append(c.recorded[keyOfCall(w.Call)], w))
+		s := c.seriesOf(w.Call)
+		s.unclaimed = append(s.unclaimed, w)
+	}
+	for _, s := range c.series {
+		s.arrange()
 	}
 	return c
+}
+
+func (cs *calls) seriesOf(c *record.Call) *series {
+	same := sameCall(c)
+	if cs.series[same] == nil {
+		cs.series[same] = &series{}
+	}
+	return cs.series[same]
 }
 
 func sameCall(c *record.Call) record.Digest {
@@ -188,7 +203,7 @@ func sameCall(c *record.Call) record.Digest {
 // checkDistinct refuses two calls that run at once and that nothing tells apart,
 // since after a resume each might get the other's steps.
 func (cs *calls) checkDistinct(c *call) error {
-	if !c.repeatable() || cs.counts[sameCall(c.record)] == 0 {
+	if !c.repeatable() || cs.series[sameCall(c.record)] == nil {
 		return nil
 	}
 	for other := range cs.running {
@@ -206,8 +221,7 @@ func (cs *calls) checkDistinct(c *call) error {
 // claim returns the work of an earlier attempt's call that c repeats, or else new work.
 func (cs *calls) claim(task thread.Task, c *call) *thread.Work {
 	same := sameCall(c.record)
-	cs.counts[same]++
-	c.record.Count = cs.counts[same]
+	c.record.Count = cs.seriesOf(c.record).next(c.record.Settings)
 	disguised := record.Sum(c.frame.run.identity.secret(), string(same[:]))
 	c.record.ID = record.Sum(int64(c.record.Count), "call", string(disguised[:]))
 
@@ -239,15 +253,21 @@ func (c *call) continues(old *record.Call) bool {
 	})
 }
 
-// checkClaimed fails an attempt that made a new call where a paused one was left. It
-// drops the paused one, so that the next attempt gets past it.
-func (cs *calls) checkClaimed(a *attempt) (err error) {
+// checkClaimed fails an attempt that made a new call where a paused or forked one was
+// left. It drops that one, so that the next attempt gets past it. complete says that the
+// node has run to its end.
+func (cs *calls) checkClaimed(a *attempt, complete bool) (err error) {
 	if a.frame.halted(a) != nil { // The node was cut short, and may yet come to it.
 		return nil
 	}
 	for _, works := range cs.recorded {
 		for _, w := range works {
-			if !cs.claimed[w] && cs.fresh[[2]string{w.Call.Scope, w.Call.Graph}] && w.Waits() {
+			replaced := !cs.claimed[w] && cs.fresh[[2]string{w.Call.Scope, w.Call.Graph}]
+			switch {
+			case replaced && w.Call.Forked && complete:
+				a.records().DropCall(w)
+				err = fault{fmt.Errorf("%w: the thread was forked inside a graph that this node had called, but the node now calls it with other input, so the fork is not used; Resume to go on without it, or compute the input in an earlier node", ErrPromptChanged)}
+			case replaced && w.Waits():
 				a.records().DropCall(w)
 				err = fault{fmt.Errorf("%w: the node had called a graph that paused, and now calls it with other input; compute the input inside graph.Once, so that it stays the same", ErrPromptChanged)}
 			}
@@ -264,7 +284,16 @@ func (c *call) run(ctx context.Context, input state.Update) error {
 	if c.frame.run.thread == nil && c.retried && c.input.addresses == "" {
 		c.work.Decoded = c.progress
 	}
-	return markCancelled(ctx, c.drive(ctx, c.loop))
+	// A node that took the step limit for a result gets the same one each time that it runs
+	// again. Only after the node has failed does the call get more steps.
+	if c.work.Note != nil {
+		return failureIn(c.work.Note, checkpoint.Failed)
+	}
+	err := markCancelled(ctx, c.drive(ctx, c.loop))
+	if c.storable && errors.Is(err, ErrStepLimit) {
+		c.owner.records().Exhaust(c.work, noteOf(FailureOf(err)))
+	}
+	return err
 }
 
 func (c *call) enter(ctx context.Context, input state.Update) error {

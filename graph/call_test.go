@@ -444,3 +444,93 @@ func TestEndlessCallsOnAThreadAreAnError(t *testing.T) {
 	ran(th().Invoke(t.Context(), nil)).failed(t, graph.ErrInvalid, "1000 deep")
 	equal(t, stateOf(t, th()).Code, "invalid")
 }
+
+func TestACallThatWasTriedUntilItWorkedIsNotTriedAgain(t *testing.T) {
+	eachProcess(t, func(t *testing.T, open opener) {
+		var charges atomic.Int32
+		charge := acts(func(context.Context) error { charges.Add(1); return nil })
+		pay := compile(t, sketch("^ pay $", parts{"pay": does(failsFirst(2, charge))}))
+		th := open(sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (_ state.Update, err error) {
+			for range 3 {
+				_, err = pay.Invoke(ctx, nil)
+				if err == nil {
+					return asks("x")(ctx, s)
+				}
+			}
+			return nil, err
+		})}))
+		answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, "x=X")
+		equal(t, charges.Load(), 1)
+	})
+}
+
+func TestACallAtItsStepLimitGetsMoreOnlyAfterAFailure(t *testing.T) {
+	endless := sketch("^ up", parts{"up": does(increment)}).AddConditionalEdges("up", until(5, "up"), "up", graph.End)
+	called := compile(t, endless, graph.WithStepLimit(3))
+	eachProcess(t, func(t *testing.T, open opener) {
+		content := open(sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			best, err := called.Invoke(ctx, nil)
+			if !errors.Is(err, graph.ErrStepLimit) {
+				return nil, errBoom
+			}
+			return asks(fmt.Sprint("best ", count.Get(best)))(ctx, s)
+		})}))
+		answerAll(t, content, ran(content().Invoke(t.Context(), nil))).done(t, "best 3=BEST 3")
+
+		failing := open(sketch("^ n $", parts{"n": does(invokes(called))}))
+		ran(failing().Invoke(t.Context(), nil)).failed(t, graph.ErrStepLimit)
+		ran(failing().Resume(t.Context())).done(t, "")
+	})
+}
+
+type language string
+
+func TestCallsThatDifferInASettingKeepTheirOwnResults(t *testing.T) {
+	translate := compile(t, sketch("^ say $", parts{"say": does(func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+		var update state.Update
+		for _, l := range graph.Settings[language](ctx) {
+			update = append(update, mark(string(l))...)
+		}
+		return update, nil
+	})}))
+	eachProcess(t, func(t *testing.T, open opener) {
+		order := []language{"fr", "de"}
+		th := open(sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			got := map[language][]string{}
+			slices.Reverse(order) // as goroutines might come
+			for _, l := range order {
+				out, err := translate.With(graph.WithSetting(l)).Invoke(ctx, nil)
+				if err != nil {
+					return nil, err
+				}
+				got[l] = path.Get(out)
+			}
+			_, err := asks("x")(ctx, s)
+			return mark(append(got["fr"], got["de"]...)...), err
+		})}))
+		answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, "fr de")
+	})
+}
+
+func TestACallWhoseSettingChangesStillGoesOn(t *testing.T) {
+	called := compile(t, sketch("^ a q $", parts{"q": does(asks("x"))}))
+	calls, counting := newTally()
+	th := reopener(t, sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		return invokes(called.With(graph.WithSetting(taskOf(ctx).Attempt)))(ctx, s)
+	})}), counting)
+	answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, "a x=X")
+	equal(t, calls.calls["n/a"], 1)
+}
+
+func TestAForkInsideACallIsNeverDroppedInSilence(t *testing.T) {
+	called := compile(t, sketch("^ a b $", nil))
+	tickets := 0
+	th := newThread(t, sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		tickets++
+		return invokes(called, item.Write(tickets))(ctx, s)
+	})}))
+	ran(th.Invoke(t.Context(), nil)).done(t, "a b")
+	check(t, th.InCall(called, "n").Fork(t.Context(), 2))
+	ran(th.Resume(t.Context())).failed(t, graph.ErrPromptChanged, "forked")
+	ran(th.Resume(t.Context())).done(t, "a b")
+}

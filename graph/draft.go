@@ -117,6 +117,11 @@ func writtenSoFar(ctx context.Context, f *frame, why purpose) (writes state.Upda
 			writes = append(writes, drafts...)
 		}
 	}
+	if why == abandoning {
+		for _, early := range w.FinishedEarly() {
+			writes = append(writes, d.Writes(early.Result.Writes)...)
+		}
+	}
 	return writes, d.Err()
 }
 

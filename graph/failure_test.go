@@ -11,6 +11,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -360,4 +361,28 @@ func standing(tasks []graph.TaskSummary) (kept []graph.TaskSummary) {
 		kept = append(kept, graph.TaskSummary{Path: t.Path, Node: t.Node, Status: t.Status, Attempts: t.Attempts, Error: t.Error, Ran: t.Ran})
 	}
 	return kept
+}
+
+type pointerError struct{ text string }
+
+func (e *pointerError) Error() string { return e.text }
+
+func TestANilPointerAsAnErrorFailsItsNode(t *testing.T) {
+	b := sketch("^ n $", parts{"n": does(acts(func(context.Context) error { return (*pointerError)(nil) }))})
+	_, err := newThread(t, b).Invoke(t.Context(), nil)
+	expect.Contains(t, err.Error(), `node "n": it returned a nil *graph_test.pointerError`)
+}
+
+func TestAbandoningGetsPastAWriteThatItsReducerPanicsAt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		firsts := state.Reduced("firsts", reducer.Func(func(old, more []int) []int { return append(old, more[0]) }))
+		writesItems := func(_ context.Context, s state.Snapshot) (state.Update, error) {
+			return state.Update{firsts.Write([]int{1}), firsts.Write(make([]int, item.Get(s))), path.Write([]string{"a"})}, nil
+		}
+		b := sketch("^ a $, ^ b $", parts{"a": does(writesItems), "b": does(inAnHour(failsFirst(1, says("b"))))}, firsts)
+		th := reopener(t, b, graph.WithAbandon())
+		ran(th().Invoke(t.Context(), state.Update{firsts.Write([]int{7})})).failed(t, errBoom)
+		s := ran(th().Invoke(t.Context(), state.Update{item.Write(1)})).done(t, "a a b")
+		equal(t, firsts.Get(s), []int{7, 1, 1, 0})
+	})
 }

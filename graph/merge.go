@@ -6,6 +6,7 @@ import (
 
 	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/persist"
+	"github.com/superstep/superstep/state"
 )
 
 // A merger folds a superstep's writes into the state, in the order of its tasks.
@@ -70,6 +71,29 @@ func (m *merger) partial(s channel.Snapshot, tasks []task) (merged channel.Snaps
 func (m *merger) release() {
 	m.Release()
 	m.kept, m.hasKept = channel.Snapshot{}, false
+}
+
+// mergeable returns the writes of an abandoned run, less those at which a reducer panics.
+// No later input could get past one of those.
+func mergeable(layout *channel.Layout, s channel.Snapshot, writes state.Update) state.Update {
+	var m channel.Merger
+	apply := func(writes state.Update) (err error) {
+		defer catch(&err)
+		m.Reset()
+		m.Add(layout, 0, writes)
+		s = m.Merge(s)
+		return nil
+	}
+	if apply(writes) == nil {
+		return writes
+	}
+	var sound state.Update
+	for _, w := range writes {
+		if apply(state.Update{w}) == nil {
+			sound = append(sound, w)
+		}
+	}
+	return sound
 }
 
 // channelOf returns the channel that could not be merged or stored, or nil.

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"runtime"
 	"slices"
+	"sync"
 
 	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/internal/record"
@@ -159,7 +160,7 @@ func (o *once) run(ctx context.Context, f func(context.Context) ([]byte, error),
 	var data []byte
 	failure := ErrWaiting
 	if !paused {
-		data, failure = o.call(ctx, f)
+		data, failure = o.callUnlessLate(ctx, f)
 	}
 	var strays []string
 	err := o.attempt.with(func(u *usage) error {
@@ -194,6 +195,46 @@ func (o *once) run(ctx context.Context, f func(context.Context) ([]byte, error),
 		}
 		return nil
 	})
+}
+
+// lateResults are those of a task's Once calls that have outlasted their attempt, as
+// one does in a goroutine that the node gave up on. They cannot be recorded then, so they
+// wait in memory for the next attempt.
+type lateResults struct {
+	mu      sync.Mutex
+	results map[entryKey]lateResult
+}
+
+type lateResult struct {
+	data []byte
+	lost string
+}
+
+// callUnlessLate returns what f came to too late in an earlier attempt, or else calls it.
+func (o *once) callUnlessLate(ctx context.Context, f func(context.Context) ([]byte, error)) ([]byte, error) {
+	var late *lateResults
+	err := o.attempt.with(func(*usage) error {
+		late = o.attempt.records().Memo("late", func() any { return &lateResults{} }).(*lateResults)
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	late.mu.Lock()
+	result, found := late.results[o.entry(onceEntry)]
+	late.mu.Unlock()
+	if found {
+		o.lost = result.lost
+		return result.data, nil
+	}
+	data, err := o.call(ctx, f)
+	ended := o.attempt.with(func(*usage) error { return nil }) != nil
+	if err == nil && ended && !o.inside.waiting {
+		late.mu.Lock()
+		defer late.mu.Unlock()
+		put(&late.results, o.entry(onceEntry), lateResult{data, o.lost})
+	}
+	return data, err
 }
 
 func (o *once) call(ctx context.Context, f func(context.Context) ([]byte, error)) ([]byte, error) {

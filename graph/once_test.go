@@ -116,3 +116,29 @@ func chargesOnce[T any](t *testing.T, result T, want error) {
 	wantError(t, err, want)
 	equal(t, charges, 1)
 }
+
+func TestAOnceThatOutlastsItsAttemptIsNotRunAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		charges := 0
+		impatient := acts(func(ctx context.Context) error {
+			done := make(chan error, 1)
+			go func() {
+				_, err := graph.Once(ctx, "charge", func(context.Context) (int, error) {
+					time.Sleep(time.Minute)
+					charges++
+					return charges, nil
+				})
+				done <- err
+			}()
+			select {
+			case err := <-done:
+				return err
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		})
+		b := sketch("^ n $", parts{"n": does(impatient, graph.Timeout(time.Second), graph.Retry(graph.RetryPolicy{Delay: time.Hour, MaxDelay: time.Hour}))})
+		ran(newThread(t, b).Invoke(t.Context(), nil)).done(t, "n")
+		equal(t, charges, 1)
+	})
+}

@@ -83,7 +83,7 @@ var knownCodes = []struct {
 	{ErrNoThread, "no_thread"}, {ErrUnfinished, "unfinished"}, {ErrUnknownInterrupt, "unknown_interrupt"},
 	{ErrBadAnswer, "bad_answer"}, {ErrExpired, "expired"}, {ErrAnswerConflict, "answer_conflict"}, {ErrAnswered, "answered"},
 	{checkpoint.ErrNotFound, "not_found"}, {checkpoint.ErrBusy, "busy"}, {checkpoint.ErrLeaseLost, "lease_lost"},
-	{checkpoint.ErrFormat, "format"},
+	{checkpoint.ErrFormat, "format"}, {checkpoint.ErrLabels, "labels"},
 }
 
 // codeOf returns the code of err itself, and not of what it wraps.

@@ -180,7 +180,9 @@ func (o *outlook) start(tasks []*task) {
 			t.serial = f.run.serials.Add(1)
 		}
 		if f.stored() {
-			f.run.thread.Task(f.work, t.ID).MarkEarly(fp.stored(t.node.name))
+			mark := fp.stored(t.node.name)
+			mark.Step = t.early.step
+			f.run.thread.Task(f.work, t.ID).MarkEarly(mark)
 		}
 		put(&f.started, t.ID, t)
 		o.launch(t)

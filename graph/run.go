@@ -246,6 +246,7 @@ func (r *run) start(ctx context.Context, input state.Update) error {
 		if err != nil {
 			return err
 		}
+		kept = mergeable(f.g.prog.Layout, f.state, kept)
 	}
 	t.AddSchemas(f.g.prog.types())
 	f.step, f.epoch = 0, t.Steps(t.Root).NextID()

@@ -78,8 +78,13 @@ func (s *StoredThread) change(ctx context.Context, cache *thread.Cache, f func(*
 		return s.fail(err)
 	}
 	defer t.Abandon() //nolint:errcheck // After a refusal, the lease runs out by itself.
+	before := t.Info.Status
 	if err := f(t); err != nil {
 		return s.fail(err)
+	}
+	// After any other change the run waits for whoever made it to resume it.
+	if t.Root.HasAnswers() || t.Info.Status == checkpoint.Done && before != checkpoint.Done {
+		t.TellRunner()
 	}
 	return s.fail(t.Close())
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -150,6 +151,9 @@ func (t *task) attemptAdmitted(ctx context.Context, a *attempt, tries int) (agai
 func (t *task) attempt(ctx context.Context, a *attempt, tries int) (again bool, _ error) {
 	t.tries++
 	update, err := t.call(a)
+	if err != nil {
+		err = notNil(err)
+	}
 	if used := a.end(); used != nil {
 		var settled bool
 		settled, err = t.honour(a, used, err)
@@ -164,6 +168,14 @@ func (t *task) attempt(ctx context.Context, a *attempt, tries int) (again bool, 
 		return false, nil
 	}
 	return t.fail(ctx, a, err, tries)
+}
+
+// notNil replaces an error that is a nil pointer, whose methods would panic.
+func notNil(err error) error {
+	if v := reflect.ValueOf(err); v.Kind() == reflect.Pointer && v.IsNil() {
+		return Permanent(fmt.Errorf("it returned a nil %T, which is not a nil error; return nil itself", err))
+	}
+	return err
 }
 
 func (t *task) call(a *attempt) (_ state.Update, err error) {
@@ -216,7 +228,7 @@ func (t *task) callWrapped(a *attempt) (_ state.Update, err error) {
 // returned. It reports whether that settles the task, and returns the error to go on with.
 func (t *task) honour(a *attempt, used *usage, err error) (settled bool, _ error) {
 	if used.fault == nil && used.calls != nil {
-		used.fault = used.calls.checkClaimed(a)
+		used.fault = used.calls.checkClaimed(a, err == nil && !used.paused)
 	}
 	switch {
 	case used.fault != nil && errors.Is(err, errors.Unwrap(used.fault)):

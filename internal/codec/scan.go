@@ -130,6 +130,17 @@ func (in *scanner) value() (text []byte, height int) {
 	return in.data[start:in.at], height
 }
 
+// EmbeddableDepth leaves room for the records and replies that JSON is put inside.
+const EmbeddableDepth = maxDepth - 100
+
+// Embeddable reports whether text is JSON that can be read again as a part of other JSON.
+func Embeddable(text []byte) bool { return json.Valid(text) && !TooDeepToEmbed(text) }
+
+// TooDeepToEmbed is the part of [Embeddable] that is left to check of valid JSON.
+func TooDeepToEmbed(text []byte) bool {
+	return len(text) > 2*EmbeddableDepth && heightOf(text) > EmbeddableDepth
+}
+
 // heightOf returns how deeply arrays and objects nest in valid JSON.
 func heightOf(text []byte) int {
 	in := scanner{data: text}

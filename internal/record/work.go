@@ -123,6 +123,9 @@ type Call struct {
 	Code  Digest   // of its nodes' and funcs' names, as they were then
 	Nodes []string // to know it again after nodes have been added
 	Count int      // among the task's calls that are the same in all of these, from 1
+
+	Settings Digest // of its graph's settings, which tells apart calls that are otherwise the same
+	Forked   bool   // someone has forked the thread inside it
 }
 
 func (c *Call) walk(w *wire) {
@@ -133,6 +136,8 @@ func (c *Call) walk(w *wire) {
 	w.digest(&c.Code)
 	w.texts(&c.Nodes)
 	number(w, &c.Count)
+	w.digest(&c.Settings)
+	w.flag(&c.Forked)
 }
 
 // A Draft is a part of what an unfinished task has written so far.
@@ -150,12 +155,14 @@ func (d *Draft) walk(w *wire) {
 // An Early marks a task that started before its superstep was planned.
 type Early struct {
 	Node     string
+	Step     int
 	ReadsAll bool
 	Reads    []string
 }
 
 func (e *Early) walk(w *wire) {
 	w.text(&e.Node)
+	number(w, &e.Step)
 	w.flag(&e.ReadsAll)
 	w.texts(&e.Reads)
 }

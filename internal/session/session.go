@@ -166,7 +166,7 @@ func (s *Session) Wait(t Ticket) error {
 func (s *Session) flush() {
 	s.flushing = true
 	s.mu.Unlock()
-	batch, upTo := s.takeBatch()
+	var upTo Ticket
 	err := errPanicked
 	defer func() {
 		s.mu.Lock()
@@ -178,6 +178,7 @@ func (s *Session) flush() {
 		}
 		s.flushed.Broadcast()
 	}()
+	batch, upTo := s.takeBatch()
 	err = s.store.Commit(s.ctx, s.Lease, batch)
 }
 

@@ -66,6 +66,8 @@ func (f fork) to(ctx context.Context, h History, from *record.Checkpoint) (*Work
 	task := f.Task(parent, header.Task)
 	w := task.Work()
 	if header.Call != nil {
+		header.Call = new(*header.Call)
+		header.Call.Forked = true
 		w = task.Call(header.Call)
 	}
 	for _, c := range chain[:from.ID] {

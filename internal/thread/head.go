@@ -30,7 +30,7 @@ type Head struct {
 // mail is the inbox as it was last read.
 type mail struct {
 	answers []*record.Reply
-	orders  bool  // package runner has been asked to do something
+	hosted  bool  // package runner keeps records of the thread, and must hear how it goes on
 	seen    int64 // the thread's count of posts at that moment
 	fresh   bool  // it was read under the current lease
 	taken   bool  // some of it has since been acted on, which may not be committed yet
@@ -74,7 +74,7 @@ func (h *Head) overtaken(ctx context.Context, r Reader) bool {
 
 var (
 	headRanges = append([]checkpoint.Range{latestOf(record.Checkpoints), record.Under(record.Pending), record.Under(record.Schemas)}, mailRanges...)
-	mailRanges = []checkpoint.Range{record.Under(record.Answers), latestOf(record.Orders)}
+	mailRanges = []checkpoint.Range{record.Under(record.Answers), latestOf(record.Hosted)}
 )
 
 func (h *Head) load(ctx context.Context, r Reader) error {
@@ -117,7 +117,7 @@ func (h *Head) load(ctx context.Context, r Reader) error {
 }
 
 func (m *mail) decode(info checkpoint.Thread, found [][]checkpoint.Record) error {
-	*m = mail{orders: len(found[1]) > 0, seen: info.Posts, fresh: true}
+	*m = mail{hosted: len(found[1]) > 0, seen: info.Posts, fresh: true}
 	for _, rec := range found[0] {
 		answer, err := record.DecodeAnswer(rec)
 		if err != nil {

@@ -76,16 +76,20 @@ func (t *Thread) Settle() {
 	}
 }
 
+// TellRunner marks the thread as due, if a runner hosts it.
+func (t *Thread) TellRunner() {
+	if t.mail.hosted {
+		t.Schedule(time.Now(), t.mail.seen)
+	}
+}
+
 // Conclude records how a call of the run ended, and when it next needs a runner.
 // note says why it did not finish, and may be nil.
 func (t *Thread) Conclude(status checkpoint.Status, note *record.Note) {
 	t.Inbox.dropRefused()
 	t.SetStatus(status)
-	due := t.Deadline()
-	if t.mail.orders {
-		due = time.Now()
-	}
-	t.Schedule(due, t.mail.seen)
+	t.Schedule(t.Deadline(), t.mail.seen)
+	t.TellRunner()
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if note != nil || t.Root.Note != nil {

@@ -164,6 +164,11 @@ func (s Steps) endStep(c *record.Checkpoint) {
 	if carried != nil {
 		t.queue(w.setBreaks(carried))
 	}
+	for i := 0; i < len(c.Tasks) && len(w.Tasks) > 0; i++ {
+		if early := w.Tasks[c.Tasks[i].ID]; early != nil {
+			t.startClocks(early)
+		}
+	}
 }
 
 // clear forgets the Breaks, and the work of the tasks that keep does not pick.

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/codec"
@@ -65,7 +66,7 @@ func (k Task) Reopen() {
 }
 
 // Fail records an attempt that did not finish. The task keeps its questions and
-// their answers.
+// their answers. If the attempt failed, its calls that were exhausted may go on.
 func (k Task) Fail(note record.Note) {
 	k.thread.mu.Lock()
 	defer k.thread.mu.Unlock()
@@ -73,6 +74,38 @@ func (k Task) Fail(note record.Note) {
 		note.Interrupts = k.work.Note.Interrupts
 	}
 	k.thread.queue(k.work.setNote(&note))
+	for _, call := range k.work.Calls() {
+		if call.Note != nil && note.Error != "" {
+			k.thread.queue(call.setNote(nil))
+		}
+	}
+}
+
+// Exhaust records that one of the task's calls has used up its steps.
+func (k Task) Exhaust(call *Work, why *record.Note) {
+	k.thread.mu.Lock()
+	defer k.thread.mu.Unlock()
+	k.thread.queue(call.setNote(why))
+}
+
+// startClocks makes the deadlines under w count from now. Nobody could see or answer
+// the questions of a task that ran ahead. Its timers need nobody, so they stand.
+func (t *Thread) startClocks(w *Work) {
+	now := time.Now().UnixMicro()
+	w.Each(func(w *Work) {
+		if w.Note == nil || len(w.Note.Interrupts) == 0 {
+			return
+		}
+		note := *w.Note
+		note.Interrupts = slices.Clone(note.Interrupts)
+		for i := range note.Interrupts {
+			in := &note.Interrupts[i]
+			if in.Deadline != 0 && in.Wait != record.ForTime {
+				in.Asked, in.Deadline = now, now+in.Deadline-in.Asked
+			}
+		}
+		t.queue(w.setNote(&note))
+	})
 }
 
 func (w *Work) setNote(n *record.Note) checkpoint.Op {

@@ -1,6 +1,8 @@
 package thread
 
 import (
+	"cmp"
+	"maps"
 	"slices"
 	"strings"
 
@@ -143,6 +145,19 @@ func (w *Work) Calls() (calls []*Work) {
 	}
 	slices.SortFunc(calls, func(a, b *Work) int { return strings.Compare(a.Key, b.Key) })
 	return calls
+}
+
+// FinishedEarly returns the work of the tasks that have finished before their superstep
+// was planned, by superstep and then in a fixed order.
+func (w *Work) FinishedEarly() []*Work {
+	ahead := maps.Clone(w.Tasks)
+	for _, scheduled := range w.Last.Tasks {
+		delete(ahead, scheduled.ID)
+	}
+	maps.DeleteFunc(ahead, func(_ record.Digest, task *Work) bool { return task.Early == nil || task.Result == nil })
+	return slices.SortedFunc(maps.Values(ahead), func(a, b *Work) int {
+		return cmp.Or(cmp.Compare(a.Early.Step, b.Early.Step), strings.Compare(a.Early.Node, b.Early.Node), strings.Compare(a.Key, b.Key))
+	})
 }
 
 // InnerLogs points to the histories that lie directly inside w's task.
