@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -51,7 +52,11 @@ func (r *Runner) Work(ctx context.Context, thread, graph string, stop <-chan str
 	defer cancel()
 	defer context.AfterFunc(w.ctx, cancel)()
 	due, err = visitThread(ctx, r, thread, at, stop)
-	again := w.leave(thread, at, nil)
+	trouble := err
+	if errors.Is(err, checkpoint.ErrBusy) || ctx.Err() != nil {
+		trouble = nil
+	}
+	again := w.leave(thread, at, trouble)
 	if again {
 		due = time.Now()
 	}
@@ -68,7 +73,7 @@ func (w *workers) awaitStation(ctx context.Context, id, graph string) (*station,
 	defer cancel()
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	for !w.hasRoom(graph) && !w.draining && patience.Err() == nil {
+	for !w.hasRoom(id, graph) && !w.draining && patience.Err() == nil {
 		freed := waitOn(&w.freed)
 		w.mu.Unlock()
 		select {
@@ -84,7 +89,7 @@ func (w *workers) awaitStation(ctx context.Context, id, graph string) (*station,
 	case w.stations[id] != nil:
 		return nil, checkpoint.ErrBusy
 	}
-	return w.take(id, graph, w.hasRoom(graph)), nil
+	return w.take(id, graph, w.hasRoom(id, graph)), nil
 }
 
 // tellEngine reports whether the engine has heard of the thread. If not, the request is
@@ -110,6 +115,7 @@ type reminder struct {
 func remindEngine(r *Runner) {
 	var sent map[string]reminder
 	for backoff.Sleep(r.alive, slowPoll) {
+		r.workers.forgetTroubles()
 		query := checkpoint.Query{DueBy: time.Now().Add(-overdue), Graphs: r.names, Order: checkpoint.ByDue, Limit: 256}
 		threads, err := r.store.List(r.alive, query)
 		if err == nil { // The engine's workers report trouble with the store.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/state"
 )
 
@@ -57,21 +58,29 @@ func eventOf(run int64, from *graph.Event) Event {
 		Checkpoint: from.Checkpoint, Node: from.Node, Task: from.Task, Parent: from.Parent, Attempt: from.Attempt, Nodes: from.Nodes,
 		Finished: from.Finished, Note: from.Note, Error: graph.FailureOf(from.Err), Interrupts: from.Interrupts}
 	if len(from.Update) > 0 {
-		e.Update, _ = json.Marshal(from.Update) // Only a called graph that stores nothing can have writes with no JSON.
+		e.Update = embedded(from.Update) // Only a called graph that stores nothing can have writes with no JSON.
 	}
 	if from.Kind == graph.StepStart || from.Kind == graph.StepEnd {
 		e.values = new(from.Values)
 	}
 	if from.Data != nil {
-		var err error
-		e.Data, err = json.Marshal(from.Data)
-		if err != nil {
-			e.Data, _ = json.Marshal(fmt.Sprint(from.Data))
+		e.Data = embedded(from.Data)
+		if e.Data == nil {
+			e.Data = embedded(fmt.Sprint(from.Data))
 		}
 		e.DataType = fmt.Sprintf("%T", from.Data)
 		e.DataPackage = reflect.TypeOf(from.Data).PkgPath()
 	}
 	return e
+}
+
+// embedded returns the JSON of value, or nil if it has none that an event can hold.
+func embedded(value any) json.RawMessage {
+	text, err := json.Marshal(value)
+	if err != nil || codec.TooDeepToEmbed(text) {
+		return nil
+	}
+	return text
 }
 
 func isTransient(data any) bool {

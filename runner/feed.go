@@ -101,6 +101,12 @@ func (f *feed) belongsTo(created time.Time) {
 	f.created = created
 }
 
+func (f *feed) threadCreated() time.Time {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.created
+}
+
 func (f *feed) isEmpty() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

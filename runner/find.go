@@ -48,6 +48,15 @@ func (r *Runner) graphToRun(ctx context.Context, wanted string, info checkpoint.
 // mayHave reports whether a thread of that graph may be one for this runner.
 func (r *Runner) mayHave(graph string) bool { return r.graphs[graph] != nil || r.find != nil }
 
+// hostedGraphs returns the Graphs of a query for threads of those graphs, and of any that
+// [WithGraphFunc] may supply.
+func (r *Runner) hostedGraphs(names []string) []string {
+	if r.find != nil {
+		return nil
+	}
+	return names
+}
+
 // mayWork fails if [WithFilter] leaves a thread out, or if it needs [WithGraphFunc] and that
 // has no graph for it. It takes no lease, so that the thread's own runner is not kept waiting.
 func (r *Runner) mayWork(ctx context.Context, id, graph string) error {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 	"time"
@@ -16,7 +17,8 @@ import (
 
 // Follow yields the events of all a thread's runs that come after a position, as they
 // happen in any process, until ctx ends. The thread need not exist yet. Events are kept
-// for the latest two runs that had input, with their resumes.
+// for the latest two runs that had input, with their resumes. If the thread is deleted, the
+// stream ends with [checkpoint.ErrNotFound].
 //
 // A listener never slows a run. One that falls far behind misses transient events.
 func (r *Runner) Follow(ctx context.Context, thread string, after int64) iter.Seq2[Event, error] {
@@ -51,6 +53,9 @@ func (r *Runner) join(ctx context.Context, thread string, id, after int64, yield
 	run, resting, err := r.standing(ctx, thread, id)
 	if err != nil {
 		return err
+	}
+	if From(ctx) == r {
+		defer r.workers.lend(thread)()
 	}
 	l.position = max(after, run.Position)
 	l.idle = func() (bool, error) {
@@ -92,8 +97,9 @@ type listener struct {
 	r        *Runner
 	feed     *feed
 	position int64
-	live     bool // it waits for more once it has caught up
-	version  int  // of the feed, when the store was last read; -1 before that
+	live     bool      // it waits for more once it has caught up
+	created  time.Time // of the thread that it follows, once that is known
+	version  int       // of the feed, when the store was last read; -1 before that
 	// idle, if set, is asked after the store has had something new, and says that no more will come.
 	idle func() (bool, error)
 }
@@ -148,6 +154,13 @@ func (l *listener) each(ctx context.Context, visit func(Event) bool) error {
 				entries[0].after = 0
 			}
 		}
+		created := l.feed.threadCreated()
+		if !l.created.IsZero() && created.After(l.created) {
+			return l.deleted()
+		}
+		if l.created.IsZero() && len(entries) > 0 {
+			l.created = created
+		}
 		progressed, more := l.deliver(entries, visit)
 		if !more || !progressed && !l.live {
 			return nil
@@ -163,6 +176,11 @@ func (l *listener) each(ctx context.Context, visit func(Event) bool) error {
 			return err
 		}
 	}
+}
+
+// deleted ends a stream whose positions mean nothing in a later thread of the same ID.
+func (l *listener) deleted() error {
+	return about(l.feed.thread, fmt.Errorf("it has been deleted: %w", checkpoint.ErrNotFound))
 }
 
 // caughtUp notes that the store has nothing more, and reports whether it never will.
@@ -198,12 +216,16 @@ func (l *listener) read(ctx context.Context) (entries []entry, _ error) {
 	next := record.Under(eventPrefix)
 	next.From, next.Limit = record.Numbered(eventPrefix, l.position+1), page
 	info, found, err := l.r.read(ctx, l.feed.thread, next)
-	if errors.Is(err, checkpoint.ErrNotFound) {
+	missing := errors.Is(err, checkpoint.ErrNotFound)
+	switch {
+	case err != nil && !missing:
+		return nil, err
+	case !l.created.IsZero() && !l.created.Equal(info.Created):
+		return nil, l.deleted()
+	case missing:
 		return nil, nil
 	}
-	if err != nil {
-		return nil, err
-	}
+	l.created = info.Created
 	l.feed.belongsTo(info.Created)
 	batches, err := decodeAll[[]Event](found[0])
 	for _, e := range slices.Concat(batches...) {

@@ -36,13 +36,15 @@ const (
 
 // WithContext has f make the context of each run from its Settings, such as the user
 // that it runs for. It is called each time that the run starts or goes on, in whichever
-// process that is. An error fails the run.
+// process that is. An error fails the run, and so does the end of that context, so a timeout
+// on it bounds each stretch of work.
 func WithContext(f func(context.Context, Run) (context.Context, error)) Option {
 	return func(c *config) { c.context = f }
 }
 
 // WithConcurrency lets at most n runs work at once in this process. The rest stay
-// queued. A run that is paused or asleep does not count.
+// queued. A run that is paused or asleep does not count, and one whose node waits for another
+// run lends that its place.
 func WithConcurrency(n int) Option { return func(c *config) { c.concurrency = n } }
 
 // WithGraphConcurrency is [WithConcurrency] for the runs of one graph.
@@ -59,8 +61,8 @@ func WithQueueLimit(n int) Option { return func(c *config) { c.queueLimit = n } 
 // process with the guilty one may fail too.
 func WithCrashLimit(n int) Option { return func(c *config) { c.crashLimit = n } }
 
-// WithRetention deletes threads that are done, failed or stopped, once they have been
-// so for age. By default nothing is deleted.
+// WithRetention deletes the threads of the runner's graphs that are done, failed, stopped or
+// still empty, once they have been so for age. By default nothing is deleted.
 func WithRetention(age time.Duration) Option { return func(c *config) { c.retention = age } }
 
 // WithLease sets how long a dead process keeps its threads. The default is 6 seconds.

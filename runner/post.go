@@ -19,6 +19,10 @@ type composer = func(info checkpoint.Thread, found [][]checkpoint.Record, number
 
 var errDeleting = errors.New("the thread is being deleted")
 
+// urgentDue is the due time that an urgent post gives its thread. By it a process that has
+// no free worker finds the thread among all that wait for one.
+func urgentDue() time.Time { return time.Unix(1, 0) }
+
 // post is the one way into a thread's inbox. It makes what compose returns, with no
 // other post coming between, and has a worker look at the thread. An urgent post does
 // not wait for a free worker. If the thread is being deleted, it waits for that first.
@@ -38,6 +42,9 @@ func (r *Runner) post(ctx context.Context, id string, ranges []checkpoint.Range,
 				// callers' records can be alike, so a token that never is goes first.
 				post.Records = append([]checkpoint.Record{posted(record.Numbered(tokenPrefix, number), rand.Text())}, post.Records...)
 				post.Due = time.Now()
+				if urgent {
+					post.Due = urgentDue()
+				}
 			}
 			return post, err
 		})
@@ -83,12 +90,22 @@ func (r *Runner) claimFor(info checkpoint.Thread, post *checkpoint.Post) (*check
 
 // Answer stores answers to a thread's questions, even while it is busy, and its run
 // goes on by itself. If any is refused, none is stored. Of several answers to one
-// question only one is acknowledged, and the rest get [graph.ErrAnswered].
+// question only one is acknowledged, and the rest get [graph.ErrAnswered]. The questions
+// of a run that has been cancelled get [ErrCancelled].
 func (r *Runner) Answer(ctx context.Context, id string, answers ...graph.Answer) error {
-	return r.post(ctx, id, nil, false, func(info checkpoint.Thread, _ [][]checkpoint.Record, _ int64) (*checkpoint.Post, error) {
+	ranges := []checkpoint.Range{record.Only(ledgerKey), record.Under(record.Orders)}
+	return r.post(ctx, id, ranges, false, func(info checkpoint.Thread, found [][]checkpoint.Record, _ int64) (*checkpoint.Post, error) {
 		letters, err := thread.Letters(ctx, r.store, id, storedAnswers(answers))
 		if err != nil || len(letters) == 0 {
 			return nil, err
+		}
+		l, orders, err := decodeQueue(found[0], found[1])
+		if err != nil {
+			return nil, err
+		}
+		_, cancelling := doomed(orders, l.Run.ID)
+		if cancelling || l.Run.Status == Cancelled && info.Status == checkpoint.Stopped {
+			return nil, fmt.Errorf("%w; to go on with it, submit a Resume that has the answers", ErrCancelled)
 		}
 		return r.claimFor(info, &checkpoint.Post{Records: letters})
 	})
@@ -96,7 +113,8 @@ func (r *Runner) Answer(ctx context.Context, id string, answers ...graph.Answer)
 
 // Cancel cancels a run that is queued, working, paused or asleep, wherever it is. It
 // returns once that is stored: [Runner.Wait] tells when it has taken effect. Finished
-// tasks are kept. A run that has ended is left as it is.
+// tasks are kept. A run that has ended is left as it is. Cancelling a Resume that has answers
+// also cancels the run that they are for.
 func (r *Runner) Cancel(ctx context.Context, thread string, id int64) error {
 	return r.post(ctx, thread, []checkpoint.Range{record.Only(runKey(id))}, true, func(_ checkpoint.Thread, found [][]checkpoint.Record, number int64) (*checkpoint.Post, error) {
 		if len(found[0]) == 0 {
@@ -169,33 +187,4 @@ func (r *Runner) condemn(ctx context.Context, id string, condition func(checkpoi
 		}
 		return &checkpoint.Post{Graph: r.nameFor(info), Records: []checkpoint.Record{posted(tombstoneKey, rand.Text())}}, nil
 	})
-}
-
-// retain deletes the threads that have been at rest for longer than the retention.
-func retain(r *Runner) {
-	for backoff.Sleep(r.alive, min(max(r.retention/10, time.Second), time.Hour)) {
-		before := time.Now().Add(-r.retention)
-		expired := func(t checkpoint.Thread) bool { return t.Updated.Before(before) && t.Due.IsZero() && !t.Leased }
-		for _, status := range []checkpoint.Status{checkpoint.Done, checkpoint.Failed, checkpoint.Stopped} {
-			err := r.deleteAll(checkpoint.Query{Status: status, Graphs: r.names, UpdatedBefore: before, Limit: 256}, expired)
-			if err != nil && r.alive.Err() == nil {
-				r.log.Warn("old threads could not be deleted", "error", err)
-			}
-		}
-	}
-}
-
-func (r *Runner) deleteAll(query checkpoint.Query, condition func(checkpoint.Thread) bool) error {
-	for {
-		page, err := r.store.List(r.alive, query)
-		if err != nil || len(page) == 0 {
-			return err
-		}
-		for _, t := range page {
-			if err := r.condemn(r.alive, t.ID, condition); err != nil {
-				return err
-			}
-		}
-		query.After = page[len(page)-1].ID
-	}
 }

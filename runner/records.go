@@ -42,6 +42,7 @@ type order struct {
 	Cancel    int64 `json:"cancel,omitzero"` // if set, it submits nothing, and cancels that run
 	Resume    bool  `json:"resume,omitzero"`
 	Interrupt bool  `json:"interrupt,omitzero"`
+	Answers   bool  `json:"answers,omitzero"` // it is a Resume that came with some
 }
 
 func (o order) submits() bool { return o.Cancel == 0 }
@@ -55,6 +56,8 @@ type storedRequest struct {
 	Limits map[string]json.RawMessage `json:"limits,omitzero"`
 	// Adopts is set if no person asked for it: it takes up a run that Invoke began.
 	Adopts bool `json:"adopts,omitzero"`
+	// KeepBreakpoints is set if whoever asked cannot have seen those that it will find.
+	KeepBreakpoints bool `json:"keep_breakpoints,omitzero"`
 }
 
 // checkAt fails if the request is for another checkpoint than the thread's latest.
@@ -142,6 +145,14 @@ func (r *Runner) read(ctx context.Context, id string, ranges ...checkpoint.Range
 	}
 	info, found, err := r.store.Read(ctx, id, ranges...)
 	return info, found, about(id, err)
+}
+
+// checkJSON refuses text that a record could not hold.
+func checkJSON(what string, text []byte) error {
+	if len(text) == 0 || codec.Embeddable(text) {
+		return nil
+	}
+	return fmt.Errorf("%w: %s must be JSON, nested at most %d deep", graph.ErrInvalid, what, codec.EmbeddableDepth)
 }
 
 func checkID(id string) error {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/record"
 	"github.com/superstep/superstep/internal/thread"
 	"github.com/superstep/superstep/state"
@@ -24,7 +25,8 @@ type Request struct {
 
 	// Resume goes on with the thread's last run, in place of giving input: past a
 	// breakpoint, or after a failure, a cancellation, an edit or a fork. It goes ahead of
-	// queued input. Its Answers are stored along with it, or it is refused.
+	// queued input. Its Answers are stored along with it, or it is refused. One that is
+	// submitted while the thread is busy passes no breakpoint, since nobody has seen it.
 	Resume  bool
 	Answers []graph.Answer
 
@@ -127,10 +129,8 @@ func (s *submission) check() error {
 		return fmt.Errorf("%w: a request has either Input or Resume", graph.ErrInvalid)
 	case len(req.Answers) > 0 && (!req.Resume || req.From != 0):
 		return fmt.Errorf("%w: Answers need Resume, and a fork would drop their questions", graph.ErrInvalid)
-	case len(req.Settings) > 0 && !json.Valid(req.Settings):
-		return fmt.Errorf("%w: a request's Settings must be JSON", graph.ErrInvalid)
 	}
-	return errors.Join(req.IfBusy.check(), checkpoint.CheckLabels(req.Labels))
+	return errors.Join(checkJSON("a request's Settings", req.Settings), req.IfBusy.check(), checkpoint.CheckLabels(req.Labels))
 }
 
 // admit applies the request's policy, and the limit on the queue.
@@ -139,6 +139,7 @@ func (s *submission) admit(info checkpoint.Thread, l ledger, orders []order) err
 	busy := working(info, l)
 	if s.req.Resume {
 		busy = busy || slices.ContainsFunc(queued, func(o order) bool { return o.Resume })
+		s.stored.KeepBreakpoints = busy || s.stored.Adopts
 	} else {
 		busy = busy || info.Status == checkpoint.Paused || len(queued) > 0
 	}
@@ -176,7 +177,7 @@ func (s *submission) prepare(ctx context.Context, info checkpoint.Thread, l ledg
 	post := &checkpoint.Post{Create: true, Graph: run.Graph, Status: checkpoint.New, Labels: req.Labels, Records: []checkpoint.Record{
 		posted(runKey(number), run),
 		posted(requestKey(number), s.stored),
-		posted(orderKey(number), order{Number: number, Resume: req.Resume, Interrupt: req.IfBusy == Interrupt}),
+		posted(orderKey(number), order{Number: number, Resume: req.Resume, Interrupt: req.IfBusy == Interrupt, Answers: len(req.Answers) > 0}),
 	}}
 	if req.Key != "" {
 		post.Records = append(post.Records, posted(idempotencyKey("run", req.Key), number))
@@ -193,10 +194,31 @@ func (s *submission) encodeInput(g *graph.Graph) (err error) {
 	if len(s.req.Input) == 0 {
 		return nil
 	}
-	s.stored.Input, err = json.Marshal(slices.DeleteFunc(slices.Clone(s.req.Input), func(w state.Write) bool { return w == nil }))
-	if err == nil {
-		_, err = g.ParseUpdate(s.stored.Input)
+	defer recoverTo(&err) // Users' types have marshalers of their own.
+	writes := slices.DeleteFunc(slices.Clone(s.req.Input), func(w state.Write) bool { return w == nil })
+	for _, w := range writes {
+		if err := checkStorable(w); err != nil {
+			return err
+		}
 	}
+	s.stored.Input, err = json.Marshal(writes)
+	if err != nil {
+		return fmt.Errorf("%w: a request's Input: %w", graph.ErrUnstorable, err)
+	}
+	if err := checkJSON("a request's Input", s.stored.Input); err != nil {
+		return err
+	}
+	_, err = g.ParseUpdate(s.stored.Input)
+	return err
+}
+
+// checkStorable refuses a write that would marshal all the same, but come back changed.
+func checkStorable(w state.Write) error {
+	d, _ := channel.Target(w)
+	if d == nil {
+		return fmt.Errorf("%w: a request's Input takes writes, not routes", graph.ErrInvalid)
+	}
+	_, err := d.Encode(w)
 	return err
 }
 

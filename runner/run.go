@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,8 +59,9 @@ func (s Status) Ended() bool { return s == Done || s == Failed || s == Cancelled
 // Errors of runs that have ended.
 var (
 	ErrCancelled = graph.NewError("run_cancelled", "the run was cancelled")
-	// ErrCrashing is in the failure of a run whose process died every time it ran.
-	ErrCrashing = graph.NewError("crashing", "the run keeps killing its process")
+	// ErrCrashing is in the failure of a run that was cut off every time it ran: its process
+	// died, or the store refused its work.
+	ErrCrashing = graph.NewError("crashing", "the run keeps being cut off")
 )
 
 // Err returns the run's [graph.Failure], [ErrCancelled], a [*graph.Paused] if it is
@@ -127,6 +129,9 @@ func (r *Runner) Wait(ctx context.Context, thread string, id int64) (Run, error)
 		return Run{}, err
 	}
 	defer r.feeds.detach(f)
+	if From(ctx) == r {
+		defer r.workers.lend(thread)()
+	}
 	for {
 		ended, settled := f.awaitRun(id)
 		if ended != nil {
@@ -143,8 +148,15 @@ func (r *Runner) Wait(ctx context.Context, thread string, id int64) (Run, error)
 }
 
 // await blocks until news comes or the timer fires, unless ctx or the runner ends first.
+// One of the runner's own nodes stops waiting at a drain, when no more runs will start.
 func (r *Runner) await(ctx context.Context, news <-chan struct{}, timer <-chan time.Time) error {
+	var draining <-chan struct{}
+	if From(ctx) == r {
+		draining = r.workers.stop
+	}
 	select {
+	case <-draining:
+		return cmp.Or(graph.Halted(ctx), ErrShutdown)
 	case <-news:
 	case <-timer:
 	case <-ctx.Done():

@@ -82,7 +82,7 @@ func (r *Runner) startWorkers() error {
 	switch {
 	case r.idle:
 	case r.engine == nil:
-		r.services.Go(r.workers.poll)
+		r.services.Go((&poll{workers: r.workers}).run)
 	default:
 		stop, err := r.engine.Serve(r)
 		if err != nil {

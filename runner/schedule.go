@@ -65,6 +65,7 @@ func (r *Runner) SetSchedule(ctx context.Context, s Schedule) (Schedule, error) 
 		return s, err
 	}
 	s.Graph, s.ID = g.Name(), cmp.Or(s.ID, strings.ToLower(rand.Text()))
+	s.Until = s.Until.UTC()
 	times, err := s.check(g)
 	if err != nil {
 		return s, fmt.Errorf("schedule %.64q: %w", s.ID, err)
@@ -92,15 +93,15 @@ func (s *Schedule) check(g *graph.Graph) (times, error) {
 		return times{}, fmt.Errorf("%w: its ID must be text of at most 256 bytes", graph.ErrInvalid)
 	case s.Missed != RunOnce && s.Missed != Skip && s.Missed != RunAll:
 		return times{}, fmt.Errorf("%w: %q is not a policy for missed times", graph.ErrInvalid, s.Missed)
-	case s.Settings != nil && !json.Valid(s.Settings):
-		return times{}, fmt.Errorf("%w: its Settings must be JSON", graph.ErrInvalid)
+	case s.Until.Year() < 0 || s.Until.Year() > 9999:
+		return times{}, fmt.Errorf("%w: its Until is outside the years 0 to 9999; for no end, leave it zero", graph.ErrInvalid)
 	}
 	_, bad := s.request(g, time.Now())
 	if s.Thread != "" {
 		bad = errors.Join(bad, checkID(s.Thread))
 	}
 	parsed, err := parseTimes(s.Cron, s.Zone)
-	return parsed, errors.Join(err, bad, s.IfBusy.check(), checkpoint.CheckLabels(s.Labels))
+	return parsed, errors.Join(err, bad, checkJSON("its Input", s.Input), checkJSON("its Settings", s.Settings), s.IfBusy.check(), checkpoint.CheckLabels(s.Labels))
 }
 
 // limit returns at, or zero if the schedule does not fire then.
@@ -196,21 +197,24 @@ func holdSchedules(ctx context.Context, r *Runner, name string, wait time.Durati
 }
 
 // fireSchedules is the visit to a graph's schedules. Each that is due fires once, so one
-// with many missed times does not hold up the rest.
+// with many missed times does not hold up the rest. Nor does one that fails, which stays due.
 func fireSchedules(ctx context.Context, r *Runner, name string) (time.Time, error) {
-	return holdSchedules(ctx, r, name, 0, func(t *thread.Thread, all []Schedule) ([]Schedule, error) {
+	var failures error
+	due, err := holdSchedules(ctx, r, name, 0, func(t *thread.Thread, all []Schedule) ([]Schedule, error) {
 		for i := range all {
 			s := &all[i]
 			if s.Next.IsZero() || s.Next.After(time.Now()) {
 				continue
 			}
 			if err := s.fire(ctx, r); err != nil {
-				return nil, err
+				failures = errors.Join(failures, fmt.Errorf("schedule %.64q: %w", s.ID, err))
+				continue
 			}
 			t.Queue(put(schedulePrefix+s.ID, s))
 		}
 		return all, nil
 	})
+	return due, cmp.Or(err, failures)
 }
 
 // fire submits the run that is due, and moves Next on.

@@ -41,7 +41,8 @@ func (s Signal[T]) Name() string { return s.name }
 // may have been sent before the wait began. If there is none, it returns an error that
 // the node should return; the run then sleeps, and the node later runs again from the top.
 //
-// If timeout is not 0 and passes first, the error is [graph.ErrExpired].
+// If timeout is not 0 and passes first, the error is [graph.ErrExpired]. A negative one has
+// passed already.
 func (s Signal[T]) Wait(ctx context.Context, timeout time.Duration) (value T, _ error) {
 	if err := s.check(); err != nil {
 		return value, graph.Permanent(err)

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"iter"
@@ -52,8 +53,11 @@ func (v *visit) setAside(ctx context.Context) error {
 		return err
 	}
 	nodes := slices.Compact(slices.Sorted(slices.Values(summary.Next)))
-	v.fail(fmt.Errorf("%w: it died %d times in a row at %q, before any task finished; mend the cause, and then submit a Resume",
-		ErrCrashing, v.ledger.Crashes, nodes[:min(len(nodes), 10)]))
+	why := fmt.Errorf("its process died %d times in a row", v.ledger.Crashes)
+	if cause := v.r.workers.troubleWith(v.thread.Info.ID); cause != nil {
+		why = fmt.Errorf("its work could not be stored, %d times in a row (%w)", v.ledger.Crashes, cause)
+	}
+	v.fail(fmt.Errorf("%w at %q, before any task finished: %w; mend the cause, and then submit a Resume", ErrCrashing, nodes[:min(len(nodes), 10)], why))
 	return nil
 }
 
@@ -68,7 +72,7 @@ func (v *visit) start(ctx context.Context, at int) error {
 		return err
 	}
 	v.queue = slices.Delete(v.queue, at, at+1)
-	s := &stretch{visit: v, order: o, held: &thread.Held{Thread: v.thread, KeepBreakpoints: req.Adopts}, cleared: func() {}}
+	s := &stretch{visit: v, order: o, held: &thread.Held{Thread: v.thread, KeepBreakpoints: req.KeepBreakpoints}, cleared: func() {}}
 	return s.run(ctx, &req)
 }
 
@@ -100,6 +104,7 @@ func (s *stretch) run(ctx context.Context, req *storedRequest) error {
 	t := s.thread
 	// What the visit has done so far must not be taken back along with a refusal.
 	if t.Session().Pending() {
+		s.saveLedger()
 		if err := s.events.flush(); err != nil {
 			return err
 		}
@@ -117,7 +122,7 @@ func (s *stretch) run(ctx context.Context, req *storedRequest) error {
 	if !s.held.Accepted {
 		return s.refused(ctx, before, req, outcome)
 	}
-	s.conclude(outcome, errors.Is(context.Cause(running), ErrCancelled))
+	s.conclude(running, outcome)
 	return nil
 }
 
@@ -129,6 +134,14 @@ func (s *stretch) prepare(ctx context.Context, req *storedRequest) (iter.Seq2[gr
 		if err := s.replace(ctx, req); err != nil {
 			return nil, err
 		}
+	}
+	if req == nil || s.order.Resume {
+		// The run keeps its own, over any that the runner's graph was given through With.
+		for _, stored := range t.Safeguards() {
+			options = append(options, graph.WithSafeguard(stored.Key, json.RawMessage(stored.Value)))
+		}
+	}
+	if req != nil {
 		for key, value := range req.Limits {
 			options = append(options, graph.WithSafeguard(key, value))
 		}
@@ -205,21 +218,42 @@ func recoverTo(err *error) {
 	}
 }
 
-// follow makes the call, logs its events, and takes orders meanwhile. It returns the call's error.
-func (s *stretch) follow(ctx context.Context, cancel context.CancelCauseFunc, call iter.Seq2[graph.Event, error]) (outcome error) {
+var errGoexit = errors.New("a node called runtime.Goexit")
+
+// follow makes the call, and takes orders meanwhile. It returns the call's error. The call
+// has a goroutine of its own, so that nothing a node does to that can end the visit.
+func (s *stretch) follow(ctx context.Context, cancel context.CancelCauseFunc, call iter.Seq2[graph.Event, error]) error {
+	begun, done := make(chan struct{}, 1), make(chan error, 1)
+	go func() {
+		outcome := errGoexit
+		defer func() { done <- outcome }()
+		outcome = s.logEvents(call, sync.OnceFunc(func() { nudge(begun) }))
+	}()
+	var orders <-chan struct{} // Until the run's start is stored, no other commit may be made.
+	for {
+		select {
+		case outcome := <-done:
+			return outcome
+		case <-begun:
+			orders = s.station.orders
+		case <-orders:
+			if err := s.checkOrders(ctx, cancel); err != nil && ctx.Err() == nil {
+				s.r.log.Warn("a thread's orders could not be read", "thread", s.thread.Info.ID, "error", err)
+			}
+		}
+	}
+}
+
+func (s *stretch) logEvents(call iter.Seq2[graph.Event, error], begun func()) (outcome error) {
 	defer recoverTo(&outcome) // An observer's or a middleware's panic fails only its own run.
-	id, done := s.ledger.Run.ID, make(chan struct{})
-	var watcher sync.WaitGroup
-	defer watcher.Wait()
-	defer close(done)
-	watch := sync.OnceFunc(func() { watcher.Go(func() { s.watchOrders(ctx, cancel, done) }) })
+	id := s.ledger.Run.ID
 	for e, err := range call {
 		if e.Kind == graph.RunEnd {
 			s.events.keepValues(e.Values)
 			return err
 		}
 		s.events.accepted()
-		watch() // The first event comes once the run's start is stored.
+		begun() // The first event comes once the run's start is stored.
 		s.events.graphEvent(id, &e)
 		if e.Finished {
 			s.clearSuspicion()
@@ -235,19 +269,6 @@ func (s *stretch) clearSuspicion() {
 		s.ledger.Crashes = 0
 		s.thread.Queue(put(ledgerKey, s.ledger))
 		s.cleared()
-	}
-}
-
-func (s *stretch) watchOrders(ctx context.Context, cancel context.CancelCauseFunc, done <-chan struct{}) {
-	for {
-		select {
-		case <-done:
-			return
-		case <-s.station.orders:
-		}
-		if err := s.checkOrders(ctx, cancel); err != nil && ctx.Err() == nil {
-			s.r.log.Warn("a thread's orders could not be read", "thread", s.thread.Info.ID, "error", err)
-		}
 	}
 }
 
@@ -274,8 +295,8 @@ func (s *stretch) checkOrders(ctx context.Context, cancel context.CancelCauseFun
 	return err
 }
 
-// conclude records how the stretch ended.
-func (s *stretch) conclude(outcome error, cancelled bool) {
+// conclude records how the stretch ended. running is the context that the runner gave it.
+func (s *stretch) conclude(running context.Context, outcome error) {
 	s.ledger.Working, s.ledger.Crashes = false, 0
 	stored := s.thread.Info.Status
 	paused, isPaused := errors.AsType[*graph.Paused](outcome)
@@ -293,8 +314,10 @@ func (s *stretch) conclude(outcome error, cancelled bool) {
 		s.end(Failed, graph.FailureOf(outcome)) // The graph has stored why.
 	case stored != checkpoint.Stopped:
 		s.fail(outcome)
-	case cancelled:
+	case errors.Is(context.Cause(running), ErrCancelled):
 		s.end(Cancelled, nil)
+	case running.Err() == nil && !errors.Is(outcome, graph.ErrStopped):
+		s.fail(outcome) // The host's own context has ended, as it would at every other try.
 	default:
 		// It was drained. The pause is for a graph whose own stop is closed.
 		s.retry = time.Now().Add(50 * time.Millisecond)

@@ -172,14 +172,20 @@ func doomed(orders []order, current int64) (queued []int64, cancelsCurrent bool)
 		if o.submits() && (cancels[o.Number] || o.Number < lastInterrupt) {
 			queued = append(queued, o.Number)
 		}
+		// Its answers are in the inbox already, and would set the current run going.
+		cancelsCurrent = cancelsCurrent || o.Answers && cancels[o.Number]
 	}
-	return queued, lastInterrupt > 0 || current != 0 && cancels[current]
+	return queued, cancelsCurrent || lastInterrupt > 0 || current != 0 && cancels[current]
 }
 
 // takeOrders carries out cancellations and interruptions, and leaves only runs in the queue.
 func (v *visit) takeOrders(ctx context.Context) error {
 	queued, cancelsCurrent := doomed(v.queue, v.ledger.Run.ID)
-	interrupted := slices.ContainsFunc(v.queue, func(o order) bool { return o.Interrupt && !slices.Contains(queued, o.Number) })
+	// These reach even a run that Invoke began, which has no record here.
+	interrupted := slices.ContainsFunc(v.queue, func(o order) bool {
+		dropped := slices.Contains(queued, o.Number)
+		return o.Interrupt && !dropped || o.Answers && dropped
+	})
 	if err := v.cancelQueued(ctx, queued); err != nil {
 		return err
 	}
@@ -230,7 +236,7 @@ func (v *visit) reconcile(ctx context.Context) error {
 		v.end(Continued, nil)
 	case status == checkpoint.Done:
 		v.end(Done, nil)
-	case status == checkpoint.Stopped && len(v.ledger.Run.Interrupts) > 0 && !v.thread.Root.HasAnswers():
+	case status == checkpoint.Stopped && len(v.ledger.Run.Interrupts)+len(v.ledger.Run.Breakpoints) > 0 && !v.thread.Root.HasAnswers():
 		// A fork or an update has stopped it where it waited. Only a Resume goes on from there.
 		v.end(Continued, nil)
 	case status == checkpoint.Failed:
@@ -249,7 +255,9 @@ func (v *visit) goesOn(ctx context.Context) (bool, error) {
 	if t.Root.Last == nil {
 		return false, nil
 	}
-	if t.Info.Status == checkpoint.Done && len(v.queue) > 0 {
+	// A run that has ended takes nothing from the inbox: a signal there is for the next one.
+	underWay := t.Info.Status == checkpoint.Running || t.Info.Status == checkpoint.Paused
+	if !underWay && !v.owned() {
 		return false, nil
 	}
 	woken, err := t.Inbox.Collect(ctx)
@@ -325,8 +333,10 @@ func (v *visit) leave() (time.Time, error) {
 	case resumes || v.ledger.Run.Status == Running || len(v.queue) > 0 && !v.occupied():
 		due = time.Now()
 	}
-	v.ledger.Position = v.events.last()
-	t.Queue(put(ledgerKey, v.ledger), checkpoint.Op{Key: tokenPrefix, End: record.Numbered(tokenPrefix, max(v.seen-keptTokens, 0))})
+	v.saveLedger()
+	if v.seen > keptTokens {
+		t.Queue(checkpoint.Op{Key: tokenPrefix, End: record.Numbered(tokenPrefix, v.seen-keptTokens)})
+	}
 	t.Schedule(due, v.seen)
 	v.events.stopFlushing()
 	if err := t.Close(); err != nil {
@@ -334,6 +344,11 @@ func (v *visit) leave() (time.Time, error) {
 	}
 	v.events.committed()
 	return due, nil
+}
+
+func (v *visit) saveLedger() {
+	v.ledger.Position = v.events.last()
+	v.thread.Queue(put(ledgerKey, v.ledger))
 }
 
 // keptTokens is how many later posts a store's repeat of a post can still be known after.

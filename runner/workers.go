@@ -3,7 +3,8 @@ package runner
 import (
 	"context"
 	"errors"
-	"slices"
+	"maps"
+	"strings"
 	"sync"
 	"time"
 
@@ -29,7 +30,8 @@ type workers struct {
 	freed    chan struct{} // closed when a worker leaves; nil while nobody waits
 	draining bool
 	troubled map[string]trouble
-	suspect  time.Time // until when a run that may be killing processes has this one to itself
+	awaited  map[string]int // for each thread, how many of this process's nodes wait for it
+	suspect  time.Time      // until when a run that may be killing processes has this one to itself
 }
 
 // A station is a worker's place at one thread.
@@ -44,13 +46,14 @@ type station struct {
 type trouble struct {
 	count int
 	retry time.Time
+	cause error
 }
 
 var troubleBackoff = backoff.Policy{First: 100 * time.Millisecond, Most: 5 * time.Second}
 
 func newWorkers(r *Runner) *workers {
 	w := &workers{r: r, stop: make(chan struct{}), kick: make(chan struct{}, 1),
-		stations: map[string]*station{}, byGraph: map[string]int{}, troubled: map[string]trouble{}}
+		stations: map[string]*station{}, byGraph: map[string]int{}, troubled: map[string]trouble{}, awaited: map[string]int{}}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	return w
 }
@@ -63,13 +66,35 @@ func nudge(c chan struct{}) {
 	}
 }
 
-func (w *workers) hasRoom(graph string) bool {
+// hasRoom reports whether a thread of that graph may start. It is called with mu held.
+func (w *workers) hasRoom(id, graph string) bool {
 	limit, limited := w.r.graphLimits[graph]
-	return w.running < w.r.concurrency && (!limited || w.byGraph[graph] < limit)
+	inAll := w.running < w.r.concurrency || w.awaited[id] > 0
+	return inAll && (!limited || w.byGraph[graph] < limit)
+}
+
+// lend gives a thread the place of a node that waits for it. Otherwise nodes that wait
+// could take every place, and never get what they wait for.
+func (w *workers) lend(id string) (takeBack func()) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.awaited[id]++
+	signalOn(&w.freed)
+	if w.backlog {
+		nudge(w.kick)
+	}
+	return func() {
+		w.mu.Lock()
+		defer w.mu.Unlock()
+		w.awaited[id]--
+		if w.awaited[id] == 0 {
+			delete(w.awaited, id)
+		}
+	}
 }
 
 // wake has a worker of this process look at a thread, and reports whether one will. An
-// urgent look needs no room, but then runs nothing.
+// urgent look needs no room, but then runs nothing. Nor does firing schedules.
 func (w *workers) wake(id, graph string, urgent bool) bool {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -81,9 +106,9 @@ func (w *workers) wake(id, graph string, urgent bool) bool {
 	if w.r.idle || w.r.engine != nil || w.draining || !w.r.mayHave(graph) {
 		return false
 	}
-	room := w.hasRoom(graph)
+	room := w.hasRoom(id, graph)
 	w.backlog = w.backlog || !room
-	if !room && !urgent {
+	if !room && !urgent && !strings.HasPrefix(id, scheduleThread) {
 		return false
 	}
 	p := w.take(id, graph, room)
@@ -128,12 +153,26 @@ func (w *workers) leave(id string, p *station, err error) (again bool) {
 		delete(w.troubled, id)
 	} else {
 		count := w.troubled[id].count + 1
-		w.troubled[id] = trouble{count, time.Now().Add(troubleBackoff.After(count))}
+		w.troubled[id] = trouble{count, time.Now().Add(troubleBackoff.After(count)), err}
 	}
 	if w.backlog {
 		nudge(w.kick)
 	}
 	return p.again
+}
+
+// troubleWith returns why this process's last visit to a thread failed, or nil if it did not.
+func (w *workers) troubleWith(id string) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.troubled[id].cause
+}
+
+// forgetTroubles drops those that someone else must have dealt with.
+func (w *workers) forgetTroubles() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	maps.DeleteFunc(w.troubled, func(_ string, t trouble) bool { return time.Since(t.retry) > time.Minute })
 }
 
 // work is one of the runner's own workers.
@@ -173,77 +212,6 @@ func (w *workers) alert(id string) {
 		p.again = true
 		nudge(p.orders)
 	}
-}
-
-// poll finds the threads that are due, until the runner ends. It asks the store's index
-// for just as many as there is room for, so its cost does not grow with sleeping threads.
-func (w *workers) poll() {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-timer.C:
-		case <-w.kick:
-		case <-w.stop:
-			return
-		}
-		timer.Reset(time.Until(w.startDue()))
-	}
-}
-
-// startDue starts work on what is due, and returns when to look again.
-func (w *workers) startDue() time.Time {
-	next := time.Now().Add(w.r.radio.interval())
-	query := w.dueQuery(next)
-	if w.r.find != nil {
-		query.Graphs = nil
-	} else if len(query.Graphs) == 0 {
-		return next
-	}
-	threads, err := w.r.store.List(w.ctx, query)
-	if err != nil && w.ctx.Err() == nil {
-		w.r.log.Warn("due threads could not be listed", "error", err)
-		return time.Now().Add(time.Second)
-	}
-	started := 0
-	for _, t := range threads {
-		at, visited := w.startTime(t)
-		switch {
-		case visited:
-		case at.After(time.Now()):
-			if at.Before(next) {
-				next = at
-			}
-		case w.wake(t.ID, t.Graph, false):
-			started++
-		}
-	}
-	if len(threads) == query.Limit && started > 0 {
-		return time.Now()
-	}
-	return next
-}
-
-func (w *workers) dueQuery(by time.Time) checkpoint.Query {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	for id, t := range w.troubled {
-		if time.Since(t.retry) > time.Minute { // Someone else has dealt with it.
-			delete(w.troubled, id)
-		}
-	}
-	graphs := slices.DeleteFunc(slices.Clone(w.r.names), func(name string) bool { return !w.hasRoom(name) })
-	w.backlog = len(graphs) < len(w.r.names) || w.running >= w.r.concurrency
-	return checkpoint.Query{DueBy: by, Graphs: graphs, Order: checkpoint.ByDue, Limit: min(w.r.concurrency-w.running, 256) + len(w.troubled) + 16}
-}
-
-func (w *workers) startTime(t checkpoint.Thread) (_ time.Time, visited bool) {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if retry := w.troubled[t.ID].retry; retry.After(t.Due) {
-		return retry, w.stations[t.ID] != nil
-	}
-	return t.Due, w.stations[t.ID] != nil
 }
 
 // isolate gives a run that may be killing processes a turn in which no other such run

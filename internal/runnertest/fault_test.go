@@ -60,7 +60,7 @@ func (s *faultyStore) Post(ctx context.Context, thread string, post checkpoint.P
 func TestFaultAtEveryWrite(t *testing.T) {
 	for _, f := range []fault{{}, {applied: true}, {fatal: true}, {applied: true, fatal: true}} {
 		for reached := true; reached && !t.Failed(); {
-			f.at++
+			f.at, reached = f.at+1, false // A case that -run leaves out ends the loop.
 			t.Run(fmt.Sprintf("%+v", f), func(t *testing.T) {
 				virtually(t, func(r *rig) { reached = r.survives(f) })
 			})

@@ -28,7 +28,7 @@ type Site struct {
 
 // Run checks every promise of package runner, each on a site of its own.
 func Run(t *testing.T, newSite func(*testing.T) Site) {
-	for _, checks := range []map[string]func(*rig){submitting, waiting, recovering, streaming, housekeeping} {
+	for _, checks := range []map[string]func(*rig){submitting, waiting, recovering, streaming, housekeeping, ending, crowding} {
 		for name, check := range checks {
 			t.Run(name, func(t *testing.T) {
 				t.Parallel()
