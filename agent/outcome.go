@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
@@ -114,6 +115,20 @@ const (
 	unknownPrefix = "The call may or may not have had its effect: "
 	notRunPrefix  = "Not run: "
 )
+
+// Cause returns the end of Text that is the tool's own error, or "" if it returned none.
+// That is meant for the model, and may not be fit to show to a user.
+func (r ToolResult) Cause() string {
+	if !r.IsError {
+		return ""
+	}
+	_, failed, _ := strings.Cut(r.Text, failedPrefix)
+	_, unknown, _ := strings.Cut(r.Text, unknownPrefix)
+	if len(unknown) > len(failed) { // one error may quote the other's prefix
+		return unknown
+	}
+	return failed
+}
 
 // replay returns the effect of a successful call, from the text recorded for it.
 func (t *Tool) replay(arguments, recorded string) (effect, error) {

@@ -17,10 +17,11 @@ import (
 
 // An assistant is a graph as clients know it. It never changes.
 type assistant struct {
-	name, id        string
+	name, id        string // as clients know it
 	graph           *graph.Graph
 	topology        graph.Topology
 	inputs, outputs channelTypes
+	toolErrorText   func(cause string) string
 }
 
 type channelTypes map[string]reflect.Type
@@ -37,16 +38,14 @@ func (t channelTypes) isConversation(name string) bool {
 	return t[name] == reflect.TypeFor[[]agent.Message]()
 }
 
-func newAssistant(g *graph.Graph) (*assistant, error) {
+func newAssistant(name string, g *graph.Graph) (*assistant, error) {
 	if g.Inputs() == nil || g.Outputs() == nil {
 		return nil, errors.New("declare what clients may write and see with Builder.Inputs and Builder.Outputs, or leave it out with server.WithGraphs")
 	}
-	a := &assistant{graph: g, topology: g.Topology(), inputs: typesOf(g.Inputs()), outputs: typesOf(g.Outputs())}
-	a.name = a.topology.Name
-	a.id = wire.AssistantID(a.name)
-	for name, t := range a.inputs {
-		if !a.inputs.isConversation(name) && holdsMessage(t, map[reflect.Type]bool{}) {
-			return nil, fmt.Errorf("a client could forge a message in the input %q; take messages through a channel from agent.Messages", name)
+	a := &assistant{name: name, id: wire.AssistantID(name), graph: g, topology: g.Topology(), inputs: typesOf(g.Inputs()), outputs: typesOf(g.Outputs())}
+	for input, t := range a.inputs {
+		if !a.inputs.isConversation(input) && holdsMessage(t, map[reflect.Type]bool{}) {
+			return nil, fmt.Errorf("a client could forge a message in the input %q; take messages through a channel from agent.Messages", input)
 		}
 	}
 	return a, nil
@@ -70,10 +69,20 @@ func holdsMessage(t reflect.Type, seen map[reflect.Type]bool) bool {
 	return t == reflect.TypeFor[agent.Message]()
 }
 
-// findAssistant takes a UUID or a graph's name, and returns nil if none is served.
+// findAssistant takes a UUID or a name, and returns nil if none is served.
 func (h *Handler) findAssistant(id string) *assistant {
 	for _, a := range h.assistants {
 		if a.id == id || a.name == id {
+			return a
+		}
+	}
+	return nil
+}
+
+// assistantOf returns nil if the runner's graph of that name is not served.
+func (h *Handler) assistantOf(graphName string) *assistant {
+	for _, a := range h.assistants {
+		if a.graph.Name() == graphName {
 			return a
 		}
 	}
@@ -127,7 +136,7 @@ func matchAssistants(c *call) ([]shownAssistant, page, error) {
 		shown := a.show()
 		named := strings.Contains(strings.ToLower(a.name), strings.ToLower(query.Name))
 		matches := named && (query.Graph == "" || query.Graph == a.name) && shown.Metadata.contains(query.Metadata)
-		if matches && c.allow(Action{Graph: a.name}) == nil {
+		if matches && c.allow(Action{Graph: a.graph.Name()}) == nil {
 			found = append(found, shown)
 		}
 	}

@@ -21,7 +21,7 @@ type call struct {
 func (c *call) serve(route route) error {
 	action := Action{Right: route.right}
 	if a := c.findAssistant(c.r.PathValue("assistant")); a != nil {
-		action.Graph = a.name
+		action.Graph = a.graph.Name()
 	}
 	if err := c.allow(action); err != nil {
 		return err

@@ -91,7 +91,7 @@ func streamRun(c *call, t *thread, run runner.Run, modes []string, after frameID
 		modes = []string{modeValues}
 	}
 	c.locate(run, "/stream")
-	s := &classic{call: c, out: c.openStream(), run: run, modes: modes, subgraphs: asked.Subgraphs, after: after, attempt: 1, begun: map[string]bool{}}
+	s := &classic{call: c, out: c.openStream(c.warnUnflushed), run: run, modes: modes, subgraphs: asked.Subgraphs, after: after, attempt: 1, begun: map[string]bool{}}
 	defer s.out.close()
 	s.id.n = 1
 	s.sendMetadata()

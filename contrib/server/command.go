@@ -107,7 +107,7 @@ func parseRespond(t *thread, params json.RawMessage) (*runRequest, error) {
 		runRequest
 		response
 		Responses []response      `json:"responses"`
-		Update    json.RawMessage `json:"update"`
+		Update    writes          `json:"update"`
 		Goto      json.RawMessage `json:"goto"`
 	}
 	if err := parse(params, &respond); err != nil {
@@ -117,7 +117,7 @@ func parseRespond(t *thread, params json.RawMessage) (*runRequest, error) {
 		respond.Responses = []response{respond.response}
 	}
 	req := &respond.runRequest
-	req.Assistant, req.Command.Update, req.Command.Goto = t.Graph, respond.Update, respond.Goto
+	req.Assistant, req.Command.Update, req.Command.Goto = t.assistant.id, respond.Update, respond.Goto
 	req.byID = map[string]json.RawMessage{}
 	for _, r := range respond.Responses {
 		if r.ID == "" || r.Value == nil || req.byID[r.ID] != nil {

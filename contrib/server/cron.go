@@ -11,7 +11,6 @@ import (
 
 	"github.com/google/uuid"
 
-	"github.com/superstep/superstep/contrib/server/internal/wire"
 	"github.com/superstep/superstep/runner"
 )
 
@@ -21,7 +20,8 @@ const maxCrons = 100
 // A cron is a schedule that a client made. The host's own are never shown.
 type cron struct {
 	runner.Schedule
-	settings settings
+	assistant *assistant
+	settings  settings
 }
 
 type cronRequest struct {
@@ -58,11 +58,10 @@ func nilIfZero[T comparable](value T) *T {
 }
 
 func (cr cron) show() shownCron {
-	assistant := wire.AssistantID(cr.Graph)
 	return shownCron{
-		ID: cr.ID, Assistant: assistant, Thread: nilIfZero(cr.Thread), Schedule: cr.Cron, Zone: nilIfZero(cr.Zone),
+		ID: cr.ID, Assistant: cr.assistant.id, Thread: nilIfZero(cr.Thread), Schedule: cr.Cron, Zone: nilIfZero(cr.Zone),
 		Until: nilIfZero(cr.Until.UTC()), Next: nilIfZero(cr.Next.UTC()), Enabled: !cr.Disabled, User: cr.settings.User.ID,
-		Payload: values{assistantKey: quote(assistant), "input": cr.settings.CronInput}, Metadata: cr.settings.Metadata.orEmpty(),
+		Payload: values{assistantKey: quote(cr.assistant.id), "input": cr.settings.CronInput}, Metadata: cr.settings.Metadata.orEmpty(),
 		Created: cr.Created.UTC(), Updated: cr.Updated.UTC(),
 	}
 }
@@ -72,8 +71,8 @@ func findCrons(c *call, keep func(cron) bool) ([]cron, error) {
 	schedules, err := c.runner.Schedules(c.ctx)
 	var kept []cron
 	for _, schedule := range schedules {
-		cr := cron{schedule, settingsOf(schedule.Settings)}
-		if cr.settings.User.ID != "" && c.findAssistant(cr.Graph) != nil && keep(cr) {
+		cr := cron{schedule, c.assistantOf(schedule.Graph), settingsOf(schedule.Settings)}
+		if cr.settings.User.ID != "" && cr.assistant != nil && keep(cr) {
 			kept = append(kept, cr)
 		}
 	}
@@ -101,7 +100,7 @@ func readCronRequest(c *call) (*cronRequest, error) {
 	switch {
 	case req.Schedule != "" && (len(strings.Fields(req.Schedule)) != 5 || strings.ContainsAny(req.Schedule, "@=")):
 		return nil, invalid("schedule must have five fields: minute, hour, day, month and weekday")
-	case len(req.PauseBefore)+len(req.PauseAfter)+req.Config.StepLimit != 0 || req.answers():
+	case len(req.PauseBefore)+len(req.PauseAfter)+req.Config.StepLimit != 0 || req.commands():
 		return nil, unsupported("breakpoints, recursion_limit or a command in a cron")
 	case req.OnRunCompleted == "delete":
 		return nil, unsupported("deleting the threads of a cron")
@@ -120,10 +119,10 @@ func createCron(c *call) error {
 	if err != nil {
 		return err
 	}
-	if err := c.allow(Action{Right: Schedule, Graph: a.name}); err != nil {
+	if err := c.allow(Action{Right: Schedule, Graph: a.graph.Name()}); err != nil {
 		return err
 	}
-	cr := cron{Schedule: runner.Schedule{ID: uuid.NewString(), Graph: a.name, Thread: c.threadID, IfBusy: req.policy()}}
+	cr := cron{Schedule: runner.Schedule{ID: uuid.NewString(), Graph: a.graph.Name(), Thread: c.threadID, IfBusy: req.policy()}, assistant: a}
 	cr.settings.User = c.user
 	cr.Labels = map[string]string{OwnerLabel: c.user.ID}
 	if c.threadID != "" {
@@ -131,10 +130,11 @@ func createCron(c *call) error {
 		if err != nil {
 			return err
 		}
-		if cmp.Or(t.Graph, a.name) != a.name {
-			return refuse(http.StatusConflict, "the thread belongs to the graph %q", t.Graph)
+		if err := t.checkGraph(a); err != nil {
+			return err
 		}
-		cr.Labels = nil // the thread keeps its owner
+		// The thread keeps its owner, even if the host deletes it and the cron makes it again.
+		cr.Labels[OwnerLabel] = t.Labels[OwnerLabel]
 	}
 	own, err := findCrons(c, func(other cron) bool { return other.settings.User.ID == c.user.ID })
 	switch {
@@ -172,7 +172,7 @@ func saveCron(c *call, cr cron, req *cronRequest) error {
 		cr.Disabled = !*req.Enabled
 	}
 	if req.Input != nil {
-		if err := cr.setInput(c.findAssistant(cr.Graph), req.Input); err != nil {
+		if err := cr.setInput(req.Input); err != nil {
 			return err
 		}
 	}
@@ -201,7 +201,7 @@ func saveCron(c *call, cr cron, req *cronRequest) error {
 	return c.reply(cr.show())
 }
 
-func (cr *cron) setInput(a *assistant, sent values) (err error) {
+func (cr *cron) setInput(sent values) (err error) {
 	cr.settings.CronInput, err = json.Marshal(sent)
 	if err != nil {
 		return err
@@ -209,11 +209,11 @@ func (cr *cron) setInput(a *assistant, sent values) (err error) {
 	if len(cr.settings.CronInput) > maxSettings {
 		return invalid("a cron's input is over %d bytes", maxSettings)
 	}
-	cr.Input, err = sieve{assistant: a, repeated: true}.filter(sent)
+	cr.Input, err = sieve{assistant: cr.assistant, repeated: true}.filter(sent)
 	if err != nil {
 		return err
 	}
-	_, err = a.graph.ParseUpdate(cr.Input)
+	_, err = cr.assistant.graph.ParseUpdate(cr.Input)
 	return err
 }
 
@@ -263,12 +263,13 @@ func matchCrons(c *call) (_ []cron, q cronQuery, _ error) {
 		return nil, q, err
 	}
 	orders := slices.Sorted(maps.Keys(cronOrders))
-	if err := cmp.Or(q.check(), oneOf("sort_by", q.SortBy, orders...), oneOf("sort_order", q.SortOrder, "asc", "desc")); err != nil {
+	err := cmp.Or(q.check(), q.Metadata.checkFilter("metadata"), oneOf("sort_by", q.SortBy, orders...), oneOf("sort_order", q.SortOrder, "asc", "desc"))
+	if err != nil {
 		return nil, q, err
 	}
 	found, err := findCrons(c, func(cr cron) bool {
 		return c.user.reaches(cr.settings.User.ID) &&
-			(q.Assistant == "" || c.findAssistant(q.Assistant) == c.findAssistant(cr.Graph)) &&
+			(q.Assistant == "" || c.findAssistant(q.Assistant) == cr.assistant) &&
 			(q.Thread == "" || q.Thread == cr.Thread) &&
 			(q.Enabled == nil || *q.Enabled != cr.Disabled) &&
 			cr.settings.Metadata.contains(q.Metadata)

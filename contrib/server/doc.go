@@ -1,5 +1,5 @@
-// Package server serves graphs to LangGraph's own clients, such as its SDKs, the
-// useStream hook and agent-chat-ui, as one [net/http.Handler].
+// Package server serves graphs to LangGraph's own clients, such as its SDK and the
+// useStream hook, as one [net/http.Handler].
 //
 // The handler is a thin layer over a [runner.Runner], which keeps the threads and does
 // the work. Give [New] the runner, and a func that says who each request is from.

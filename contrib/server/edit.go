@@ -34,7 +34,9 @@ func editState(c *call) error {
 	if err != nil {
 		return err
 	}
-	update, err := sieve{assistant: t.assistant, stored: t.stateFrom(c.ctx, from), editing: true}.update(req.Values)
+	filter := sieveFor(c, t, from)
+	filter.editing = true
+	update, err := filter.update(req.Values)
 	if err != nil {
 		return err
 	}
@@ -92,8 +94,14 @@ func applyEdit(c *call, t *thread, asNode string, from int64, update state.Updat
 		return err
 	}
 	// A thread's first write has to be an input.
-	if asNode != "" {
-		return refuse(http.StatusConflict, "the thread has not run yet, so leave out as_node")
+	if asNode == "" {
+		return handle.Accept(c.ctx, update)
 	}
-	return handle.Accept(c.ctx, update)
+	if !slices.Contains(t.assistant.topology.Edges, graph.Edge{From: graph.Start, To: asNode, Kind: graph.PlainEdge}) {
+		return refuse(http.StatusConflict, "the thread has not run yet, so as_node must be its first node, or be left out")
+	}
+	if err := handle.Accept(c.ctx, nil); err != nil {
+		return err
+	}
+	return handle.Update(c.ctx, asNode, update, by)
 }

@@ -95,9 +95,19 @@ func (h *Handler) showFailure(f *graph.Failure) shownFailure {
 	if f == nil {
 		f = graph.FailureOf(errors.New("the run failed"))
 	}
-	shown := shownFailure{"Error", h.errorText(f)}
+	shown := shownFailure{"Error", "The run failed."}
+	if h.errorText != nil {
+		shown.Message = h.errorText(f)
+	}
 	if errors.Is(f, graph.ErrStepLimit) {
 		shown.Error = "GraphRecursionError"
 	}
 	return shown
+}
+
+func (h *Handler) toolErrorText(cause string) string {
+	if h.errorText == nil {
+		return "the cause is not shown."
+	}
+	return h.errorText(graph.FailureOf(errors.New(cause)))
 }

@@ -76,7 +76,7 @@ func streamEvents(c *call) error {
 		return err
 	}
 	defer release()
-	s.out = c.openStream()
+	s.out = c.openStream(c.warnUnflushed)
 	defer s.out.close()
 	if err := s.follow(); err != nil {
 		logBreak(c, s.out, err)
@@ -98,6 +98,9 @@ func (s *subscriber) follow() error {
 				return err
 			}
 			runID, n.assistant = e.RunID, s.thread.assistant
+		}
+		if s.thread.gaps.hideRun(e.RunID) && e.RunID != n.run.ID { // one that was heard to start is heard to end
+			continue
 		}
 		s.id, s.time = frameID{position: e.Position}, e.Time.UnixMilli()
 		if err := n.hear(e); err != nil {
@@ -133,7 +136,7 @@ func (s *subscriber) send(method string, namespace []string, node string, data a
 }
 
 func (s *subscriber) runStarted(run runner.Run, asked settings) {
-	s.send("lifecycle", nil, "", object{"event": "running", "graph_name": run.Graph, "run_id": wire.RunID(run.Thread, run.ID)})
+	s.send("lifecycle", nil, "", object{"event": "running", "graph_name": s.thread.assistant.name, "run_id": wire.RunID(run.Thread, run.ID)})
 	if len(asked.Answered) > 0 {
 		s.send("input.answered", nil, "", object{"interrupt_ids": asked.Answered})
 	}
@@ -141,7 +144,7 @@ func (s *subscriber) runStarted(run runner.Run, asked settings) {
 
 func (s *subscriber) runEnded(run runner.Run) {
 	s.id.n = 2 // the places of the checkpoint and the values, whether or not they were told
-	ending := object{"event": "completed", "graph_name": run.Graph, "run_id": wire.RunID(run.Thread, run.ID)}
+	ending := object{"event": "completed", "graph_name": s.thread.assistant.name, "run_id": wire.RunID(run.Thread, run.ID)}
 	switch run.Status {
 	case runner.Failed:
 		ending["event"], ending["error"] = "failed", s.showFailure(run.Failure).Message
@@ -268,7 +271,7 @@ func finishedContent(b *block) object {
 func (s *subscriber) message(at place, m wire.Message) {
 	switch {
 	case m.Type != wire.Tool:
-	case m.Status == "error":
+	case m.Status == wire.Failed:
 		s.send("tools", at.task, at.node, object{"event": "tool-error", "tool_call_id": m.CallID, "message": m.Content.Text})
 	default:
 		s.send("tools", at.task, at.node, object{"event": "tool-finished", "tool_call_id": m.CallID, "output": m})

@@ -1,12 +1,14 @@
 package server
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net/http"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/rs/cors"
 
@@ -23,15 +25,17 @@ type Handler struct {
 	assistants []*assistant
 	entry      http.Handler
 	streams    streamCounter
+	unflushed  sync.Once
 	config
 }
 
 type config struct {
 	graphs    []string
+	names     map[string]string // of assistants, by graph
 	memory    *memory.Store
 	origins   []string
 	log       *slog.Logger
-	errorText func(*graph.Failure) string
+	errorText func(*graph.Failure) string // nil by default
 	limits    Limits
 }
 
@@ -50,6 +54,11 @@ func WithGraphs(names ...string) Option {
 	return func(c *config) { c.graphs = append([]string{}, names...) }
 }
 
+// WithAssistantName has clients know a graph by another name than its own.
+func WithAssistantName(graphName, name string) Option {
+	return func(c *config) { c.names[graphName] = name }
+}
+
 // WithMemory turns on the store's routes. Each user reaches their [User.Memory].
 func WithMemory(store *memory.Store) Option { return func(c *config) { c.memory = store } }
 
@@ -59,8 +68,9 @@ func WithOrigins(origins ...string) Option {
 	return func(c *config) { c.origins = append(c.origins, origins...) }
 }
 
-// WithErrorText words a run's failure for clients. By default they are told only
-// that the run failed, since a node's error may hold what they should not see.
+// WithErrorText words a run's failure for clients, and the error in a tool's result,
+// whose Failure has only a Message. By default they are told only that the run or the
+// call failed, since an error may hold what they should not see.
 func WithErrorText(text func(*graph.Failure) string) Option {
 	return func(c *config) { c.errorText = text }
 }
@@ -83,7 +93,7 @@ func New(r *runner.Runner, authorize AuthorizeFunc, options ...Option) (*Handler
 	case authorize == nil:
 		return nil, errors.New("server: it needs a func that says who each request is from")
 	}
-	h := &Handler{runner: r, authorize: authorize}
+	h := &Handler{runner: r, authorize: authorize, config: config{names: map[string]string{}}}
 	for _, option := range options {
 		option(&h.config)
 	}
@@ -97,9 +107,6 @@ func New(r *runner.Runner, authorize AuthorizeFunc, options ...Option) (*Handler
 func (h *Handler) fillDefaults() {
 	if h.log == nil {
 		h.log = slog.Default()
-	}
-	if h.errorText == nil {
-		h.errorText = func(*graph.Failure) string { return "The run failed." }
 	}
 	if h.limits.Body <= 0 {
 		h.limits.Body = 16 << 20
@@ -124,11 +131,20 @@ func (h *Handler) addAssistants() error {
 		if g == nil {
 			return fmt.Errorf("the runner has no graph named %q", name)
 		}
-		a, err := newAssistant(g)
+		a, err := newAssistant(cmp.Or(h.names[name], name), g)
 		if err != nil {
 			return fmt.Errorf("graph %q: %w", name, err)
 		}
+		a.toolErrorText = h.toolErrorText
+		if h.findAssistant(a.name) != nil {
+			return fmt.Errorf("two assistants are named %q", a.name)
+		}
 		h.assistants = append(h.assistants, a)
+	}
+	for name := range h.names {
+		if h.assistantOf(name) == nil {
+			return fmt.Errorf("WithAssistantName names the graph %q, which is not served", name)
+		}
 	}
 	return nil
 }
@@ -160,6 +176,12 @@ func (h *Handler) guardOrigins(next http.Handler) error {
 		}).Handler(h.entry)
 	}
 	return nil
+}
+
+func (h *Handler) warnUnflushed() {
+	h.unflushed.Do(func() {
+		h.log.Error("streams reach clients late, since a middleware's ResponseWriter cannot flush; give it a method Unwrap() http.ResponseWriter")
+	})
 }
 
 // ServeHTTP implements [http.Handler].

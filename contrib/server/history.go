@@ -11,7 +11,7 @@ import (
 	"github.com/superstep/superstep/graph"
 )
 
-// Clients see history as a tree that differs from the stored one in two ways. It has a
+// Clients see history as a tree that differs from the stored one, even with no gaps. It has a
 // root, number 0, from which the first message can be edited. And it leaves out the
 // entry that a fork makes, once that has a child, so that all the branches taken from
 // one checkpoint are siblings.
@@ -74,6 +74,7 @@ func engineID(n int64) int64 {
 type tree struct {
 	ctx    context.Context
 	thread *graph.Thread
+	gaps   gaps
 	read   map[int64]graph.Checkpoint
 }
 
@@ -82,7 +83,7 @@ var root = graph.Checkpoint{Kind: kindInput, Step: -1, Next: []string{graph.Star
 func (t *thread) tree(ctx context.Context) *tree {
 	first := root
 	first.Time = t.Created
-	return &tree{ctx, t.open(), map[int64]graph.Checkpoint{0: first}}
+	return &tree{ctx, t.open(), t.gaps, map[int64]graph.Checkpoint{0: first}}
 }
 
 func (t *tree) at(n int64) (graph.Checkpoint, error) {
@@ -127,7 +128,7 @@ func (t *tree) list(before, latest int64, limit int) ([]graph.Checkpoint, error)
 		if len(entries) == limit {
 			return entries, nil
 		}
-		if entry.Kind != kindFork || entry.ID == latest {
+		if entry.ID == latest || entry.Kind != kindFork && !t.gaps.hideCheckpoint(entry.ID) {
 			entries = append(entries, entry)
 		}
 	}
@@ -178,6 +179,9 @@ func getHistory(c *call) error {
 	states := []shownState{}
 	if current.Checkpoint == 0 {
 		return c.reply(states)
+	}
+	if hasOnly && t.gaps.hideCheckpoint(only) {
+		return notFound("checkpoint", req.Checkpoint.id)
 	}
 	if hasOnly {
 		before, req.Limit = only+1, 1

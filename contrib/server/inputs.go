@@ -1,9 +1,12 @@
 package server
 
 import (
+	"bytes"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
+	"sync"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
@@ -18,8 +21,10 @@ type sieve struct {
 	*assistant
 	// stored returns the state that the writes will be merged into.
 	stored func() (state.Snapshot, error)
-	// editing allows removing messages, and refuses a forged one, which no front end
-	// sends in an edit unless a person meant it.
+	// mayRemove says whether the client may remove messages. It is nil if not.
+	mayRemove func() bool
+	// editing refuses a forged message, which no front end sends in an edit unless a
+	// person meant it.
 	editing bool
 	// repeated drops the IDs of messages, for an input that is sent again and again.
 	repeated bool
@@ -76,9 +81,9 @@ func (s sieve) messages(name string, value json.RawMessage) ([]agent.Message, er
 	for _, in := range inputs {
 		old, known := stored[in.ID]
 		switch {
-		case in.Type == wire.Remove && s.editing:
+		case in.Type == wire.Remove && s.mayRemove != nil && s.mayRemove():
 			kept = append(kept, agent.RemoveMessage(in.ID))
-		case known && old.Text == in.Text:
+		case known && isEcho(in, old):
 		case in.Type == wire.Human && (!known || old.Role == agent.RoleUser):
 			if strings.TrimSpace(in.Text) == "" && len(in.Files) == 0 {
 				return nil, invalid("%s: a message needs text or a file", name)
@@ -93,6 +98,12 @@ func (s sieve) messages(name string, value json.RawMessage) ([]agent.Message, er
 		}
 	}
 	return kept, nil
+}
+
+// isEcho reports whether a client has sent back a stored message as it was shown.
+func isEcho(in wire.Input, stored agent.Message) bool {
+	sameFile := func(a, b agent.File) bool { return a.URL == b.URL && bytes.Equal(a.Data, b.Data) }
+	return in.Text == stored.Text && (stored.Role != agent.RoleUser || slices.EqualFunc(in.Files, stored.Files, sameFile))
 }
 
 // storedMessages returns the conversation by ID, if any of inputs could be in it.
@@ -122,4 +133,10 @@ func (s sieve) storedMessages(name string, inputs []wire.Input) (map[string]agen
 		}
 	}
 	return stored, nil
+}
+
+// sieveFor returns the sieve for a user's writes to a thread, at a fork point.
+func sieveFor(c *call, t *thread, from int64) sieve {
+	mayEdit := sync.OnceValue(func() bool { return c.allow(Action{Right: EditState, Graph: t.Graph}) == nil })
+	return sieve{assistant: t.assistant, stored: t.stateFrom(c.ctx, from), mayRemove: mayEdit}
 }

@@ -3,10 +3,8 @@ package server
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"strings"
-
-	"github.com/superstep/superstep/checkpoint"
-	"github.com/superstep/superstep/contrib/server/internal/wire"
 )
 
 const (
@@ -23,29 +21,25 @@ const (
 // metadata is an object whose members are the client's to choose.
 type metadata map[string]json.RawMessage
 
+// decodeAny takes valid JSON, and keeps its numbers exact.
+func decodeAny(value json.RawMessage) (decoded any) {
+	decoder := json.NewDecoder(bytes.NewReader(value))
+	decoder.UseNumber()
+	_ = decoder.Decode(&decoded)
+	return decoded
+}
+
 // canonical returns the same text for JSON that differs only in spacing, escapes and
 // the order of keys.
 func canonical(value json.RawMessage) string {
-	decoder := json.NewDecoder(bytes.NewReader(value))
-	decoder.UseNumber()
-	var decoded any
-	if decoder.Decode(&decoded) != nil {
+	if len(value) == 0 {
 		return ""
 	}
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(decoded) // it came from JSON
+	_ = encoder.Encode(decodeAny(value)) // it came from JSON
 	return strings.TrimSpace(text.String())
-}
-
-func (m metadata) contains(subset metadata) bool {
-	for key, value := range subset {
-		if canonical(m[key]) != canonical(value) {
-			return false
-		}
-	}
-	return true
 }
 
 // text returns a member if it is a string.
@@ -65,7 +59,7 @@ func (m metadata) labels() map[string]string {
 	return labels
 }
 
-func metadataOf(t checkpoint.Thread) metadata {
+func metadataOf(t *thread) metadata {
 	m := metadata{}
 	for name, value := range t.Labels {
 		key, ok := strings.CutPrefix(name, metadataPrefix)
@@ -77,8 +71,8 @@ func metadataOf(t checkpoint.Thread) metadata {
 			m[key] = quote(value)
 		}
 	}
-	if t.Graph != "" {
-		m[graphKey], m[assistantKey] = quote(t.Graph), quote(wire.AssistantID(t.Graph))
+	if t.assistant != nil {
+		m[graphKey], m[assistantKey] = quote(t.assistant.name), quote(t.assistant.id)
 	}
 	return m
 }
@@ -94,4 +88,69 @@ func (m metadata) orEmpty() metadata {
 func quote(text string) json.RawMessage {
 	data, _ := json.Marshal(text) // every string can be
 	return data
+}
+
+// contains reports whether m has all that subset has, at any depth.
+func (m metadata) contains(subset metadata) bool {
+	for key, wanted := range subset {
+		if m[key] == nil || !holds(decodeAny(m[key]), decodeAny(wanted)) {
+			return false
+		}
+	}
+	return true
+}
+
+// holds takes decoded JSON. An object holds any that has some of its members, and a list
+// any that has some of its elements.
+func holds(value, wanted any) bool {
+	switch wanted := wanted.(type) {
+	case map[string]any:
+		members, isObject := value.(map[string]any)
+		for key, part := range wanted {
+			member, has := members[key]
+			if !has || !holds(member, part) {
+				return false
+			}
+		}
+		return isObject
+	case []any:
+		elements, isList := value.([]any)
+		for _, part := range wanted {
+			if !slices.ContainsFunc(elements, func(element any) bool { return holds(element, part) }) {
+				return false
+			}
+		}
+		return isList
+	}
+	return value == wanted
+}
+
+// split parts the members that match only themselves from objects and lists.
+func (m metadata) split() (exact, nested metadata) {
+	exact, nested = metadata{}, metadata{}
+	for key, value := range m {
+		if value[0] == '{' || value[0] == '[' {
+			nested[key] = value
+		} else {
+			exact[key] = value
+		}
+	}
+	return exact, nested
+}
+
+// maxFilter bounds what contains is given, whose time grows with both of its sides.
+const maxFilter = 16 << 10
+
+func (m metadata) size() (size int) {
+	for key, value := range m {
+		size += len(key) + len(value)
+	}
+	return size
+}
+
+func (m metadata) checkFilter(member string) error {
+	if m.size() > maxFilter {
+		return invalid("the filter on %s is over %d bytes", member, maxFilter)
+	}
+	return nil
 }

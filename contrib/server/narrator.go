@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"maps"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -52,10 +53,11 @@ type narrator struct {
 	audience  audience
 
 	run      runner.Run
-	stretch  string           // names this stretch of the run, within which tasks are numbered
-	tasks    map[int][]string // the namespace of each task under way
-	opened   map[int]bool     // the graphs, by parent task, whose first values have been told
-	last     values           // the root's latest
+	stretch  string               // names this stretch of the run, within which tasks are numbered
+	tasks    map[int][]string     // the namespace of each task under way
+	steps    map[int]runner.Event // the latest StepStart of each graph, by parent task
+	opened   map[int]bool         // the graphs, by parent task, whose first values have been told
+	last     values               // the root's latest
 	replies  map[string]*reply
 	told     map[string]bool // messages, by ID
 	names    wire.CallNames
@@ -83,6 +85,7 @@ func (n *narrator) hear(e runner.Event) error {
 	}
 	switch e.Kind {
 	case graph.StepStart:
+		n.steps[e.Parent] = e
 		first := !n.opened[e.Parent]
 		n.opened[e.Parent] = true
 		// A step begins without the turn so far, which would vanish from the page.
@@ -106,7 +109,7 @@ func (n *narrator) hear(e runner.Event) error {
 
 func (n *narrator) reset(e runner.Event) {
 	n.stretch = strconv.FormatInt(e.Position, 10)
-	n.tasks, n.opened = map[int][]string{}, map[int]bool{}
+	n.tasks, n.steps, n.opened = map[int][]string{}, map[int]runner.Event{}, map[int]bool{}
 	if n.run.ID != e.RunID {
 		n.replies, n.told, n.names, n.last = map[string]*reply{}, map[string]bool{}, wire.CallNames{}, nil
 	}
@@ -148,10 +151,22 @@ func (n *narrator) namespaceOf(e runner.Event) []string {
 			}
 			return r
 		}, e.Node)
-		namespace = append(slices.Clip(n.tasks[e.Parent]), name+":"+wire.TaskID(n.stretch, e.Task))
+		namespace = append(slices.Clip(n.tasks[e.Parent]), name+":"+n.taskID(e))
 		n.tasks[e.Task] = namespace
 	}
 	return namespace
+}
+
+// taskID gives a node's only task in a step the ID that it has in the thread's state, and
+// keeps when it is resumed. Clients would otherwise draw its subgraph twice. Events do
+// not say which of several Sends a task is, so those are named afresh in each stretch.
+func (n *narrator) taskID(e runner.Event) string {
+	step := n.steps[e.Parent]
+	at := slices.Index(step.Nodes, e.Node)
+	if at < 0 || slices.Contains(step.Nodes[at+1:], e.Node) || step.Checkpoint == 0 || step.Step != e.Step || step.Inner != e.Inner {
+		return wire.TaskID(n.stretch, e.Task)
+	}
+	return taskID(step.Inner+wire.CheckpointID(n.run.Thread, step.Checkpoint), e.Node, 0)
 }
 
 // isShared reports whether the graph at path has any output. A called graph has none.
@@ -201,16 +216,23 @@ func (n *narrator) endTask(at place, e runner.Event) error {
 	}
 	n.audience.taskEnded(at, !e.Finished)
 	delete(n.tasks, e.Task)
+	delete(n.steps, e.Task)
 	delete(n.opened, e.Task)
 	return nil
 }
 
-// ownPackages emit events for the program, which hold prompts, costs and hidden calls.
-var ownPackages = []string{"agent", "budget", "graph", "hitl", "runner", "yamlgraph"}
+// isFromLibrary reports whether an event is one of those that this library emits for the
+// program, which hold prompts, costs and hidden calls.
+func isFromLibrary(e runner.Event) bool {
+	folder, inLibrary := strings.CutPrefix(e.DataPackage, libraryPath)
+	top, _, _ := strings.Cut(folder, "/")
+	return inLibrary && slices.Contains([]string{"agent", "budget", "graph", "hitl", "runner", "yamlgraph"}, top)
+}
+
+var libraryPath = strings.TrimSuffix(reflect.TypeFor[graph.Event]().PkgPath(), "graph")
 
 func (n *narrator) hearData(at place, e runner.Event) {
-	pkg, _, _ := strings.Cut(e.DataType, ".")
-	if !slices.Contains(ownPackages, pkg) {
+	if !isFromLibrary(e) {
 		n.audience.custom(at, e.Data)
 		return
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
@@ -48,7 +49,7 @@ func (a *assistant) showValues(path []string, s state.Snapshot) (values, error) 
 		var data []byte
 		var err error
 		if a.outputs.isConversation(name) {
-			data, err = json.Marshal(wire.CallNames{}.Messages(entry.View().([]agent.Message)...))
+			data, err = json.Marshal(a.showMessages(wire.CallNames{}, entry.View().([]agent.Message)...))
 		} else {
 			data, err = entry.MarshalJSON()
 		}
@@ -58,6 +59,18 @@ func (a *assistant) showValues(path []string, s state.Snapshot) (values, error) 
 		shown[name] = emptyIfNull(data, a.outputs[name])
 	}
 	return shown, nil
+}
+
+// showMessages converts messages, with their tools' errors as the host words them.
+func (a *assistant) showMessages(names wire.CallNames, messages ...agent.Message) []wire.Message {
+	shown := names.Messages(messages...)
+	for i, m := range shown {
+		cause := agent.ToolResult{Text: m.Content.Text, IsError: m.Status == wire.Failed}.Cause()
+		if cause != "" {
+			shown[i].Content.Text = strings.TrimSuffix(m.Content.Text, cause) + a.toolErrorText(cause)
+		}
+	}
+	return shown
 }
 
 // emptyIfNull spares front ends the null that Go writes for an empty list or map.
@@ -94,7 +107,7 @@ func (a *assistant) showUpdate(path []string, update json.RawMessage, names wire
 			var messages []agent.Message
 			err := json.Unmarshal(w.Value, &messages)
 			if err == nil {
-				w.Value, err = json.Marshal(names.Messages(messages...))
+				w.Value, err = json.Marshal(a.showMessages(names, messages...))
 			}
 			if err != nil {
 				return nil, nil, err

@@ -143,7 +143,7 @@ func (n *narrator) tellMessage(at place, m agent.Message) {
 	if n.told[m.ID] {
 		return
 	}
-	shown := n.names.Messages(m)
+	shown := n.assistant.showMessages(n.names, m)
 	if m.Role == agent.RoleAssistant {
 		n.finishReply(at, m)
 	} else {

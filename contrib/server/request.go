@@ -3,6 +3,7 @@ package server
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"slices"
 
 	"github.com/superstep/superstep/contrib/server/internal/wire"
@@ -22,7 +23,7 @@ type runRequest struct {
 	Input     values `json:"input"` // nil to go on with the thread's run
 	Command   struct {
 		Resume json.RawMessage `json:"resume"`
-		Update json.RawMessage `json:"update"`
+		Update writes          `json:"update"`
 		Goto   json.RawMessage `json:"goto"`
 	} `json:"command"`
 	origin
@@ -50,6 +51,29 @@ type runRequest struct {
 	byID map[string]json.RawMessage
 }
 
+// writes are a command's update: an object, or a list of [channel, value] pairs.
+type writes []values
+
+func (w *writes) UnmarshalJSON(data []byte) error {
+	var pairs [][2]json.RawMessage
+	if json.Unmarshal(data, &pairs) != nil {
+		var object values
+		err := json.Unmarshal(data, &object)
+		if len(object) > 0 {
+			*w = writes{object}
+		}
+		return err
+	}
+	for _, pair := range pairs {
+		var name string
+		if json.Unmarshal(pair[0], &name) != nil || pair[1] == nil {
+			return errors.New("each pair of an update must be a channel's name and a value")
+		}
+		*w = append(*w, values{name: pair[1]})
+	}
+	return nil
+}
+
 // check also finds the checkpoint, if only the config names it.
 func (req *runRequest) check() error {
 	switch {
@@ -57,8 +81,6 @@ func (req *runRequest) check() error {
 		return unsupported("webhook")
 	case req.Delay != 0:
 		return unsupported("after_seconds")
-	case !isEmpty(req.Command.Update):
-		return unsupported("command.update; change the state first, and then resume")
 	case !isEmpty(req.Command.Goto) && !req.resolves():
 		return unsupported("command.goto")
 	case req.Config.StepLimit < 0:
@@ -88,8 +110,12 @@ func (req *runRequest) resolves() bool { return canonical(req.Command.Goto) == `
 
 func (req *runRequest) answers() bool { return req.byID != nil || !wire.IsNull(req.Command.Resume) }
 
+func (req *runRequest) commands() bool {
+	return req.answers() || req.resolves() || len(req.Command.Update) > 0
+}
+
 // resumes is true of a command even if there is input, since front ends send both.
-func (req *runRequest) resumes() bool { return req.Input == nil || req.answers() || req.resolves() }
+func (req *runRequest) resumes() bool { return req.Input == nil || req.commands() }
 
 func (req *runRequest) policy() runner.Policy {
 	switch req.Strategy {
@@ -102,16 +128,12 @@ func (req *runRequest) policy() runner.Policy {
 }
 
 func (req *runRequest) settings(user User) (settings, error) {
-	size := len(req.Config.Configurable) + len(req.Context)
-	for key, value := range req.Metadata {
-		size += len(key) + len(value)
-	}
-	if size > maxSettings {
+	if len(req.Config.Configurable)+len(req.Context)+req.Metadata.size() > maxSettings {
 		return settings{}, invalid("metadata, config and context are together over %d bytes", maxSettings)
 	}
 	s := settings{
 		Caller:   Caller{User: user},
-		Metadata: req.Metadata, Modes: distinct(req.Modes), Subgraphs: req.Subgraphs, Strategy: req.Strategy, Resumed: req.resumes(),
+		Metadata: req.Metadata, Modes: distinct(req.Modes), Subgraphs: req.Subgraphs, Strategy: req.Strategy,
 	}
 	if !wire.IsNull(req.Config.Configurable) {
 		s.Configurable = req.Config.Configurable
@@ -124,12 +146,15 @@ func (req *runRequest) settings(user User) (settings, error) {
 
 func distinct(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
 
-// limits returns the safeguards that req asks for, and notes its breakpoints in s.
+// limits returns the safeguards that req asks for, and notes them in s.
 // They only ever add to the graph's own. last is the run that is being resumed, if
-// any: the breakpoints that a client set on it do not carry over.
+// any: the limits that a client set on it do not carry over.
 func (a *assistant) limits(req *runRequest, s *settings, last settings) (limits []graph.Option, err error) {
-	if n := req.Config.StepLimit; n > 0 && n < a.topology.StepLimit {
-		limits = append(limits, graph.WithStepLimit(n))
+	if req.Config.StepLimit < a.topology.StepLimit {
+		s.StepLimit = req.Config.StepLimit
+	}
+	if s.StepLimit+last.StepLimit > 0 {
+		limits = append(limits, graph.WithStepLimit(cmp.Or(s.StepLimit, a.topology.StepLimit)))
 	}
 	s.PauseBefore, err = a.nodesNamed(req.PauseBefore)
 	if err != nil {

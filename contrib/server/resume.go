@@ -4,10 +4,10 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
-	"github.com/superstep/superstep/runner"
 )
 
 func (s *submission) prepareResume() error {
@@ -21,52 +21,83 @@ func (s *submission) prepareResume() error {
 	case summary.Checkpoint == 0 || s.request.From == graph.Origin:
 		return invalid("input is needed, since there is no run to go on with")
 	}
-	if err := s.inherit(); err != nil {
+	if err := s.inherit(summary); err != nil {
 		return err
 	}
-	if s.passesBreakpoint(summary) {
-		if err := s.need(Approve, ""); err != nil {
-			return err
-		}
-	} else if !s.req.answers() {
-		if err := s.need(Chat, ""); err != nil {
-			return err
-		}
+	if err := s.allowGoingOn(summary); err != nil {
+		return err
 	}
 	if s.req.answers() {
-		return s.prepareAnswers(summary)
+		if err := s.prepareAnswers(summary); err != nil {
+			return err
+		}
 	}
-	return allowReplay(s.call, s.thread, s.request.From)
+	return s.prepareUpdate()
 }
 
-// inherit keeps the run's caller, so that an approver's identity and memory never
-// stand in for the customer's. Callers themselves may send a new config and context.
-func (s *submission) inherit() error {
-	runs, err := s.runner.Runs(s.ctx, s.threadID, 0, maxUnfinished)
-	if err != nil {
-		return err
+// allowGoingOn checks the rights that a resume needs, other than those to answer.
+func (s *submission) allowGoingOn(summary graph.Summary) error {
+	if s.passesBreakpoint(summary) {
+		return s.need(Approve, "")
 	}
-	at := slices.IndexFunc(runs, func(run runner.Run) bool { return !run.Started.IsZero() })
-	if at < 0 {
+	if s.req.answers() {
 		return nil
 	}
-	s.last = settingsOf(runs[at].Settings)
-	s.settings.Host = runs[at].Settings
-	if s.last.User.ID != s.user.ID {
-		s.settings.Caller = s.last.Caller
+	if err := s.need(Chat, ""); err != nil {
+		return err
 	}
-	if s.settings.Configurable == nil {
-		s.settings.Configurable = s.last.Configurable
+	if s.request.From != 0 {
+		return allowReplay(s.call, s.thread, s.request.From)
 	}
-	if s.settings.Context == nil {
-		s.settings.Context = s.last.Context
+	if summary.Status == checkpoint.Running {
+		// The run may stop at a breakpoint before the runner has this request.
+		return s.need(Approve, "")
+	}
+	s.request.IfAt = s.thread.gaps.latestStored(summary.Checkpoint)
+	if s.request.IfAt != summary.Checkpoint { // a rollback has forked from there
+		return allowReplay(s.call, s.thread, summary.Checkpoint)
 	}
 	return nil
 }
 
+// prepareUpdate checks a command's update, which is an edit of the state.
+func (s *submission) prepareUpdate() error {
+	if len(s.req.Command.Update) == 0 {
+		return nil
+	}
+	if err := s.need(EditState, ""); err != nil {
+		return err
+	}
+	filter := sieveFor(s.call, s.thread, s.request.From)
+	for _, sent := range s.req.Command.Update {
+		update, err := filter.update(sent)
+		if err != nil {
+			return err
+		}
+		s.edit = append(s.edit, update...)
+	}
+	if err := checkEdit(s.call, s.thread, "", s.request.From); err != nil {
+		return err
+	}
+	// The edit would outlast an answer that was refused, and be made again with the next.
+	return s.thread.open().CheckAnswers(s.ctx, s.request.Answers...)
+}
+
+func (s *submission) applyUpdate() error {
+	if len(s.edit) == 0 {
+		return nil
+	}
+	if err := applyEdit(s.call, s.thread, "", s.request.From, s.edit); err != nil {
+		return err
+	}
+	edited, err := s.thread.open().Summary(s.ctx)
+	s.request.From, s.request.IfAt = 0, edited.Checkpoint
+	return err
+}
+
 // passesBreakpoint reports whether the resume may go past a breakpoint that the client
-// did not set. One with no answers always may if the graph has any, since the thread
-// could reach it between this check and the resume.
+// did not set. One with no answers always may if the graph has any, since after a fork or
+// an edit the summary does not show the one that the thread stands at.
 func (s *submission) passesBreakpoint(summary graph.Summary) bool {
 	own := hasBreakpoints(&s.thread.assistant.topology)
 	if own && !s.req.answers() {

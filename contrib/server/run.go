@@ -53,10 +53,10 @@ type shownRun struct {
 	Updated   time.Time `json:"updated_at"`
 }
 
-func showRun(run runner.Run) shownRun {
+func showRun(a *assistant, run runner.Run) shownRun {
 	s := settingsOf(run.Settings)
 	return shownRun{
-		wire.RunID(run.Thread, run.ID), run.Thread, wire.AssistantID(run.Graph), runStatus(run),
+		wire.RunID(run.Thread, run.ID), run.Thread, a.id, runStatus(run),
 		s.Metadata.orEmpty(), cmp.Or(s.Strategy, "enqueue"), run.Created.UTC(), run.Updated.UTC(),
 	}
 }
@@ -67,7 +67,7 @@ func needRun(c *call) (*thread, runner.Run, error) {
 		return nil, runner.Run{}, err
 	}
 	id, ok := wire.ParseRunID(t.ID, c.r.PathValue("run"))
-	if !ok || t.assistant == nil {
+	if !ok || t.assistant == nil || t.gaps.hideRun(id) {
 		return nil, runner.Run{}, notFound("run", c.r.PathValue("run"))
 	}
 	run, err := c.runner.Run(c.ctx, t.ID, id)
@@ -75,11 +75,11 @@ func needRun(c *call) (*thread, runner.Run, error) {
 }
 
 func getRun(c *call) error {
-	_, run, err := needRun(c)
+	t, run, err := needRun(c)
 	if err != nil {
 		return err
 	}
-	return c.reply(showRun(run))
+	return c.reply(showRun(t.assistant, run))
 }
 
 func listRuns(c *call) error {
@@ -88,23 +88,23 @@ func listRuns(c *call) error {
 	if err := cmp.Or(p.readQuery(c.r), oneOf("status", status, runPending, runRunning, runSuccess, runError, runInterrupted, "timeout")); err != nil {
 		return err
 	}
-	if _, err := c.needThread(); err != nil {
+	t, err := c.needThread()
+	if err != nil {
 		return err
 	}
 	var found []shownRun
-	for before := int64(0); len(found) < p.Offset+p.Limit; {
-		runs, err := c.runner.Runs(c.ctx, c.threadID, before, p.Offset+p.Limit)
+	if t.assistant == nil {
+		return c.reply(cut(found, p))
+	}
+	for run, err := range t.runs(c.ctx) {
 		if err != nil {
 			return err
 		}
-		if len(runs) == 0 {
-			break
+		if status == "" || status == runStatus(run) {
+			found = append(found, showRun(t.assistant, run))
 		}
-		for _, run := range runs {
-			if status == "" || status == runStatus(run) {
-				found = append(found, showRun(run))
-			}
-			before = run.ID
+		if len(found) == p.Offset+p.Limit {
+			break
 		}
 	}
 	return c.reply(cut(found, p))
@@ -115,12 +115,12 @@ func createRun(c *call) error {
 	if err := c.decode(&req); err != nil {
 		return err
 	}
-	_, run, err := submit(c, &req, false)
+	t, run, err := submit(c, &req, false)
 	if err != nil {
 		return err
 	}
 	c.locate(run, "")
-	return c.reply(showRun(run))
+	return c.reply(showRun(t.assistant, run))
 }
 
 // An attendant stays with a run for a client, and sends it the result or the events.
@@ -232,7 +232,7 @@ func cancelRun(c *call) error {
 	switch {
 	case err != nil || isOver(run):
 	case action == strategyRollback:
-		err = t.rollBack(c.ctx, run, c.user.ID)
+		err = t.rollBackOne(c.ctx, run, c.user.ID)
 	default:
 		err = c.runner.Cancel(c.ctx, t.ID, run.ID)
 	}

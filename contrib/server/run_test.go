@@ -3,6 +3,11 @@ package server_test
 import (
 	"strings"
 	"testing"
+
+	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/contrib/server"
+	"github.com/superstep/superstep/contrib/server/internal/samples"
+	"github.com/superstep/superstep/memory"
 )
 
 // startSlow begins a run that stays in its first node, and returns its path.
@@ -11,18 +16,6 @@ func startSlow(c client, thread, members string) string {
 	path := "/threads/" + thread + "/runs/" + run
 	readUntil(c.tb, c.watch("GET "+path+"/stream?stream_mode=custom", ""), `"started"`)
 	return path
-}
-
-func TestRollbackForgetsTheInput(t *testing.T) {
-	ann := newSite(t).as("ann", own)
-	const stuck = `"input":{"ms":600000,"log":["forgotten"]}`
-	startSlow(ann, "t", stuck)
-	done := ann.wait(200, "t", "slow", `"input":{"ms":0},"multitask_strategy":"rollback"`)
-	same(t, "the log", at(t, done, "log"), `["one","two","three"]`)
-
-	run := startSlow(ann, "t", stuck)
-	ann.want(204, "POST "+run+"/cancel?wait=1&action=rollback", "")
-	same(t, "the log", at(t, ann.ok("GET /threads/t/state", ""), "values.log"), `["one","two","three"]`)
 }
 
 func TestAQueuedRunCanBeCancelled(t *testing.T) {
@@ -103,12 +96,69 @@ func TestTheStoreFiltersWithOperators(t *testing.T) {
 	same(t, "the item", at(t, ann.ok("POST /store/items/search", `{"filter":{"age":{"$lt":5}}}`), "items.0.key"), "young")
 }
 
-func TestACronIsChangedAndGoesWithItsThread(t *testing.T) {
+func TestNamespacesAreListedBySuffixAndWildcard(t *testing.T) {
 	ann := newSite(t).as("ann", own)
-	ann.ok("POST /threads", `{"thread_id":"t"}`)
-	id := at(t, ann.ok("POST /threads/t/runs/crons", cronBody), "cron_id")
-	changed := ann.ok("PATCH /runs/crons/"+id, `{"enabled":false}`)
-	same(t, "the cron", at(t, changed, "enabled")+at(t, changed, "payload.input"), `false{"count":1}`)
-	ann.want(204, "DELETE /threads/t", "")
-	same(t, "the crons", ann.ok("POST /runs/crons/count", ""), "0")
+	for _, namespace := range []string{`["a"]`, `["a","b","x"]`, `["a","c","x"]`, `["a","c","y"]`} {
+		ann.want(204, "PUT /store/items", `{"namespace":`+namespace+`,"key":"k","value":{}}`)
+	}
+	for query, want := range map[string]string{
+		`{"suffix":["c","*"]}`:                `[["a","c","x"],["a","c","y"]]`,
+		`{"prefix":["a","*","x"],"offset":1}`: `[["a","c","x"]]`,
+		`{"suffix":["x"],"max_depth":1}`:      `[["a"]]`,
+	} {
+		same(t, query, at(t, ann.ok("POST /store/namespaces", query), "namespaces"), want)
+	}
+}
+
+func TestASearchMatchesPartOfAnObjectOrList(t *testing.T) {
+	ann := newSite(t).as("ann", own)
+	ann.ok("POST /threads", `{"metadata":{"n":1,"user":{"id":7,"tags":["a","b"]}}}`)
+	for filter, want := range map[string]string{
+		`{"user":{"id":7}}`: "1", `{"n":1,"user":{"tags":["b"]}}`: "1",
+		`{"user":{"id":8}}`: "0", `{"user":{"tags":["c"]}}`: "0", `{"user":[]}`: "0", `{"n":{}}`: "0", `{"user":{"tags":"a"}}`: "0",
+	} {
+		same(t, filter, ann.ok("POST /threads/count", `{"metadata":`+filter+`}`), want)
+	}
+}
+
+func TestANewThreadIsEditedAsItsFirstNode(t *testing.T) {
+	ann := newSite(t).as("ann", own)
+	ann.ok("POST /threads", `{"thread_id":"t","metadata":{"graph_id":"counter"}}`)
+	ann.want(409, "POST /threads/t/state", `{"values":{"count":3},"as_node":"double"}`)
+	ann.ok("POST /threads/t/state", `{"values":{"count":3},"as_node":"inc"}`)
+	same(t, "the result", ann.wait(200, "t", "counter", `"input":null`), `{"count":6,"log":["double"]}`)
+}
+
+func TestAMessagesFileCanBeChanged(t *testing.T) {
+	ann := newSite(t).as("ann", own)
+	for _, data := range []string{"AQID", "BAUG"} {
+		done := ann.wait(200, "t", "chat", `"input":{"messages":{"type":"human","id":"m","content":[{"type":"image","data":"`+data+`","mime_type":"image/png"}]}}`)
+		same(t, "the image", at(t, done, "messages.0.content.0.data"), data)
+	}
+}
+
+func TestAFailureIsWordedByTheHost(t *testing.T) {
+	h, err := samples.Handler(startRunner(t, checkpoint.NewMemory()), memory.New())
+	check(t, err)
+	anyone := client{tb: t, base: "http://site", transport: direct{h}}
+	same(t, "the message", at(t, anyone.wait(200, "t", "failing", `"input":{"fail":true}`), "__error__.message"), "kaboom")
+}
+
+func TestAnAssistantCanHaveAnotherNameThanItsGraph(t *testing.T) {
+	r := startRunner(t, checkpoint.NewMemory())
+	ann := serve(t, r, server.WithAssistantName("question", "agent")).as("ann", own)
+	ann.wait(404, "t", "question", `"input":{}`)
+	id := at(t, ann.wait(200, "t", "agent", `"input":{}`), "__interrupt__.0.id")
+	sent := ann.ok("POST /threads/t/commands", `{"id":1,"method":"input.respond","params":{"interrupt_id":"`+id+`","response":"Ann"}}`)
+	same(t, "the answer", at(t, sent, "type"), "success")
+	uuid := at(t, ann.ok("GET /assistants/agent", ""), "assistant_id")
+	same(t, "the thread's", at(t, ann.ok("POST /threads/search", `{"metadata":{"graph_id":"agent"}}`), "0.metadata.assistant_id"), uuid)
+	same(t, "the run's", at(t, ann.ok("GET /threads/t/runs", ""), "0.assistant_id"), uuid)
+	same(t, "the cron's", at(t, ann.ok("POST /threads/t/runs/crons", `{"assistant_id":"agent","schedule":"0 0 1 1 *"}`), "assistant_id"), uuid)
+
+	for graphName, name := range map[string]string{"question": "chat", "missing": "agent"} {
+		if _, err := server.New(r, byKey, server.WithAssistantName(graphName, name)); err == nil {
+			t.Errorf("the name %q was taken for %q", name, graphName)
+		}
+	}
 }

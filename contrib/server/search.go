@@ -8,8 +8,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 )
 
-// maxScan is the most threads that a search by status or values looks into. The store
-// can filter by neither, as both depend on what is inside a thread.
+// maxScan is the most threads that a search looks into, for what the store cannot filter by.
 const maxScan = 10_000
 
 type threadQuery struct {
@@ -37,18 +36,25 @@ func readThreadQuery(c *call) (q threadQuery, _ error) {
 	return q, cmp.Or(
 		q.check(),
 		checkpoint.CheckLabels(q.Metadata.labels()),
+		q.Values.checkFilter("values"),
+		q.Metadata.checkFilter("metadata"),
 		oneOf("status", q.Status, threadIdle, threadBusy, threadInterrupted, threadError),
 		oneOf("sort_by", q.SortBy, "thread_id", "created_at", "updated_at", "state_updated_at"),
 		oneOf("sort_order", q.SortOrder, "asc", "desc"),
 	)
 }
 
-func (q threadQuery) looksInside() bool { return q.Status != "" || len(q.Values) > 0 }
+// looksInside reports whether q asks for more than the store can filter by.
+func (q threadQuery) looksInside() bool {
+	_, nested := q.Metadata.split()
+	return q.Status != "" || len(q.Values) > 0 || len(nested) > 0
+}
 
 // storeQuery returns the part of q that the store can answer, confined to the user's
 // threads. It reports false if no thread can match.
 func storeQuery(c *call, q threadQuery) (checkpoint.Query, bool) {
-	query := checkpoint.Query{IDs: q.IDs, Labels: q.Metadata.labels(), Graphs: append([]string{""}, c.graphs...)}
+	exact, _ := q.Metadata.split()
+	query := checkpoint.Query{IDs: q.IDs, Labels: exact.labels(), Graphs: append([]string{""}, c.graphs...)}
 	query.Labels[temporaryLabel] = ""
 	if !c.user.has(AllThreads) {
 		query.Labels[OwnerLabel] = c.user.ID
@@ -63,7 +69,7 @@ func storeQuery(c *call, q threadQuery) (checkpoint.Query, bool) {
 			return query, false
 		}
 		only = a
-		query.Graphs = []string{a.name}
+		query.Graphs = []string{a.graph.Name()}
 	}
 	switch q.SortBy {
 	case "thread_id":
@@ -90,19 +96,24 @@ func matchThreads(c *call, query checkpoint.Query, q threadQuery) iter.Seq2[show
 			yield(shownThread{}, err)
 			return
 		}
+		_, nested := q.Metadata.split()
 		for i, stored := range listed {
 			if i == maxScan {
-				yield(shownThread{}, invalid("a search by status or values looks at %d threads at most; narrow it by metadata", maxScan))
+				yield(shownThread{}, invalid("a search by status, values or nested metadata looks at %d threads at most; narrow it by plain metadata", maxScan))
 				return
 			}
-			shown, err := c.threadOf(stored).show(c.ctx)
+			t := c.threadOf(stored)
+			if !metadataOf(t).contains(nested) {
+				continue
+			}
+			shown, err := t.show(c.ctx)
 			switch {
 			case errors.Is(err, checkpoint.ErrNotFound): // deleted since it was listed
 				continue
 			case err != nil && c.ctx.Err() == nil:
 				// One thread that cannot be read must not take away the user's whole list.
 				c.log.ErrorContext(c.ctx, "thread cannot be read", "thread", stored.ID, "error", err)
-				shown, err = showBareThread(c.threadOf(stored)), nil
+				shown, err = showBareThread(t), nil
 				shown.Status = threadError
 			}
 			passes := cmp.Or(q.Status, shown.Status) == shown.Status && metadata(shown.Values).contains(q.Values)

@@ -75,6 +75,7 @@ const own = server.Everything &^ server.AllThreads
 type client struct {
 	tb        testing.TB
 	base, key string
+	transport http.RoundTripper // nil for the usual one
 }
 
 func (c client) as(name string, rights server.Right) client {
@@ -92,7 +93,7 @@ func (c client) open(route, body string, headers ...string) (int, http.Header, i
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
-	resp, err := http.DefaultClient.Do(req)
+	resp, err := (&http.Client{Transport: c.transport}).Do(req)
 	check(c.tb, err)
 	return resp.StatusCode, resp.Header, resp.Body
 }

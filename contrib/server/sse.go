@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"net/http"
 	"sync"
 	"time"
@@ -49,10 +50,11 @@ func (s *streamCounter) admit(user string, limits Limits) (release func(), _ err
 
 // An eventStream writes server-sent events. Its first error ends its context.
 type eventStream struct {
-	ctx     context.Context
-	cancel  context.CancelFunc
-	w       http.ResponseWriter
-	control *http.ResponseController
+	ctx           context.Context
+	cancel        context.CancelFunc
+	w             http.ResponseWriter
+	control       *http.ResponseController
+	warnUnflushed func()
 
 	mu    sync.Mutex // guards w and what follows against the timer
 	timer *time.Timer
@@ -64,11 +66,11 @@ type eventStream struct {
 const flushDelay = 200 * time.Microsecond
 
 // openStream sends the headers. After it, errors can no longer be sent as a status.
-func (x *exchange) openStream() *eventStream {
+func (x *exchange) openStream(warnUnflushed func()) *eventStream {
 	x.w.Header().Set("Content-Type", "text/event-stream")
 	x.w.Header().Set("X-Accel-Buffering", "no") // or nginx holds tokens back
 	x.w.WriteHeader(http.StatusOK)
-	s := &eventStream{w: x.w, control: http.NewResponseController(x.w), dirty: true}
+	s := &eventStream{w: x.w, control: http.NewResponseController(x.w), warnUnflushed: warnUnflushed, dirty: true}
 	s.ctx, s.cancel = context.WithTimeout(x.r.Context(), maxStreamAge)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -90,9 +92,19 @@ func (s *eventStream) tick() {
 		s.extendDeadline()
 		s.write([]byte(": heartbeat\n\n"))
 	}
-	s.fail(s.control.Flush())
+	s.flush()
 	s.dirty = false
 	s.timer.Reset(heartbeat)
+}
+
+// flush goes on if the writer cannot flush, since late frames are better than none.
+func (s *eventStream) flush() {
+	err := s.control.Flush()
+	if errors.Is(err, http.ErrNotSupported) {
+		s.warnUnflushed()
+		return
+	}
+	s.fail(err)
 }
 
 func (s *eventStream) write(data []byte) {
@@ -141,7 +153,7 @@ func (s *eventStream) close() {
 	defer s.mu.Unlock()
 	s.timer.Stop()
 	if s.err == nil && s.dirty {
-		s.fail(s.control.Flush())
+		s.flush()
 	}
 	s.fail(http.ErrAbortHandler)
 }

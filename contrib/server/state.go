@@ -46,10 +46,16 @@ type shownTask struct {
 	Interrupts []wire.Interrupt `json:"interrupts"`
 }
 
+// taskID names the nth task of a node in the step that follows a checkpoint. It stays
+// the same when other nodes' tasks finish.
+func taskID(checkpoint, node string, n int) string { return wire.TaskID(checkpoint+" "+node, n) }
+
 func tasksAt(threadID string, n int64, nodes []string) []shownTask {
 	tasks := make([]shownTask, len(nodes))
+	seen := map[string]int{}
 	for i, node := range nodes {
-		tasks[i] = shownTask{ID: wire.TaskID(wire.CheckpointID(threadID, n), i), Name: node, Interrupts: []wire.Interrupt{}}
+		tasks[i] = shownTask{ID: taskID(wire.CheckpointID(threadID, n), node, seen[node]), Name: node, Interrupts: []wire.Interrupt{}}
+		seen[node]++
 	}
 	return tasks
 }
@@ -85,7 +91,7 @@ func emptyState() shownState {
 func (t *thread) showState(ctx context.Context, tree *tree, entry graph.Checkpoint, current graph.State) (shownState, error) {
 	shown := emptyState()
 	shown.Checkpoint, shown.Created = showCheckpoint(t.ID, entry.ID), new(entry.Time.UTC())
-	shown.Metadata = stateMetadata{sourceOf(entry), &entry.Step, t.Graph}
+	shown.Metadata = stateMetadata{sourceOf(entry), &entry.Step, t.assistant.name}
 	snapshot := current.Values
 	if entry.ID == current.Checkpoint {
 		shown.Tasks, shown.Interrupts = t.showTasks(current.Summary), wire.Interrupts(current.Interrupts)
@@ -135,7 +141,7 @@ func replyState(c *call, ref checkpointRef) error {
 	switch {
 	case err != nil:
 		return err
-	case current.Checkpoint == 0 && named:
+	case named && (current.Checkpoint == 0 || t.gaps.hideCheckpoint(n)):
 		return notFound("checkpoint", ref.id)
 	case current.Checkpoint == 0:
 		return c.reply(emptyState())
@@ -173,7 +179,7 @@ func (t *thread) forkPoint(ctx context.Context, o origin) (int64, error) {
 	switch {
 	case err != nil || n == summary.Checkpoint:
 		return 0, err
-	case n > summary.Checkpoint:
+	case n > summary.Checkpoint || t.gaps.hideCheckpoint(n):
 		return 0, notFound("checkpoint", ref.id)
 	}
 	return engineID(n), nil

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -129,26 +130,59 @@ func searchItems(c *call) error {
 	return c.reply(map[string][]shownItem{"items": shown})
 }
 
+// A namespaceQuery's prefix and suffix may have "*" for any one name.
+type namespaceQuery struct {
+	Prefix   []string `json:"prefix"`
+	Suffix   []string `json:"suffix"`
+	MaxDepth int      `json:"max_depth"`
+	page
+}
+
 func listNamespaces(c *call) error {
-	req := struct {
-		Prefix   []string `json:"prefix"`
-		Suffix   []string `json:"suffix"`
-		MaxDepth int      `json:"max_depth"`
-		page
-	}{page: page{Limit: 100}}
-	store, err := openMemory(c, &req)
+	q := namespaceQuery{page: page{Limit: 100}}
+	store, err := openMemory(c, &q)
 	if err != nil {
 		return err
 	}
-	if err := req.check(); err != nil {
+	if err := q.check(); err != nil {
 		return err
 	}
-	if len(req.Suffix) > 0 {
-		return unsupported("listing namespaces by suffix")
-	}
-	found, err := store.Namespaces(c.ctx, memory.NamespaceQuery{Prefix: req.Prefix, MaxDepth: req.MaxDepth, Offset: req.Offset, Limit: req.Limit})
+	found, err := q.find(c.ctx, store)
 	if err != nil {
 		return err
 	}
 	return c.reply(map[string][][]string{"namespaces": append([][]string{}, found...)})
+}
+
+func (q namespaceQuery) find(ctx context.Context, store *memory.Store) ([][]string, error) {
+	wildcard := slices.Index(q.Prefix, "*")
+	if wildcard < 0 && len(q.Suffix) == 0 {
+		return store.Namespaces(ctx, memory.NamespaceQuery{Prefix: q.Prefix, MaxDepth: q.MaxDepth, Offset: q.Offset, Limit: q.Limit})
+	}
+	fixed := q.Prefix
+	if wildcard >= 0 {
+		fixed = fixed[:wildcard]
+	}
+	all, err := store.Namespaces(ctx, memory.NamespaceQuery{Prefix: fixed, Limit: maxScan + 1})
+	if err != nil {
+		return nil, err
+	}
+	if len(all) > maxScan {
+		return nil, invalid("a suffix or a wildcard is tried on %d namespaces at most; give a longer prefix", maxScan)
+	}
+	all = slices.DeleteFunc(all, func(namespace []string) bool { return !q.admits(namespace) })
+	for i, namespace := range all {
+		if q.MaxDepth > 0 {
+			all[i] = namespace[:min(q.MaxDepth, len(namespace))]
+		}
+	}
+	slices.SortFunc(all, slices.Compare)
+	return cut(slices.CompactFunc(all, slices.Equal), q.page), nil
+}
+
+func (q namespaceQuery) admits(namespace []string) bool {
+	fits := func(name, pattern string) bool { return pattern == "*" || pattern == name }
+	return len(namespace) >= max(len(q.Prefix), len(q.Suffix)) &&
+		slices.EqualFunc(namespace[:len(q.Prefix)], q.Prefix, fits) &&
+		slices.EqualFunc(namespace[len(namespace)-len(q.Suffix):], q.Suffix, fits)
 }

@@ -1,7 +1,6 @@
 package server
 
 import (
-	"cmp"
 	"errors"
 	"net/http"
 
@@ -9,6 +8,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/runner"
+	"github.com/superstep/superstep/state"
 )
 
 // A submission turns a client's request into the runner's. Nothing is stored until
@@ -19,7 +19,8 @@ type submission struct {
 	thread   *thread
 	exists   bool
 	settings settings
-	last     settings // of the run that is resumed
+	last     settings     // of the run that is resumed
+	edit     state.Update // to make before the resume
 	request  runner.Request
 }
 
@@ -35,8 +36,8 @@ func submit(c *call, req *runRequest, temporary bool) (*thread, runner.Run, erro
 	if err := s.ensureThread(temporary); err != nil {
 		return nil, runner.Run{}, err
 	}
-	if req.Strategy == strategyRollback && !req.resumes() {
-		if err := s.thread.rollBackAll(c.ctx, c.user.ID); err != nil {
+	for _, step := range []func() error{s.rollBack, s.applyUpdate} {
+		if err := step(); err != nil {
 			return nil, runner.Run{}, err
 		}
 	}
@@ -63,10 +64,10 @@ func (s *submission) findThread() error {
 			return errNoThread
 		}
 	}
-	if cmp.Or(s.thread.Graph, a.name) != a.name {
-		return refuse(http.StatusConflict, "the thread belongs to the graph %q", s.thread.Graph)
+	if err := s.thread.checkGraph(a); err != nil {
+		return err
 	}
-	s.thread.ID, s.thread.Graph, s.thread.assistant = s.threadID, a.name, a
+	s.thread.ID, s.thread.Graph, s.thread.assistant = s.threadID, a.graph.Name(), a
 	return nil
 }
 
@@ -119,7 +120,7 @@ func (s *submission) prepareInput() (err error) {
 	if err := s.need(Chat, ""); err != nil {
 		return err
 	}
-	s.request.Input, err = sieve{assistant: s.thread.assistant, stored: s.thread.stateFrom(s.ctx, s.request.From)}.update(s.req.Input)
+	s.request.Input, err = sieveFor(s.call, s.thread, s.request.From).update(s.req.Input)
 	if err != nil || s.thread.Status != checkpoint.Paused {
 		return err
 	}
@@ -132,5 +133,28 @@ func (s *submission) prepareInput() (err error) {
 	if statusOf(summary, busy) == threadInterrupted {
 		s.request.IfBusy = runner.Interrupt
 	}
+	return err
+}
+
+// rollBack carries out that strategy. A resume goes on with the thread's run, and so
+// leaves it be.
+func (s *submission) rollBack() (err error) {
+	if s.req.Strategy != strategyRollback || s.request.Resume && s.request.From == 0 {
+		return nil
+	}
+	if err := s.thread.rollBackAll(s.ctx, s.user.ID); err != nil {
+		return err
+	}
+	gone := s.thread.gaps.hideCheckpoint(s.request.From)
+	switch {
+	case gone && s.request.Resume:
+		return refuse(http.StatusConflict, "the checkpoint has gone with the run that was rolled back")
+	case s.request.Resume:
+		return nil
+	case gone:
+		s.request.From = 0
+	}
+	// A message that looked like an echo may have gone with the run, and is then new.
+	s.request.Input, err = sieveFor(s.call, s.thread, s.request.From).update(s.req.Input)
 	return err
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"context"
+	"iter"
 	"net/http"
 	"slices"
 	"strings"
@@ -12,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server/internal/wire"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/runner"
 )
 
 // The statuses of a thread.
@@ -30,6 +32,7 @@ type thread struct {
 	checkpoint.Thread
 	host      *Handler
 	assistant *assistant // nil until it has a graph
+	gaps      gaps
 }
 
 func checkThreadID(id string) error {
@@ -44,7 +47,7 @@ func checkThreadID(id string) error {
 var errNoThread = refuse(http.StatusNotFound, "there is no such thread")
 
 func (h *Handler) threadOf(stored checkpoint.Thread) *thread {
-	return &thread{stored, h, h.findAssistant(stored.Graph)}
+	return &thread{stored, h, h.assistantOf(stored.Graph), gapsOf(stored)}
 }
 
 // hasInput reports whether there is any state to read.
@@ -56,12 +59,15 @@ func (t *thread) open() *graph.Thread {
 	return t.assistant.graph.With(graph.WithCheckpointer(t.host.runner.Store()), graph.WithBusyWait(leaseWait)).Thread(t.ID)
 }
 
-// state returns zero for a thread that has had no input.
+// state returns zero for a thread that has had no input. Its Checkpoint is the latest
+// that clients know of.
 func (t *thread) state(ctx context.Context) (graph.State, error) {
 	if !t.hasInput() {
 		return graph.State{}, nil
 	}
-	return t.open().State(ctx)
+	current, err := t.open().State(ctx)
+	current.Checkpoint = t.gaps.latestShown(current.Checkpoint)
+	return current, err
 }
 
 // summary is state without the values.
@@ -69,7 +75,9 @@ func (t *thread) summary(ctx context.Context) (graph.Summary, error) {
 	if !t.hasInput() {
 		return graph.Summary{}, nil
 	}
-	return t.open().Summary(ctx)
+	summary, err := t.open().Summary(ctx)
+	summary.Checkpoint = t.gaps.latestShown(summary.Checkpoint)
+	return summary, err
 }
 
 // needsPerson tells a pause for a person from one for a timer or a signal.
@@ -103,7 +111,7 @@ type shownThread struct {
 
 func showBareThread(t *thread) shownThread {
 	return shownThread{
-		ID: t.ID, Created: t.Created.UTC(), Updated: t.Updated.UTC(), StateUpdated: t.Updated.UTC(), Metadata: metadataOf(t.Thread),
+		ID: t.ID, Created: t.Created.UTC(), Updated: t.Updated.UTC(), StateUpdated: t.Updated.UTC(), Metadata: metadataOf(t),
 		Status: threadIdle, Values: values{}, Interrupts: map[string][]wire.Interrupt{},
 	}
 }
@@ -130,4 +138,41 @@ func (t *thread) show(ctx context.Context) (shownThread, error) {
 	}
 	shown.Values, err = t.assistant.showValues(nil, current.Values)
 	return shown, err
+}
+
+// runs visits the runs that clients know of, newest first.
+func (t *thread) runs(ctx context.Context) iter.Seq2[runner.Run, error] {
+	const pageSize = 32
+	return func(yield func(runner.Run, error) bool) {
+		for before := int64(0); ; {
+			runs, err := t.host.runner.Runs(ctx, t.ID, before, pageSize)
+			if err != nil {
+				yield(runner.Run{}, err)
+				return
+			}
+			for _, run := range runs {
+				if !t.gaps.hideRun(run.ID) && !yield(run, nil) {
+					return
+				}
+				before = run.ID
+			}
+			if len(runs) < pageSize {
+				return
+			}
+		}
+	}
+}
+
+// unfinishedRuns returns the runs that are queued or under way, newest first.
+func (t *thread) unfinishedRuns(ctx context.Context) ([]runner.Run, error) {
+	runs, err := t.host.runner.Runs(ctx, t.ID, 0, maxUnfinished)
+	return slices.DeleteFunc(runs, isOver), err
+}
+
+// checkGraph refuses an assistant other than the thread's, if it has one.
+func (t *thread) checkGraph(a *assistant) error {
+	if t.assistant != nil && t.assistant != a {
+		return refuse(http.StatusConflict, "the thread belongs to the graph %q", t.assistant.name)
+	}
+	return nil
 }

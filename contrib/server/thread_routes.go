@@ -66,7 +66,7 @@ func createThread(c *call) error {
 		if err != nil {
 			return err
 		}
-		graphName = a.name
+		graphName = a.graph.Name()
 	}
 	if err := c.allow(Action{Right: Chat, Graph: graphName}); err != nil {
 		return err

@@ -116,8 +116,8 @@ type settings struct {
 	Strategy    string   `json:"strategy,omitzero"`
 	PauseBefore []string `json:"pause_before,omitzero"` // the client's own breakpoints
 	PauseAfter  []string `json:"pause_after,omitzero"`
-	Resumed     bool     `json:"resumed,omitzero"`
-	Answered    []string `json:"answered,omitzero"` // by the IDs that clients know
+	StepLimit   int      `json:"step_limit,omitzero"` // the client's, if it is below the graph's
+	Answered    []string `json:"answered,omitzero"`   // by the IDs that clients know
 
 	CronInput json.RawMessage `json:"cron_input,omitzero"` // as clients are shown it
 

@@ -2,6 +2,7 @@ package samples
 
 import (
 	"net/http"
+	"regexp"
 
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/graph"
@@ -17,7 +18,12 @@ func Handler(r *runner.Runner, items *memory.Store, options ...server.Option) (*
 	}
 	return server.New(r, anyone, append(options,
 		server.WithMemory(items),
-		server.WithErrorText(func(f *graph.Failure) string { return f.Message }),
+		server.WithErrorText(ownText),
 		server.WithLimits(server.Limits{StreamsPerUser: 20_000}),
 	)...)
 }
+
+// where matches what the engine puts before a node's error.
+var where = regexp.MustCompile(`^(node "[^"]*"( in "[^"]*")?: )+`)
+
+func ownText(f *graph.Failure) string { return where.ReplaceAllString(f.Message, "") }

@@ -19,6 +19,9 @@ const (
 	Remove = "remove"
 )
 
+// Failed is the status of a tool message whose call failed or was not run.
+const Failed = "error"
+
 // A Message is a message, or a chunk of one, as clients read it.
 type Message struct {
 	Type    string  `json:"type"`
@@ -145,7 +148,7 @@ func (names CallNames) results(m agent.Message) []Message {
 			shown[i].ID += "-" + strconv.Itoa(i+1)
 		}
 		if r.IsError {
-			shown[i].Status = "error"
+			shown[i].Status = Failed
 		}
 	}
 	return shown
