@@ -61,59 +61,47 @@ func TestRekeyRefusesAFolderWithNoStore(t *testing.T) {
 	expect.Contains(t, newShell(t).withKeys(firstKey+",plaintext").run(1, "runs", "rekey").stderr, "no store to rewrite")
 }
 
-func TestRekeyCoversMemoryAndServedThreads(t *testing.T) {
+func TestRekeyCoversMemory(t *testing.T) {
 	t.Run("sqlite", func(t *testing.T) {
 		sh := newShell(t)
-		var stores []checkpoint.Store
-		for _, dir := range []string{".superstep", ".superstep/serve"} {
-			expect.NoError(sh, os.MkdirAll(filepath.Join(sh.dir, dir), 0o700))
-			file, err := sqlite.Open(t.Context(), filepath.Join(sh.dir, dir, "runs.db"))
-			expect.NoError(sh, err)
-			defer file.Close()
-			stores = append(stores, file)
-		}
-		rekeyMemories(sh, stores, sqlitememory.Open)
+		expect.NoError(sh, os.MkdirAll(filepath.Join(sh.dir, ".superstep"), 0o700))
+		file, err := sqlite.Open(t.Context(), filepath.Join(sh.dir, ".superstep", "runs.db"))
+		expect.NoError(sh, err)
+		defer file.Close()
+		rekeyMemory(sh, file, sqlitememory.Open)
 		sh.keeps("the secret")
 	})
 	t.Run("postgres", func(t *testing.T) {
 		sh, dsn := newShell(t), pgtest.New(t).DSN(t)
-		var stores []checkpoint.Store
-		for _, options := range [][]postgres.Option{nil, {postgres.WithSchema("superstep_serve")}} {
-			db, err := postgres.Open(t.Context(), dsn, options...)
-			expect.NoError(sh, err)
-			defer db.Close()
-			stores = append(stores, db)
-		}
-		rekeyMemories(sh, stores, pgmemory.Open, "--postgres", dsn)
+		db, err := postgres.Open(t.Context(), dsn)
+		expect.NoError(sh, err)
+		defer db.Close()
+		rekeyMemory(sh, db, pgmemory.Open, "--postgres", dsn)
 	})
 }
 
 type memoryOpener func(context.Context, checkpoint.Store, ...memory.Option) (*memory.Store, error)
 
-// rekeyMemories puts an item in each store, which the command encrypts and then gives
+// rekeyMemory puts an item in the store, which the command encrypts and then gives
 // another key. After each, that key alone must read it.
-func rekeyMemories(sh *shell, stores []checkpoint.Store, open memoryOpener, flags ...string) {
+func rekeyMemory(sh *shell, store checkpoint.Store, open memoryOpener, flags ...string) {
 	ctx := sh.Context()
 	notes := func(store checkpoint.Store) memory.Collection[string] {
 		items, err := open(ctx, store)
 		expect.NoError(sh, err)
 		return memory.Of[string](items, "notes")
 	}
-	for _, store := range stores {
-		expect.NoError(sh, notes(store).Put(ctx, "k", "the secret note"))
-	}
+	expect.NoError(sh, notes(store).Put(ctx, "k", "the secret note"))
 	old := "plaintext"
 	for _, text := range []string{firstKey, secondKey} {
 		sh.withKeys(text+","+old).run(0, append([]string{"runs", "rekey"}, flags...)...)
 		key, err := encrypted.ParseKey(text)
 		expect.NoError(sh, err)
-		for _, store := range stores {
-			locked, err := encrypted.Open(ctx, store, key)
-			expect.NoError(sh, err)
-			item, err := notes(locked).Get(ctx, "k")
-			expect.NoError(sh, err)
-			expect.Equal(sh.T, item.Value, "the secret note")
-		}
+		locked, err := encrypted.Open(ctx, store, key)
+		expect.NoError(sh, err)
+		item, err := notes(locked).Get(ctx, "k")
+		expect.NoError(sh, err)
+		expect.Equal(sh.T, item.Value, "the secret note")
 		old = text
 	}
 }

@@ -47,7 +47,7 @@ func (c completer) runIDs(cmd *cobra.Command, _ []string, typed string) (found [
 	_ = c.env.withHome(cmd.Context(), runs.ReadAsEmpty, func(home *runs.Home) error {
 		for r, err := range home.Find(cmd.Context(), runs.Filter{Prefix: typed}) {
 			if err == nil {
-				found = append(found, completion(r.ID, fmt.Sprint(r.Status, ": ", r.Summary.Graph)))
+				found = append(found, completion(r.ID, fmt.Sprint(r.Status, ": ", r.Workflow)))
 			}
 			if len(found) == most {
 				break

@@ -33,6 +33,9 @@ func historyOf(ctx context.Context, r *runs.Run) (history, error) {
 		numbers[result.Key] = result.Number
 	}
 	for _, entry := range audit {
+		if r.Served && entry.Run != r.Summary.Run { // of an earlier message
+			continue
+		}
 		h.Decisions = append(h.Decisions, decision{Item: numbers[entry.Call.Key], Tool: entry.Call.Name, Decision: entry.Decision, By: entry.By, At: entry.At})
 	}
 	return h, nil

@@ -3,6 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -56,6 +57,9 @@ func (s *graphSource) build(ctx context.Context, t checkpoint.Thread) (*graph.Gr
 	if err != nil {
 		return nil, err
 	}
+	if r.Served {
+		return s.outlineChat(w)
+	}
 	host, unready := s.host(ctx, w, r.Origin.Labels)
 	if unready == nil {
 		return s.home.Compile(w, host, func(yamlgraph.Event) {}, s.warn)
@@ -63,6 +67,17 @@ func (s *graphSource) build(ctx context.Context, t checkpoint.Thread) (*graph.Gr
 	// Without its key or tools a run can still be drawn and answered.
 	g, err := outline(w)
 	return g, cmp.Or(err, fmt.Errorf("superstep ui cannot run this: %w", unready))
+}
+
+// outlineChat draws a served thread. Its next message is for the server's workflow, which
+// may not be the one that is stored with the last.
+func (s *graphSource) outlineChat(w *yamlgraph.Workflow) (*graph.Graph, error) {
+	g, err := outline(w)
+	if err != nil {
+		return nil, err
+	}
+	g, err = s.home.AsChat(w, g, nil)
+	return g, cmp.Or(err, errors.New(`"superstep serve" runs this thread`))
 }
 
 func (s *graphSource) host(ctx context.Context, w *yamlgraph.Workflow, labels map[string]string) (yamlgraph.Host, error) {

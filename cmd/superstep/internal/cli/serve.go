@@ -18,6 +18,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/cmd/superstep/internal/runs"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/contrib/server"
@@ -32,6 +33,8 @@ var (
 	validToken = regexp.MustCompile(`^[\w-]{16,}$`)
 	// A thread's ID names the folder of its artifacts, on any file system.
 	validThread = regexp.MustCompile(`^[a-z0-9_-]{0,100}$`)
+	// The runner names the threads that a cron makes.
+	cronThread = regexp.MustCompile(`^[\w+%.~-]+-\d{8}T\d{6}Z$`)
 )
 
 type serveFlags struct {
@@ -68,7 +71,7 @@ func serveCommand(e *env) *cobra.Command {
 	})
 }
 
-func serveWorkflows(ctx context.Context, e *env, ids []string, f *serveFlags, token string) (err error) {
+func serveWorkflows(ctx context.Context, e *env, ids []string, f *serveFlags, token string) error {
 	var sessions []*session
 	for _, id := range ids {
 		w, err := e.catalog().find(id)
@@ -84,25 +87,37 @@ func serveWorkflows(ctx context.Context, e *env, ids []string, f *serveFlags, to
 		e.warnOfFindings(s.report)
 		sessions = append(sessions, s)
 	}
-	keys, err := storeKeys()
+	return e.withHome(ctx, runs.Create, func(home *runs.Home) error { return serveSessions(ctx, e, home, sessions, f, token) })
+}
+
+// chatOf returns the graph that serves a session's workflow.
+func chatOf(e *env, home *runs.Home, s *session) (*graph.Graph, error) {
+	g, err := home.Compile(s.workflow, s.host, func(yamlgraph.Event) {}, e.warn)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	home, err := runs.OpenServed(ctx, e.home.dir, cmp.Or(e.home.postgres, os.Getenv(postgresEnv)), keys)
+	flags := runFlags{hostFlags: *s.flags}
+	labels, err := flags.labels(s.choice)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	defer func() { err = errors.Join(err, home.Close()) }()
-	graphs := make([]*graph.Graph, len(sessions))
-	for i, s := range sessions {
-		g, err := home.Compile(s.workflow, s.host, func(yamlgraph.Event) {}, e.warn)
+	var options []graph.Option
+	if s.flags.maxTurns > 0 {
+		options = append(options, agent.WithTurnLimit(int(s.flags.maxTurns)))
+	}
+	return home.AsChat(s.workflow, g, labels, options...)
+}
+
+func serveSessions(ctx context.Context, e *env, home *runs.Home, sessions []*session, f *serveFlags, token string) error {
+	var graphs []*graph.Graph
+	var names []server.Option
+	for _, s := range sessions {
+		g, err := chatOf(e, home, s)
 		if err != nil {
 			return err
 		}
-		graphs[i], err = asChat(s.workflow, g, int(f.maxTurns))
-		if err != nil {
-			return err
-		}
+		graphs = append(graphs, g)
+		names = append(names, server.WithAssistantName(g.Name(), s.workflow.ID))
 	}
 	listener, err := net.Listen("tcp", f.addr)
 	if err != nil {
@@ -114,7 +129,7 @@ func serveWorkflows(ctx context.Context, e *env, ids []string, f *serveFlags, to
 	if err != nil {
 		return err
 	}
-	mux, closePage, err := routesFor(r, f, token, log)
+	mux, closePage, err := routesFor(r, f, token, log, names)
 	if err != nil {
 		return errors.Join(err, r.Shutdown(ctx))
 	}
@@ -125,7 +140,7 @@ func serveWorkflows(ctx context.Context, e *env, ids []string, f *serveFlags, to
 
 // routesFor serves the protocol at the root, and the inspector under a path that holds
 // the token, since a cookie would go to every port on this machine.
-func routesFor(r *runner.Runner, f *serveFlags, token string, log *slog.Logger) (_ http.Handler, closePage func(), _ error) {
+func routesFor(r *runner.Runner, f *serveFlags, token string, log *slog.Logger, options []server.Option) (_ http.Handler, closePage func(), _ error) {
 	user := userName()
 	check := func(given string) error {
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
@@ -133,15 +148,16 @@ func routesFor(r *runner.Runner, f *serveFlags, token string, log *slog.Logger) 
 		}
 		return nil
 	}
+	options = append(options, server.WithOrigins(f.origins...), server.WithLogger(log),
+		// Whoever has the token can read the error in the inspector too.
+		server.WithErrorText(func(f *graph.Failure) string { return f.Message }))
 	api, err := server.New(r, func(req *http.Request, action server.Action) (server.User, error) {
 		err := check(cmp.Or(req.Header.Get("X-Api-Key"), strings.TrimPrefix(req.Header.Get("Authorization"), "Bearer ")))
-		if err == nil && !validThread.MatchString(action.Thread) {
+		if err == nil && !validThread.MatchString(action.Thread) && !cronThread.MatchString(action.Thread) {
 			err = server.ErrForbidden
 		}
 		return server.User{ID: user, Rights: server.Everything}, err
-	}, server.WithOrigins(f.origins...), server.WithLogger(log),
-		// Whoever has the token can read the error in the inspector too.
-		server.WithErrorText(func(f *graph.Failure) string { return f.Message }))
+	}, options...)
 	if err != nil {
 		return nil, nil, usageError{err}
 	}

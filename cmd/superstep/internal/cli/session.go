@@ -33,6 +33,7 @@ type session struct {
 	choice    settings.Choice
 	conn      *settings.Connection
 	host      yamlgraph.Host
+	served    bool             // the run is a chat's
 	report    yamlgraph.Report // what the host lacks, none of it fatal
 }
 
@@ -62,7 +63,12 @@ func reopenSession(ctx context.Context, e *env, r *runs.Run, f *hostFlags) (*ses
 	if err != nil {
 		return nil, err
 	}
-	return openSession(ctx, e, w, f, r.Origin.Labels, true) // its fields were accepted when the run began
+	s, err := openSession(ctx, e, w, f, r.Origin.Labels, true) // its fields were accepted when the run began
+	if err != nil {
+		return nil, err
+	}
+	s.served = r.Served
+	return s, nil
 }
 
 func (s *session) close() { s.connector.disconnect(s.conn) }
@@ -102,6 +108,9 @@ func (s *session) drive(ctx context.Context, home *runs.Home, id string, far ext
 	}
 	progress := newProgress(progressOut, s.workflow, s.choice.Model)
 	g, err := home.Compile(s.workflow, s.host, progress.show, s.console.warn)
+	if err == nil && s.served {
+		g, err = home.AsChat(s.workflow, g, nil) // the run has its labels
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -29,7 +29,7 @@ type headline struct {
 func headlineOf(r *runs.Run) headline {
 	labels := r.Origin.Labels
 	return headline{
-		RunID: r.ID, Workflow: r.Summary.Graph, Status: r.Status,
+		RunID: r.ID, Workflow: r.Workflow, Status: r.Status,
 		Project: labels[runs.LabelProject], Model: labels[settings.LabelModel], Task: r.Task, Updated: r.Summary.Updated.UTC(),
 	}
 }

@@ -26,8 +26,6 @@ import (
 const (
 	storeFile    = "runs.db"
 	runsDir      = "runs"
-	servedDir    = "serve"
-	servedSchema = "superstep_serve"
 	artifactsDir = "artifacts"
 	eventsFile   = "pattern_events.jsonl"
 )
@@ -50,17 +48,7 @@ const (
 // Open opens the PostgreSQL store at dsn, or if that is empty the SQLite file in dir.
 // If there are keys, it is encrypted with the first.
 func Open(ctx context.Context, dir, dsn string, keys []encrypted.Key, missing IfMissing) (*Home, error) {
-	return open(ctx, dir, dsn, keys, missing)
-}
-
-// OpenServed opens the home of the threads that are served over HTTP: a folder inside dir,
-// and a schema of its own. They are conversations, which no other command could resume.
-func OpenServed(ctx context.Context, dir, dsn string, keys []encrypted.Key) (*Home, error) {
-	return open(ctx, filepath.Join(dir, servedDir), dsn, keys, Create, postgres.WithSchema(servedSchema))
-}
-
-func open(ctx context.Context, dir, dsn string, keys []encrypted.Key, missing IfMissing, options ...postgres.Option) (*Home, error) {
-	store, err := openStore(ctx, dir, dsn, missing, options)
+	store, err := openStore(ctx, dir, dsn, missing)
 	if err != nil {
 		return nil, err
 	}
@@ -72,9 +60,9 @@ func open(ctx context.Context, dir, dsn string, keys []encrypted.Key, missing If
 	return home, nil
 }
 
-func openStore(ctx context.Context, dir, dsn string, missing IfMissing, options []postgres.Option) (checkpoint.Store, error) {
+func openStore(ctx context.Context, dir, dsn string, missing IfMissing) (checkpoint.Store, error) {
 	if dsn != "" {
-		return postgres.Open(ctx, dsn, options...)
+		return postgres.Open(ctx, dsn)
 	}
 	path := filepath.Join(dir, storeFile)
 	_, err := os.Stat(path)
@@ -97,7 +85,7 @@ func (h *Home) Close() error {
 
 // Private returns the paths in a home that hold other runs' work.
 func Private(dir string) []string {
-	return []string{filepath.Join(dir, storeFile), filepath.Join(dir, runsDir), filepath.Join(dir, servedDir)}
+	return []string{filepath.Join(dir, storeFile), filepath.Join(dir, runsDir)}
 }
 
 // NewID returns eight characters that name no run in the store, and no folder.

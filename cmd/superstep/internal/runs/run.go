@@ -35,7 +35,10 @@ func (s Status) Ended() bool { return s == Completed || s == Rejected }
 // A Run is a run as it is stored.
 type Run struct {
 	yamlgraph.Run
-	ID      string
+	ID       string
+	Workflow string
+	// Served marks a thread of "superstep serve". The rest is then of its latest message.
+	Served  bool
 	Status  Status
 	Summary graph.Summary
 	// Open are the calls that wait for a person, by number.
@@ -63,11 +66,16 @@ func (h *Home) read(ctx context.Context, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	stored, err := yamlgraph.StoredRun(ctx, thread)
+	r := &Run{ID: id, Status: statusOf(summary.Thread), Summary: summary, Thread: thread}
+	r.Workflow, r.Served = workflowOf(summary.Graph)
+	if r.Served {
+		err = r.readChat(ctx)
+	} else {
+		r.Run, err = yamlgraph.StoredRun(ctx, thread)
+	}
 	if err != nil {
 		return nil, err
 	}
-	r := &Run{Run: stored, ID: id, Status: statusOf(summary.Thread), Summary: summary, Thread: thread}
 	if r.Status != Running && r.RejectedAt != "" {
 		// Format 1 could leave a rejected run with work that will never be done.
 		r.Status = Rejected
@@ -81,6 +89,18 @@ func (h *Home) read(ctx context.Context, id string) (*Run, error) {
 	r.Open = hitl.Requests(summary.Interrupts)
 	slices.SortFunc(r.Open, func(a, b hitl.Request) int { return cmp.Compare(a.Number, b.Number) })
 	return r, nil
+}
+
+// readChat reads the workflow that a chat's node has called.
+func (r *Run) readChat(ctx context.Context) error {
+	called := r.Thread.In(chatNode)
+	summary, err := called.Summary(ctx)
+	if err != nil {
+		return err
+	}
+	r.Summary.Next = summary.Next
+	r.Run, err = yamlgraph.StoredRun(ctx, called)
+	return err
 }
 
 func statusOf(t checkpoint.Thread) Status {
