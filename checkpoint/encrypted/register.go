@@ -139,8 +139,7 @@ func sample(ctx context.Context, store checkpoint.Store) ([]use, error) {
 }
 
 // Check fails with [ErrKey] if a store that is about to be used with no key is
-// encrypted. Used so, its threads could not be read, and new ones would be stored
-// in the clear beside them.
+// encrypted. Used so, its threads could not be read, and its [Guard] would refuse new ones.
 func Check(ctx context.Context, store checkpoint.Store) error {
 	uses, err := readRegister(ctx, store)
 	if err != nil {

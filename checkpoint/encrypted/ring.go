@@ -20,10 +20,10 @@ var ErrKey = errors.New("wrong key")
 const (
 	mark       = "\xff\x01" // the second byte is the version of this layout
 	headerSize = len(mark) + idSize
-
-	// Overhead is how many bytes encryption adds to a value.
-	Overhead = headerSize + 12 + 16
 )
+
+// Overhead is how many bytes encryption adds to a value: 8 of header, 12 of nonce and 16 of tag.
+const Overhead = 36
 
 // IsSealed reports whether a stored value is encrypted.
 func IsSealed(stored []byte) bool {

@@ -20,6 +20,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/checkpoint/encrypted"
 )
 
 // A Store is a [checkpoint.Store] in a PostgreSQL schema.
@@ -31,6 +32,7 @@ type Store struct {
 	sql      statements
 	channel  string        // of the schema's notices
 	patience time.Duration // how long a call goes on retrying
+	guard    encrypted.Guard
 
 	queue  *queue              // of writes that may share a transaction
 	others *semaphore.Weighted // keeps all other calls from taking the pool's last connection

@@ -43,6 +43,9 @@ func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkp
 	if err := checkpoint.CheckLabels(batch.Labels); err != nil {
 		return err
 	}
+	if err := s.guard.Commit(ctx, s, lease.Thread, batch); err != nil {
+		return err
+	}
 	var ttl, seen []byte
 	if batch.Release {
 		ttl = interval(0)
@@ -70,6 +73,9 @@ func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkp
 // Post implements [checkpoint.Store].
 func (s *Store) Post(ctx context.Context, thread string, post checkpoint.Post) (checkpoint.Thread, error) {
 	if err := checkpoint.CheckLabels(post.Labels); err != nil {
+		return checkpoint.Thread{}, err
+	}
+	if err := s.guard.Post(ctx, s, thread, post); err != nil {
 		return checkpoint.Thread{}, err
 	}
 	var guard []byte

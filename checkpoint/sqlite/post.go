@@ -15,6 +15,9 @@ func (s *Store) Post(ctx context.Context, thread string, post checkpoint.Post) (
 	if err := checkpoint.CheckLabels(post.Labels); err != nil {
 		return checkpoint.Thread{}, err
 	}
+	if err := s.guard.Post(ctx, s, thread, post); err != nil {
+		return checkpoint.Thread{}, err
+	}
 	var t row
 	err := s.writer.do(ctx, &change{apply: func(w *writeStatements) (err error) {
 		t, err = w.post(thread, post)

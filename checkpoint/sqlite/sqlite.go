@@ -22,6 +22,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/checkpoint/encrypted"
 )
 
 // A Store is a [checkpoint.Store] in a SQLite file. Share one Store among a
@@ -31,6 +32,7 @@ type Store struct {
 	db     *sql.DB // lends one connection to the writer, and the rest to readers
 	reads  readStatements
 	writer *writer
+	guard  encrypted.Guard
 }
 
 var _ checkpoint.Store = (*Store)(nil)

@@ -88,6 +88,9 @@ func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkp
 	if err := checkpoint.CheckLabels(batch.Labels); err != nil {
 		return err
 	}
+	if err := s.guard.Commit(ctx, s, lease.Thread, batch); err != nil {
+		return err
+	}
 	if batch.IsPut() {
 		return s.describe(s.writer.do(ctx, &change{atomic: true, apply: func(w *writeStatements) error {
 			return w.putOne(lease, batch.Ops[0])
