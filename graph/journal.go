@@ -29,6 +29,7 @@ const (
 	onceEntry   entryKind = "o"
 	countsEntry entryKind = "c"
 	lostEntry   entryKind = "l"
+	failedEntry entryKind = "f"
 )
 
 // RunEntry names an entry that every task and subgraph of the run shares. It is

@@ -10,7 +10,6 @@ import (
 	"sync"
 
 	"github.com/superstep/superstep/internal/codec"
-	"github.com/superstep/superstep/internal/record"
 )
 
 // Once runs f and records its result, so that later attempts of the same task
@@ -53,6 +52,7 @@ type onces struct {
 	used    map[onceUse]bool
 	running []*once
 	effects map[onceUse]int // how often each name of an effect has been used
+	failed  []failedEffect
 }
 
 // A onceUse may happen once in an attempt. A scope that is entered again is a new
@@ -269,32 +269,4 @@ func currentGoroutine() string {
 	var trace [32]byte
 	name, _, _ := bytes.Cut(trace[:runtime.Stack(trace[:], false)], []byte(" ["))
 	return string(name)
-}
-
-// effects lets packages below this one record what they do in a node.
-type effects struct{}
-
-// Once implements effect.Recorder. The uses of one name are told apart by their order.
-func (effects) Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error) {
-	a := attemptOf(ctx)
-	a.spoil("it used package memory")
-	o := &once{attempt: a, around: a.scopeIn(ctx)}
-	err := a.with(func(u *usage) error {
-		use := useOf(o.around, name)
-		put(&u.effects, use, u.effects[use]+1)
-		// The salt is inside the thread's records, so the key gives away nothing of the name.
-		o.key = fmt.Sprintf("effect/%x/%d", record.Sum(a.frame.run.identity.salt, name), u.effects[use])
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	data, err := o.do(ctx, func(ctx context.Context) ([]byte, error) {
-		result, err := do(ctx)
-		return append([]byte{'='}, result...), err // An entry cannot be empty.
-	})
-	if err != nil {
-		return nil, err
-	}
-	return slices.Clone(data[1:]), nil
 }

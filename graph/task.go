@@ -153,6 +153,7 @@ func (t *task) attempt(ctx context.Context, a *attempt, tries int) (again bool, 
 	update, err := t.call(a)
 	if err != nil {
 		err = notNil(err)
+		a.forgetFailures(err)
 	}
 	if used := a.end(); used != nil {
 		var settled bool

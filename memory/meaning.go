@@ -27,10 +27,10 @@ type Embedder interface {
 func WithEmbedder(model string, embedder Embedder, fields ...string) Option {
 	fields = slices.Sorted(slices.Values(fields))
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q %q", model, fields))
-	return func(s *shared) {
-		s.meaning = nil
+	return func(o *options) {
+		o.meaning = nil
 		if embedder != nil {
-			s.meaning = &meaning{embedder: embedder, fields: fields, model: fmt.Sprintf("%x", digest[:8])}
+			o.meaning = &meaning{embedder: embedder, fields: fields, model: fmt.Sprintf("%x", digest[:8])}
 		}
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"slices"
 	"testing"
 
 	"golang.org/x/sync/errgroup"
@@ -13,6 +14,7 @@ import (
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/memory"
 	"github.com/superstep/superstep/state"
 )
@@ -126,4 +128,103 @@ func TestAnUpdateIsMadeOnceWhereverTheProcessDies(t *testing.T) {
 		})
 	}
 	check(t, graphtest.Crash(t.Context(), build, state.Update{seen.Write("")}))
+}
+
+// The node stores its default in another way. On the resume, the update would succeed.
+func TestARefusedUpdateStaysRefusedOnAResume(t *testing.T) {
+	counts := memory.Of[int](memory.New())
+	errNew := errors.New("it is new")
+	acrossAPause(t, func(ctx context.Context) (string, error) {
+		_, err := counts.Update(ctx, "n", func(n int, found bool) (int, error) {
+			if !found {
+				return 0, errNew
+			}
+			return n + 1, nil
+		})
+		if errors.Is(err, errNew) {
+			err = counts.Put(ctx, "n", 1)
+		}
+		check(t, err)
+		_, err = goOn.Ask(ctx, "?")
+		return "", err
+	}, func() {})
+	expect.Equal(t, contents(t, counts), "map[n:1]")
+}
+
+// A flakyEmbedder fails so many times.
+type flakyEmbedder struct{ failures int }
+
+func (e *flakyEmbedder) Embed(_ context.Context, texts []string) ([][]float32, error) {
+	e.failures--
+	if e.failures >= 0 {
+		return nil, errors.New("it is down")
+	}
+	return slices.Repeat([][]float32{{1}}, len(texts)), nil
+}
+
+func TestAWriteThatFailsAtFirstIsMadeOnce(t *testing.T) {
+	type write func(context.Context) error
+	persist := func(ctx context.Context, add write) error {
+		if add(ctx) == nil {
+			return nil
+		}
+		return add(ctx)
+	}
+	attempts := 0
+	for name, body := range map[string]func(context.Context, write) error{
+		"by the node's own loop": persist,
+		"by a Retry":             func(ctx context.Context, add write) error { return add(ctx) },
+		"by a Retry, after another write": func(ctx context.Context, add write) error {
+			return errors.Join(add(ctx), memory.Of[int](memory.New()).Put(ctx, "k", 1))
+		},
+		"by a Retry, under another error": func(ctx context.Context, add write) error {
+			if add(ctx) != nil {
+				return errors.New("not saved")
+			}
+			return nil
+		},
+		"by a loop, before a failure of another kind": func(ctx context.Context, add write) error {
+			check(t, persist(ctx, add))
+			attempts++
+			if attempts == 1 {
+				return errors.New("the model is busy")
+			}
+			return nil
+		},
+		"by trying a Once again": func(ctx context.Context, add write) error {
+			return persist(ctx, func(ctx context.Context) error {
+				_, err := graph.Once(ctx, "add", func(ctx context.Context) (bool, error) { return true, add(ctx) })
+				return err
+			})
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			notes := memory.Of[string](memory.New(memory.WithEmbedder("m", &flakyEmbedder{failures: 1})))
+			add := func(ctx context.Context) error {
+				_, err := notes.Update(ctx, "k", func(text string, _ bool) (string, error) { return text + "x", nil })
+				return err
+			}
+			node := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+				err := body(ctx, add)
+				if err == nil {
+					_, err = goOn.Ask(ctx, "?")
+				}
+				return nil, err
+			}
+			store := checkpoint.NewMemory()
+			thread := func() *graph.Thread {
+				g, err := graph.New(seen).AddNode("node", node, graph.Retry(graph.RetryPolicy{Attempts: 2, Delay: 1})).
+					AddEdge(graph.Start, "node").AddEdge("node", graph.End).Compile(graph.WithCheckpointer(store))
+				check(t, err)
+				return g.Thread("t")
+			}
+			_, err := thread().Invoke(t.Context(), nil)
+			paused := expect.ErrorAs[*graph.Paused](t, err)
+			_, err = thread().Resume(t.Context(), goOn.Answer(paused.Interrupts[0].ID, true))
+			check(t, err)
+			item, err := notes.Get(t.Context(), "k")
+			check(t, err)
+			expect.Equal(t, item.Value, "x")
+		})
+	}
 }

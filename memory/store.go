@@ -26,7 +26,7 @@ var (
 const (
 	// MaxName limits a namespace and a key together. Each name in the namespace
 	// counts two more than its length, and a NUL in one counts twice.
-	MaxName = backend.MaxID - len(keyTag)
+	MaxName = backend.MaxID - 1
 	// MaxValue limits a value as it is stored, which for most is their JSON.
 	MaxValue = 16 << 20
 )
@@ -48,7 +48,9 @@ type shared struct {
 }
 
 // An Option changes how a store is opened.
-type Option func(*shared)
+type Option func(*options)
+
+type options struct{ meaning *meaning }
 
 // New returns a store that keeps its items in this process.
 func New(opts ...Option) *Store { return newStore(newLocal(), opts) }
@@ -70,11 +72,11 @@ func Open(ctx context.Context, table backend.Table, threads checkpoint.Store, op
 }
 
 func newStore(table backend.Table, opts []Option) *Store {
-	s := &shared{table: table}
+	var o options
 	for _, opt := range opts {
-		opt(s)
+		opt(&o)
 	}
-	return &Store{shared: s}
+	return &Store{shared: &shared{table: table, meaning: o.meaning}}
 }
 
 // In returns the part of s that lies under namespace. Nothing outside it can be

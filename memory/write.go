@@ -1,12 +1,14 @@
 package memory
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"math"
 	"math/rand/v2"
 	"time"
 
+	"github.com/superstep/superstep/internal/effect"
 	"github.com/superstep/superstep/memory/backend"
 )
 
@@ -120,7 +122,7 @@ func (s *shared) update(ctx context.Context, id string, change func(old []byte) 
 		old := live(stored)
 		value, err := change(old.Value)
 		if err != nil {
-			return nil, err
+			return nil, refusal{err, old.Value}
 		}
 		row := successor(old, value, ttl)
 		if ttl == 0 {
@@ -133,7 +135,8 @@ func (s *shared) update(ctx context.Context, id string, change func(old []byte) 
 		return value, s.table.Swap(ctx, append(r.changes(value), backend.Change{Row: row, Was: stored.Version})...)
 	}
 	if inNode(ctx) {
-		return s.writeInNode(ctx, "update", id, do)
+		value, err := s.writeInNode(ctx, "update", id, do)
+		return value, refuseAgain(err, change)
 	}
 	// A table that lost the database's reply tries again, and meets its own change as a
 	// conflict. Only a receipt tells that from another's.
@@ -144,6 +147,32 @@ func (s *shared) update(ctx context.Context, id string, change func(old []byte) 
 	}
 	_ = s.table.Delete(ctx, string(r), after(string(r))) // If it stays behind, it expires.
 	return value, nil
+}
+
+// A refusal is the error of an update's func, with the value that it was given.
+type refusal struct {
+	error
+	old []byte // nil if there was no item
+}
+
+func (r refusal) Unwrap() error { return r.error }
+
+// Evidence implements [effect.Witness].
+func (r refusal) Evidence() []byte { return append([]byte{}, r.old...) }
+
+// refuseAgain turns the record of an earlier attempt's refusal back into the func's own
+// error, which the node may look for with [errors.Is].
+func refuseAgain(err error, change func(old []byte) ([]byte, error)) error {
+	failure, isRecorded := errors.AsType[*effect.Failure](err)
+	if !isRecorded || failure.Evidence == nil {
+		return err
+	}
+	var old []byte
+	if len(failure.Evidence) > 0 {
+		old = failure.Evidence
+	}
+	_, again := change(old)
+	return cmp.Or(again, err)
 }
 
 // refresh stores rows again, changed only in how they are kept. It reports whether

@@ -2,13 +2,16 @@
 // node that causes it, so that a resumed node does not repeat it.
 package effect
 
-import "context"
+import (
+	"context"
+	"errors"
+)
 
 // A Recorder remembers what the effects of a node returned.
 type Recorder interface {
 	// Once calls do and records its result. In a later attempt of the node,
 	// the kth use of a name returns what the kth use recorded, and do is not
-	// called.
+	// called. If that use failed and the node went on, it returns a *[Failure].
 	Once(ctx context.Context, name string, do func(context.Context) ([]byte, error)) ([]byte, error)
 }
 
@@ -22,4 +25,28 @@ func Once(ctx context.Context, name string, do func(context.Context) ([]byte, er
 		return do(ctx)
 	}
 	return recorder.Once(ctx, name, do)
+}
+
+// A Failure is the error of an effect as a later attempt of its node gets it.
+type Failure struct {
+	Text     string `json:"text"`
+	Evidence []byte `json:"evidence"` // from a [Witness], and otherwise nil
+}
+
+func (f *Failure) Error() string { return f.Text }
+
+// A Witness is an error that says what its cause was, so that it can be made again.
+type Witness interface {
+	error
+	Evidence() []byte
+}
+
+// FailureOf returns what is recorded of err.
+func FailureOf(err error) Failure {
+	failure := Failure{Text: err.Error()}
+	witness, ok := errors.AsType[Witness](err)
+	if ok {
+		failure.Evidence = witness.Evidence()
+	}
+	return failure
 }
