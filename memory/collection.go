@@ -3,8 +3,11 @@ package memory
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
+
+	"github.com/superstep/superstep/internal/codec"
 )
 
 // A Collection is the items of one namespace, as values of type T. It is a small
@@ -115,7 +118,7 @@ func (c Collection[T]) List(ctx context.Context) ([]Item[T], error) {
 
 // Search returns the items that a query selects.
 func (c Collection[T]) Search(ctx context.Context, q Query) ([]Item[T], error) {
-	entries, err := c.store.search(ctx, c.namespace, q)
+	entries, err := c.store.search(ctx, c.namespace, q, codec.Analyze(reflect.TypeFor[T]()).Schema)
 	if err != nil {
 		return nil, describe("search", c.namespace, err)
 	}

@@ -1,8 +1,10 @@
 package memory
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"maps"
 	"math/big"
@@ -25,14 +27,15 @@ import (
 //
 //	memory.Filter{"kind": "pet", "age": memory.Filter{"$gte": 3}}
 //
-// A missing field counts as null.
+// A field that an item lacks counts as null. One that the collection's struct type lacks
+// is [ErrInvalid].
 type Filter map[string]any
 
 // A predicate tests a value as [generic] returns it.
 type predicate func(value any) bool
 
-// compile returns nil for an empty filter. text is the filter as JSON.
-func (f Filter) compile() (test predicate, text []byte, err error) {
+// compile returns a test for values of a schema, or nil for an empty filter. text is the filter as JSON.
+func (f Filter) compile(of *codec.Schema) (test predicate, text []byte, err error) {
 	if len(f) == 0 {
 		return nil, nil, nil
 	}
@@ -40,12 +43,41 @@ func (f Filter) compile() (test predicate, text []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
+	// JSON has this escape only in place of a bad byte, and all of those would be equal.
+	if bytes.Contains(bytes.ReplaceAll(text, []byte(`\\`), nil), []byte(`\ufffd`)) {
+		return nil, nil, errors.New("it holds text that is not UTF-8")
+	}
 	tree, err := generic(text)
+	if err == nil {
+		err = checkNames(tree, of)
+	}
 	if err != nil {
 		return nil, nil, err
 	}
 	test, err = condition(tree)
 	return test, text, err
+}
+
+// checkNames refuses a field that a struct lacks, since a typo would just match nothing.
+func checkNames(want any, of *codec.Schema) error {
+	members, _ := want.(map[string]any)
+	if of == nil || of.Type != "object" {
+		return nil
+	}
+	for _, name := range slices.Sorted(maps.Keys(members)) {
+		if strings.HasPrefix(name, "$") {
+			continue
+		}
+		inner := cmp.Or(of.Values, of.Properties[name])
+		if inner == nil {
+			return fmt.Errorf("there is no field %.40q; the fields there are %q", name, slices.Sorted(maps.Keys(of.Properties)))
+		}
+		err := checkNames(members[name], inner)
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func condition(want any) (predicate, error) {

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode"
 
+	"github.com/superstep/superstep/internal/codec"
 	"github.com/superstep/superstep/memory/backend"
 )
 
@@ -51,7 +52,7 @@ type search struct {
 	at     time.Time
 }
 
-func (s *Store) search(ctx context.Context, namespace []string, q Query) ([]entry, error) {
+func (s *Store) search(ctx context.Context, namespace []string, q Query, of *codec.Schema) ([]entry, error) {
 	if min(q.Offset, q.Limit) < 0 {
 		return nil, fmt.Errorf("%w query: Offset or Limit is negative", ErrInvalid)
 	}
@@ -59,7 +60,7 @@ func (s *Store) search(ctx context.Context, namespace []string, q Query) ([]entr
 	if err != nil {
 		return nil, err
 	}
-	filter, filterText, err := q.Filter.compile()
+	filter, filterText, err := q.Filter.compile(of)
 	if err != nil {
 		return nil, fmt.Errorf("%w filter: %w", ErrInvalid, err)
 	}

@@ -103,21 +103,24 @@ func testBadInput(t *testing.T, open Opener) {
 		return err
 	}
 	_, listing := store.Namespaces(ctx, memory.NamespaceQuery{Limit: -1})
+	_, misspelt := memory.Of[map[string]pet](store).Search(ctx, memory.Query{Filter: memory.Filter{"tom": memory.Filter{"Kind": "cat"}}})
 	for name, err := range map[string]error{
-		"an empty key":        texts.Put(ctx, "", "v"),
-		"an empty name":       memory.Of[string](store, "users", "").Put(ctx, "k", "v"),
-		"an empty root":       store.In("").Clear(ctx),
-		"a long key":          texts.Put(ctx, strings.Repeat("k", memory.MaxName+1), "v"),
-		"a long namespace":    store.Clear(ctx, strings.Repeat("n", memory.MaxName)),
-		"a large value":       texts.Put(ctx, "k", strings.Repeat("v", memory.MaxValue)),
-		"a func":              memory.Of[func()](store).Put(ctx, "k", func() {}),
-		"broken JSON":         memory.Of[json.RawMessage](store).Put(ctx, "k", json.RawMessage(`{`)),
-		"a negative TTL":      texts.WithTTL(-1).Put(ctx, "k", "v"),
-		"a negative offset":   searching(memory.Query{Offset: -1}),
-		"a negative limit":    listing,
-		"an unknown operator": searching(memory.Query{Filter: memory.Filter{"a": memory.Filter{"$gtt": 1}}}),
-		"$in with no list":    searching(memory.Query{Filter: memory.Filter{"a": memory.Filter{"$in": 1}}}),
-		"$gt with a flag":     searching(memory.Query{Filter: memory.Filter{"a": memory.Filter{"$gt": true}}}),
+		"a misspelt field":         misspelt,
+		"a filter with a bad byte": searching(memory.Query{Filter: memory.Filter{"$eq": "\xfe"}}),
+		"an empty key":             texts.Put(ctx, "", "v"),
+		"an empty name":            memory.Of[string](store, "users", "").Put(ctx, "k", "v"),
+		"an empty root":            store.In("").Clear(ctx),
+		"a long key":               texts.Put(ctx, strings.Repeat("k", memory.MaxName+1), "v"),
+		"a long namespace":         store.Clear(ctx, strings.Repeat("n", memory.MaxName)),
+		"a large value":            texts.Put(ctx, "k", strings.Repeat("v", memory.MaxValue)),
+		"a func":                   memory.Of[func()](store).Put(ctx, "k", func() {}),
+		"broken JSON":              memory.Of[json.RawMessage](store).Put(ctx, "k", json.RawMessage(`{`)),
+		"a negative TTL":           texts.WithTTL(-1).Put(ctx, "k", "v"),
+		"a negative offset":        searching(memory.Query{Offset: -1}),
+		"a negative limit":         listing,
+		"an unknown operator":      searching(memory.Query{Filter: memory.Filter{"a": memory.Filter{"$gtt": 1}}}),
+		"$in with no list":         searching(memory.Query{Filter: memory.Filter{"a": memory.Filter{"$in": 1}}}),
+		"$gt with a flag":          searching(memory.Query{Filter: memory.Filter{"a": memory.Filter{"$gt": true}}}),
 	} {
 		if !errors.Is(err, memory.ErrInvalid) {
 			t.Errorf("%s gave %v, want ErrInvalid", name, err)
