@@ -67,7 +67,19 @@ func parseType(name string, room int) reflect.Type {
 			return of(elem)
 		}
 	}
-	return nil
+	return parseIntegerMap(name)
+}
+
+// parseIntegerMap takes a map with keys of any integer type. That may only be the innermost
+// container, which keeps the number of types small.
+func parseIntegerMap(name string) reflect.Type {
+	rest, isMap := strings.CutPrefix(name, "map[")
+	keyName, elemName, _ := strings.Cut(rest, "]")
+	key, elem := builtIns[keyName], builtIns[elemName]
+	if !isMap || key == nil || elem == nil || key.Kind() < reflect.Int || key.Kind() > reflect.Uintptr {
+		return nil
+	}
+	return reflect.MapOf(key, elem)
 }
 
 // isDecodedAsItself reports whether package encoding/json puts this type in an any.

@@ -91,6 +91,9 @@ func (s Source) heldType() reflect.Type {
 	if s.IntN(3) == 0 {
 		t = pick(s, reflect.TypeFor[[]any](), reflect.TypeFor[map[string]any]())
 	}
+	if t.Name() != "" && s.IntN(8) == 0 {
+		t = reflect.MapOf(pick(s, typesOf(int64(0), uint64(0), 'a', byte(0), time.May)...), t)
+	}
 	for range pick(s, 0, 0, 1, 2) {
 		t = pick(s, reflect.SliceOf(t), reflect.MapOf(reflect.TypeFor[string](), t), reflect.MapOf(reflect.TypeFor[int](), t), reflect.PointerTo(t))
 	}
