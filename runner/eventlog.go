@@ -34,6 +34,7 @@ type eventLog struct {
 	position int64
 	stored   int64 // the position of the last event that is to be stored
 	pending  []Event
+	wanted   bool // a flush waits for pending to be stored
 	held     []entry
 	values   *state.Snapshot // for the next RunEnd
 	timer    *time.Timer     // flushes pending
@@ -122,12 +123,14 @@ func (l *eventLog) publish(entries ...entry) {
 }
 
 // take returns the op that stores the pending events. It is called as each commit begins.
-func (l *eventLog) take() []checkpoint.Op {
+// Quick steps leave them to the timer, so that many steps' events share one record.
+func (l *eventLog) take(isPut bool) []checkpoint.Op {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if len(l.pending) == 0 {
+	if len(l.pending) == 0 || isPut && !l.wanted {
 		return nil
 	}
+	l.wanted = false
 	op := put(record.Numbered(eventPrefix, l.stored), l.pending)
 	clear(l.pending)
 	l.pending = l.pending[:0]
@@ -152,6 +155,7 @@ func (l *eventLog) flush() error {
 	l.mu.Lock()
 	count := len(l.held)
 	upTo := l.position
+	l.wanted = len(l.pending) > 0
 	l.mu.Unlock()
 	l.thread.Session().Amend(func(*checkpoint.Batch) {}) // The events may be all that there is to commit.
 	if err := l.thread.Flush(); err != nil {

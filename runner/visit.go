@@ -40,7 +40,8 @@ func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-
 	if strings.HasPrefix(id, scheduleThread) {
 		return fireSchedules(ctx, r, strings.TrimPrefix(id, scheduleThread))
 	}
-	options := thread.Options{Lease: r.lease, Unbegun: true, Cache: &r.cache}
+	own := &thread.Reading{Ranges: []checkpoint.Range{record.Only(ledgerKey), record.Under(record.Orders), first(requestPrefix), record.Only(tombstoneKey)}}
+	options := thread.Options{Lease: r.lease, Unbegun: true, Cache: &r.cache, Also: own}
 	t, err := thread.Open(ctx, r.store, id, options)
 	if errors.Is(err, checkpoint.ErrFormat) {
 		return time.Time{}, deleteIfCondemned(ctx, r, id, err)
@@ -53,7 +54,10 @@ func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-
 	v.events = openEventLog(r, t)
 	defer v.events.close()
 
-	err = v.work(ctx)
+	err = v.load(ctx, own.Info, own.Found)
+	if err == nil {
+		err = v.work(ctx)
+	}
 	if errors.Is(err, errCondemned) {
 		defer r.feeds.forget(id)
 		return time.Time{}, t.Delete(ctx)
@@ -74,9 +78,6 @@ func deleteIfCondemned(ctx context.Context, r *Runner, id string, damage error) 
 }
 
 func (v *visit) work(ctx context.Context) error {
-	if err := v.load(ctx); err != nil {
-		return err
-	}
 	if err := v.takeOrders(ctx); err != nil {
 		return err
 	}
@@ -100,11 +101,8 @@ func (v *visit) work(ctx context.Context) error {
 	return nil
 }
 
-func (v *visit) load(ctx context.Context) error {
-	info, found, err := v.thread.Reader().Read(ctx, record.Only(ledgerKey), record.Under(record.Orders), first(requestPrefix), record.Only(tombstoneKey))
-	if err != nil {
-		return err
-	}
+// load takes in the ledger, the orders, the oldest request and the tombstone.
+func (v *visit) load(ctx context.Context, info checkpoint.Thread, found [][]checkpoint.Record) (err error) {
 	if len(found[3]) > 0 {
 		return errCondemned
 	}

@@ -3,7 +3,7 @@
 //
 // A store relies on no session state, and holds a connection only during a call,
 // so it works behind a pooler in transaction mode. A call is one round trip, and
-// writes that arrive together share one, and its transaction. If the connection
+// reads or writes that arrive together share one, and its transaction. If the connection
 // drops or the server restarts, a call tries again for up to 15 seconds.
 package postgres
 
@@ -34,7 +34,8 @@ type Store struct {
 	patience time.Duration // how long a call goes on retrying
 	guard    encrypted.Guard
 
-	queue  *queue              // of writes that may share a transaction
+	writes *queue[*write]      // that may share a transaction
+	reads  *queue[*read]       // that may share a statement
 	others *semaphore.Weighted // keeps all other calls from taking the pool's last connection
 
 	life  context.Context // ends, with errClosed, when the store is closed
@@ -112,7 +113,9 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, 
 		others:   semaphore.NewWeighted(max(int64(config.MaxConns)-1, 1)),
 	}
 	s.life, s.close = context.WithCancelCause(context.Background())
-	s.queue = newQueue(s, int(config.MaxConns))
+	lanes := lanesFor(int(config.MaxConns))
+	s.writes = &queue[*write]{store: s, borrow: s.promptly, send: s.send, linger: stall, freeLanes: lanes}
+	s.reads = &queue[*read]{store: s, borrow: s.once, send: s.fetch, freeLanes: lanes}
 	return s, nil
 }
 

@@ -246,14 +246,14 @@ func TestReadsUseAnIndexAndNeverSort(t *testing.T) {
 	dsn := server.DSN(t)
 	s := open(t, dsn)
 	fill(t, dsn, 10_000)
-	between := [][]byte{bytea("order-1"), bytea("c"), bytea("d"), limit(1)}
+	latest := &read{thread: "order-1", ranges: []checkpoint.Range{{From: "c", To: "d", Limit: 1}, {From: "c", To: "d", Reverse: true, Limit: 1}}}
 	for _, c := range []struct {
 		settings string
 		query
 		index string
 	}{
-		{noSorting, query{sql: s.sql.ascend, args: between}, "superstep_records_pkey"},
-		{noSorting, query{sql: s.sql.descend, args: between}, "superstep_records_pkey"},
+		{noSorting, s.readQuery([]probe{{latest, 0}}), "superstep_records_pkey"},
+		{noSorting, s.readQuery([]probe{{latest, 1}}), "superstep_records_pkey"},
 		{noCompiling, s.listQuery(checkpoint.Query{Prefix: "order-9", Limit: 50}), "superstep_threads_id_key"},
 		{noCompiling, s.listQuery(checkpoint.Query{Status: checkpoint.Paused, Limit: 50}), "superstep_threads_status"},
 		{noCompiling, s.listQuery(checkpoint.Query{Order: checkpoint.ByUpdated, Limit: 50}), "superstep_threads_updated"},

@@ -16,46 +16,55 @@ const (
 	stall = time.Second
 )
 
-// A queue gathers writes into groups. It has a few lanes, each of which carries one
-// group at a time. A write that finds a free lane goes at once, on its caller's
-// goroutine. The others wait, and go together when a lane comes free. So no write
-// waits for company, and an idle queue has no goroutine.
-type queue struct {
-	store *Store
-
-	mu               sync.Mutex // guards these, and the tickets and groups
-	freeLanes        int        // 0 while any write waits
-	renewals, others []*ticket
+// A call is a read or a write that can share a round trip with others.
+type call interface {
+	weight() int  // estimates the server's work, in bytes
+	urgent() bool // it goes ahead of others
 }
 
-// A ticket is a write's place in the queue.
-type ticket struct {
-	write     *write
+// A queue gathers calls into groups. It has a few lanes, each of which carries one
+// group at a time. A call that finds a free lane goes at once, on its caller's
+// goroutine. The others wait, and go together when a lane comes free. So no call
+// waits for company, and an idle queue has no goroutine.
+type queue[C call] struct {
+	store  *Store
+	borrow func(context.Context, func(*pgx.Conn) error) error // gets a connection
+	send   func(context.Context, *pgx.Conn, []C) error
+	// linger is how long a caller who gives up still waits for a call that is on its way.
+	// Were a writer to go on at once, its next write might overtake this one.
+	linger time.Duration
+
+	mu             sync.Mutex // guards these, and the tickets and groups
+	freeLanes      int        // 0 while any call waits
+	urgent, others []*ticket[C]
+}
+
+// A ticket is a call's place in the queue.
+type ticket[C call] struct {
+	call      C
 	done      chan error
-	group     *group // once it is in one
+	group     *group[C] // once it is in one
 	withdrawn bool
 }
 
 // A group is the tickets of one transaction.
-type group struct {
-	tickets []*ticket
+type group[C call] struct {
+	tickets []*ticket[C]
 	waiting int // callers who have not given up
 	cancel  context.CancelFunc
 }
 
-// newQueue leaves half of the pool for reads. Two lanes let the server work on one
+// lanesFor gives reads and writes half of the pool each. Two lanes let the server work on one
 // group while another waits for the disk, and many would make the groups small.
-func newQueue(s *Store, connections int) *queue {
-	return &queue{store: s, freeLanes: min(max(connections/2, 1), 8)}
-}
+func lanesFor(connections int) int { return min(max(connections/2, 1), 8) }
 
-// do makes one attempt at the write. If it returns with ctx ended, another
-// goroutine may still have w.
-func (q *queue) do(ctx context.Context, w *write) (err error) {
-	t := q.join(w)
+// do makes one attempt at the call. If it returns with ctx ended, another
+// goroutine may still have c.
+func (q *queue[C]) do(ctx context.Context, c C) (err error) {
+	t := q.join(c)
 	if t == nil {
 		q.inLane(func() {
-			err = q.store.promptly(ctx, func(conn *pgx.Conn) error { return q.store.send(ctx, conn, []*write{w}) })
+			err = q.borrow(ctx, func(conn *pgx.Conn) error { return q.send(ctx, conn, []C{c}) })
 		})
 		return err
 	}
@@ -67,28 +76,26 @@ func (q *queue) do(ctx context.Context, w *write) (err error) {
 	if q.withdraw(t) {
 		return ctx.Err()
 	}
-	// The write is on its way. Were the caller to go on now, its next write might
-	// overtake this one.
 	select {
 	case err := <-t.done:
 		return err
-	case <-time.After(stall):
+	case <-time.After(q.linger):
 		q.abandon(t.group)
 		return ctx.Err()
 	}
 }
 
-// join queues the write, or takes a free lane for it and returns nil.
-func (q *queue) join(w *write) *ticket {
+// join queues the call, or takes a free lane for it and returns nil.
+func (q *queue[C]) join(c C) *ticket[C] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if q.freeLanes > 0 {
 		q.freeLanes--
 		return nil
 	}
-	t := &ticket{write: w, done: make(chan error, 1)}
-	if w.renews {
-		q.renewals = append(q.renewals, t)
+	t := &ticket[C]{call: c, done: make(chan error, 1)}
+	if c.urgent() {
+		q.urgent = append(q.urgent, t)
 	} else {
 		q.others = append(q.others, t)
 	}
@@ -96,7 +103,7 @@ func (q *queue) join(w *write) *ticket {
 }
 
 // withdraw gives up the ticket, unless a group has taken it.
-func (q *queue) withdraw(t *ticket) bool {
+func (q *queue[C]) withdraw(t *ticket[C]) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	t.withdrawn = t.group == nil
@@ -104,7 +111,7 @@ func (q *queue) withdraw(t *ticket) bool {
 }
 
 // abandon ends the group's attempt once no one waits for it.
-func (q *queue) abandon(g *group) {
+func (q *queue[C]) abandon(g *group[C]) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	g.waiting--
@@ -114,7 +121,7 @@ func (q *queue) abandon(g *group) {
 }
 
 // inLane calls f in a lane that the caller has, and passes the lane on.
-func (q *queue) inLane(f func()) {
+func (q *queue[C]) inLane(f func()) {
 	stalled := time.AfterFunc(stall, q.passLane)
 	f()
 	if stalled.Stop() {
@@ -122,34 +129,34 @@ func (q *queue) inLane(f func()) {
 	}
 }
 
-func (q *queue) passLane() {
+func (q *queue[C]) passLane() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if len(q.renewals)+len(q.others) == 0 {
+	if len(q.urgent)+len(q.others) == 0 {
 		q.freeLanes++
 		return
 	}
 	go q.inLane(q.sendGroup)
 }
 
-// sendGroup sends the writes that are next, and answers their callers. It takes
+// sendGroup sends the calls that are next, and answers their callers. It takes
 // them only when it has a connection, so that until then they can be withdrawn.
-func (q *queue) sendGroup() {
+func (q *queue[C]) sendGroup() {
 	ctx, cancel := context.WithCancel(context.Background())
 	defer cancel()
 	connecting, stop := context.WithTimeout(q.store.life, q.store.patience)
 	defer stop()
-	var g *group
-	err := q.store.promptly(connecting, func(conn *pgx.Conn) error {
+	var g *group[C]
+	err := q.borrow(connecting, func(conn *pgx.Conn) error {
 		g = q.take(cancel)
 		if len(g.tickets) == 0 {
 			return nil
 		}
-		writes := make([]*write, len(g.tickets))
+		calls := make([]C, len(g.tickets))
 		for i, t := range g.tickets {
-			writes[i] = t.write
+			calls[i] = t.call
 		}
-		return q.store.send(ctx, conn, writes)
+		return q.send(ctx, conn, calls)
 	})
 	if g == nil { // there is no connection, which those who are next must hear
 		g = q.take(cancel)
@@ -160,11 +167,11 @@ func (q *queue) sendGroup() {
 }
 
 // take makes a group of the tickets that are next.
-func (q *queue) take(cancel context.CancelFunc) *group {
+func (q *queue[C]) take(cancel context.CancelFunc) *group[C] {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	g, weight := &group{cancel: cancel}, 0
-	for _, line := range []*[]*ticket{&q.renewals, &q.others} {
+	g, weight := &group[C]{cancel: cancel}, 0
+	for _, line := range []*[]*ticket[C]{&q.urgent, &q.others} {
 		for len(*line) > 0 && weight < groupWeight {
 			t := (*line)[0]
 			(*line)[0] = nil // the array outlives this ticket
@@ -172,7 +179,7 @@ func (q *queue) take(cancel context.CancelFunc) *group {
 			if !t.withdrawn {
 				t.group = g
 				g.tickets = append(g.tickets, t)
-				weight += t.write.weight()
+				weight += t.call.weight()
 			}
 		}
 	}

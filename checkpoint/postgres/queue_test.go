@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -15,22 +16,21 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 )
 
-// closeLanes makes writes queue up. The function that it returns waits for n of
+// closeLanes makes calls queue up. The function that it returns waits for n of
 // them, and then lets them go through one lane.
-func closeLanes(s *Store) (release func(n int)) {
-	q := s.queue
-	lanes := newQueue(s, int(s.pool.Config().MaxConns)).freeLanes
+func closeLanes[C call](q *queue[C]) (release func(n int)) {
+	lanes := lanesFor(int(q.store.pool.Config().MaxConns))
 	awaitQueue(q, func() bool { return q.freeLanes == lanes })
 	q.mu.Lock()
 	q.freeLanes = 0
 	q.mu.Unlock()
 	return func(n int) {
-		awaitQueue(q, func() bool { return len(q.renewals)+len(q.others) == n })
+		awaitQueue(q, func() bool { return len(q.urgent)+len(q.others) == n })
 		q.passLane()
 	}
 }
 
-func awaitQueue(q *queue, condition func() bool) {
+func awaitQueue[C call](q *queue[C], condition func() bool) {
 	for met := false; !met; time.Sleep(time.Millisecond) {
 		q.mu.Lock()
 		met = condition()
@@ -40,7 +40,7 @@ func awaitQueue(q *queue, condition func() bool) {
 
 // asGroup makes the calls together, and returns a channel for each one's result.
 func asGroup(s *Store, calls ...func() error) []chan error {
-	release := closeLanes(s)
+	release := closeLanes(s.writes)
 	results := make([]chan error, len(calls))
 	for i, call := range calls {
 		results[i] = make(chan error, 1)
@@ -192,11 +192,11 @@ func TestGroupWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 func TestCancelledWriteLeavesTheQueue(t *testing.T) {
 	s := open(t, server.DSN(t))
 	lease := acquire(t, s, "t")
-	release := closeLanes(s)
+	release := closeLanes(s.writes)
 	ctx, cancel := context.WithCancel(t.Context())
 	result := make(chan error)
 	go func() { result <- s.Commit(ctx, lease, step(0, message)) }()
-	awaitQueue(s.queue, func() bool { return len(s.queue.others) == 1 })
+	awaitQueue(s.writes, func() bool { return len(s.writes.others) == 1 })
 	cancel()
 	if err := <-result; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
@@ -225,7 +225,7 @@ func TestGroupEndsWhenItsCallersHaveGivenUp(t *testing.T) {
 }
 
 func TestRenewalGoesAheadOfOtherWrites(t *testing.T) {
-	q := &queue{}
+	q := &queue[*write]{}
 	for range 2000 {
 		q.join(&write{scalars: [][]byte{message}})
 	}
@@ -247,7 +247,7 @@ func TestLeaseIsRenewedWhileTheHostHoldsEveryConnection(t *testing.T) {
 }
 
 func TestStalledGroupsGiveUpTheirLanes(t *testing.T) {
-	q := newQueue(nil, 1)
+	q := &queue[*write]{freeLanes: 1}
 	if q.join(&write{}) != nil {
 		t.Fatal("the first write got no lane")
 	}
@@ -335,4 +335,40 @@ func TestOnlyAcquiresGoWithoutFsync(t *testing.T) {
 	if got := run(t, dsn, `SELECT string_agg(setting, ' ' ORDER BY id) FROM seen`); got != "off local local" {
 		t.Errorf("an Acquire alone, and then one with a Post, commit with %q", got)
 	}
+}
+
+func TestReadsInAGroupGetTheirOwnRecords(t *testing.T) {
+	s := open(t, server.DSN(t))
+	sizes := []int{0, 1, groupRecords - 1, groupRecords, 3 * groupRecords}
+	for _, size := range sizes {
+		var batch checkpoint.Batch
+		for i := range size {
+			batch.Ops = append(batch.Ops, checkpoint.Op{Key: fmt.Sprintf("k%04d", i), Value: fmt.Append(nil, size)})
+		}
+		must(t, s.Commit(t.Context(), acquire(t, s, fmt.Sprint(size)), batch))
+	}
+	release := closeLanes(s.reads)
+	var readers sync.WaitGroup
+	defer readers.Wait()
+	for _, size := range sizes {
+		readers.Go(func() {
+			id := fmt.Sprint(size)
+			info, found, err := s.Read(t.Context(), id, checkpoint.Range{From: "k", To: "l"}, checkpoint.Range{From: "k", To: "l", Reverse: true, Limit: 1})
+			if err != nil || info.ID != id || len(found[0]) != size || len(found[1]) != min(size, 1) {
+				t.Errorf("thread %s: got thread %q and error %v", id, info.ID, err)
+				return
+			}
+			for i, r := range found[0] {
+				if r.Key != fmt.Sprintf("k%04d", i) || string(r.Value) != id {
+					t.Errorf("thread %s has %q = %q in place %d", id, r.Key, r.Value, i)
+				}
+			}
+		})
+	}
+	readers.Go(func() {
+		if _, _, err := s.Read(t.Context(), "missing"); !errors.Is(err, checkpoint.ErrNotFound) {
+			t.Errorf("got %v", err)
+		}
+	})
+	release(len(sizes) + 1)
 }

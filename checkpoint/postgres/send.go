@@ -73,13 +73,13 @@ func (w *write) putArguments() [][]byte {
 	return [][]byte{bytea(w.thread), w.scalars[owner], w.scalars[call], w.lists[keys][0], w.lists[values][0]}
 }
 
-// columns turns the arguments of the writes into an array for each, of those types.
-func columns(types []uint32, writes []*write, arguments func(*write) [][]byte) [][]byte {
-	rows := make([][][]byte, len(writes))
-	for i, w := range writes {
-		rows[i] = arguments(w)
+// columns turns the arguments of the items into an array for each, of those types.
+func columns[T any](types []uint32, items []T, arguments func(T) [][]byte) [][]byte {
+	rows := make([][][]byte, len(items))
+	for i, item := range items {
+		rows[i] = arguments(item)
 	}
-	arrays, elements := make([][]byte, len(types)), make([][]byte, len(writes))
+	arrays, elements := make([][]byte, len(types)), make([][]byte, len(items))
 	for column, oid := range types {
 		for i, row := range rows {
 			elements[i] = row[column]

@@ -100,6 +100,20 @@ const (
 	madeDurable = `(current_setting('synchronous_commit') <> 'off' OR set_config('synchronous_commit', 'on', true) = 'on')`
 )
 
+// readEach has a row for each probe's thread, or for each of its records: the probe's number,
+// a key, a value, and threadColumns. A probe's rows come in the order of its index.
+const (
+	readEach = `SELECT p.n, found.* FROM unnest($1::bytea[], $2::bytea[], $3::bytea[], $4::bigint[], $5::boolean[])
+		WITH ORDINALITY p(id, low, high, most, reverse, n), LATERAL (
+			SELECT NULL::bytea, NULL::bytea, ` + threadColumns + ` FROM @.superstep_threads t WHERE p.reverse IS NULL AND t.id = p.id
+			UNION ALL (` + recordsOfProbe + ` AND NOT p.reverse ORDER BY key LIMIT p.most)
+			UNION ALL (` + recordsOfProbe + ` AND p.reverse ORDER BY key DESC LIMIT p.most)
+		) found`
+
+	recordsOfProbe = `SELECT key, value, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL FROM @.superstep_records
+		WHERE thread = (SELECT num FROM @.superstep_threads WHERE id = p.id) AND key >= p.low AND key < p.high`
+)
+
 // Settings, each for one transaction.
 const (
 	noFsync = `SELECT set_config('synchronous_commit', 'off', true)`
@@ -112,23 +126,21 @@ const (
 	// Statistics lag behind a growing thread, and the planner would then sort all of
 	// its history to find the latest record. One plan is right for every range.
 	noSorting = `SELECT set_config('enable_sort', 'off', true), set_config('enable_seqscan', 'off', true),
-		set_config('plan_cache_mode', 'force_generic_plan', true)`
+		set_config('plan_cache_mode', 'force_generic_plan', true), set_config('jit', 'off', true)`
 )
 
 // statements is the SQL of a store's calls, for one schema.
 type statements struct {
 	// Each row of a write has its n, its outcome, and what else it returns.
-	write                   [kinds]string
-	putOne                  string // in place of write[putKind], for one write
-	thread, ascend, descend string
-	threads, records        string // the tables' names
+	write            [kinds]string
+	putOne           string // in place of write[putKind], for one write
+	read             string
+	threads, records string // the tables' names
 
 	frequent map[string]bool // those that are worth preparing
 }
 
 func newStatements(schema string) statements {
-	const records = `SELECT key, value FROM @.superstep_records
-		WHERE thread = (SELECT num FROM @.superstep_threads WHERE id = $1) AND key >= $2 AND key < $3 ORDER BY key`
 	s := statements{
 		write: [kinds]string{
 			putKind:     putEach,
@@ -139,14 +151,12 @@ func newStatements(schema string) statements {
 			deleteKind: `SELECT n, @.superstep_delete_v2` + signatures[deleteKind].arguments() + ` FROM` + eachWrite,
 		},
 		putOne:  qualify(schema, putOne),
-		thread:  qualify(schema, `SELECT `+threadColumns+` FROM @.superstep_threads t WHERE id = $1`),
-		ascend:  qualify(schema, records+` LIMIT $4`),
-		descend: qualify(schema, records+` DESC LIMIT $4`),
+		read:    qualify(schema, readEach),
 		threads: qualify(schema, `@.superstep_threads`),
 		records: qualify(schema, `@.superstep_records`),
 	}
 	s.frequent = map[string]bool{
-		s.putOne: true, s.thread: true, s.ascend: true, s.descend: true,
+		s.putOne: true, s.read: true,
 		noFsync: true, impatient: true, noSorting: true, notifyEach: true,
 	}
 	for k := range kinds {

@@ -138,7 +138,7 @@ func (s *Store) attempt(ctx context.Context, w *write) error {
 		return describe(err)
 	}
 	if !w.isHeavy() {
-		err := s.queue.do(ctx, w)
+		err := s.writes.do(ctx, w)
 		if err == nil {
 			return nil
 		}
@@ -153,7 +153,8 @@ func (s *Store) attempt(ctx context.Context, w *write) error {
 	})
 }
 
-// weight estimates the server's work for the write, in bytes.
+func (w *write) urgent() bool { return w.renews }
+
 func (w *write) weight() int {
 	const perElement = 256
 	weight := 0

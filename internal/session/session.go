@@ -25,8 +25,9 @@ type Session struct {
 	// Guard, if set before the first write, is taken to begin a commit. So all that is
 	// queued while it is held goes in the same commit. Its holder must not Wait.
 	Guard sync.Locker
-	// Rider, if set before the first write, returns more ops for each commit.
-	Rider func() []checkpoint.Op
+	// Rider, if set before the first write, returns more ops for each commit. It is told
+	// whether the commit is one put, for which stores have a quick way that more would spoil.
+	Rider func(isPut bool) []checkpoint.Op
 
 	store  checkpoint.Store
 	caller context.Context
@@ -188,7 +189,10 @@ func (s *Session) takeBatch() (checkpoint.Batch, Ticket) {
 		defer s.Guard.Unlock()
 	}
 	if s.Rider != nil {
-		s.Queue(s.Rider()...)
+		s.mu.Lock()
+		isPut := s.batch.IsPut()
+		s.mu.Unlock()
+		s.Queue(s.Rider(isPut)...)
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()

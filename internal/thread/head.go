@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/record"
@@ -44,7 +45,7 @@ func newHead(id string) *Head {
 // given. It fails with [checkpoint.ErrNotFound] if the thread has never had input.
 func Load(ctx context.Context, r Reader) (*Head, error) {
 	h := newHead(r.ID)
-	err := h.load(ctx, r)
+	_, err := h.load(ctx, r)
 	if errors.Is(err, checkpoint.ErrFormat) && h.overtaken(ctx, r) {
 		return Load(ctx, r)
 	}
@@ -77,11 +78,16 @@ var (
 	mailRanges = []checkpoint.Range{record.Under(record.Answers), latestOf(record.Hosted)}
 )
 
-func (h *Head) load(ctx context.Context, r Reader) error {
-	info, found, err := r.Read(ctx, headRanges...)
+// load fills h from the store, and returns the records of any more ranges, as of the same moment.
+func (h *Head) load(ctx context.Context, r Reader, more ...checkpoint.Range) ([][]checkpoint.Record, error) {
+	info, found, err := r.Read(ctx, slices.Concat(headRanges, more)...)
 	if err != nil {
-		return err
+		return nil, err
 	}
+	return found[len(headRanges):], h.decode(ctx, r, info, found)
+}
+
+func (h *Head) decode(ctx context.Context, r Reader, info checkpoint.Thread, found [][]checkpoint.Record) (err error) {
 	h.Info = info
 	if err := h.decodeTree(found[1]); err != nil {
 		return err

@@ -8,6 +8,7 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -51,6 +52,15 @@ type Options struct {
 	Create   bool          // the thread need not exist, nor have had input
 	Unbegun  bool          // it must exist, but need not have had input
 	Cache    *Cache
+	// Also, if set, reads a host's own records once the thread is held, with the head's if it can.
+	Also *Reading
+}
+
+// A Reading is some ranges of a thread, and what was found in them.
+type Reading struct {
+	Ranges []checkpoint.Range
+	Info   checkpoint.Thread
+	Found  [][]checkpoint.Record
 }
 
 func newThread(h *Head) *Thread {
@@ -83,6 +93,7 @@ func Open(ctx context.Context, store checkpoint.Store, id string, o Options) (*T
 	t := newThread(o.Cache.take(held.Previous))
 	t.store, t.session, t.cache = store, held, o.Cache
 	held.Guard = &t.mu
+	also := cmp.Or(o.Also, &Reading{})
 	switch {
 	case t.Head != nil:
 		t.mail.fresh, t.mail.taken = false, false
@@ -91,7 +102,11 @@ func Open(ctx context.Context, store checkpoint.Store, id string, o Options) (*T
 		t.mail.fresh = true
 	default:
 		t.Head = newHead(id)
-		err = t.load(ctx, t.Reader())
+		also.Found, err = t.load(ctx, t.Reader(), also.Ranges...)
+		also.Info = t.Info
+	}
+	if err == nil && len(also.Found) < len(also.Ranges) {
+		also.Info, also.Found, err = t.Reader().Read(ctx, also.Ranges...)
 	}
 	if err == nil && t.Root.Last == nil && !o.Create && !o.Unbegun {
 		err = checkpoint.ErrNotFound
@@ -254,7 +269,7 @@ func (t *Thread) Reload(ctx context.Context) error {
 	t.session.Discard()
 	t.Head = newHead(t.Info.ID)
 	t.Inbox = Inbox{thread: t}
-	err := t.load(ctx, t.Reader())
+	_, err := t.load(ctx, t.Reader())
 	if err != nil {
 		t.session.Fail(err)
 	}
