@@ -232,7 +232,7 @@ func (a *amendment) finish(t *task, update state.Update) error {
 		return fmt.Errorf("the update as %q: %w", t.node.name, err)
 	}
 	if !open.Root.Last.Finished() {
-		open.Settle()
+		open.MarkResumable()
 	}
 	return nil
 }

@@ -105,7 +105,7 @@ func (c *call) claim(input state.Update) error {
 	if c.repeatable() {
 		c.input = digestOf(input)
 		c.record.Input, c.record.Code, c.record.Nodes = c.input.sum, o.code(), o.names()
-		c.record.Settings = record.Sum(c.frame.run.identity.secret(), likeness.Of(c.g.settings).Data)
+		c.record.Settings = record.Sum(c.frame.run.identity.secret(), likeness.Of(c.g.settings[c.g.ownSettings:]).Data)
 		c.storable = c.input.storable && c.parent.stored() && len(o.unstorable) == 0
 	}
 	return a.with(func(u *usage) error {
@@ -257,9 +257,6 @@ func (c *call) continues(old *record.Call) bool {
 // left. It drops that one, so that the next attempt gets past it. complete says that the
 // node has run to its end.
 func (cs *calls) checkClaimed(a *attempt, complete bool) (err error) {
-	if a.frame.halted(a) != nil { // The node was cut short, and may yet come to it.
-		return nil
-	}
 	for _, works := range cs.recorded {
 		for _, w := range works {
 			replaced := !cs.claimed[w] && cs.fresh[[2]string{w.Call.Scope, w.Call.Graph}]

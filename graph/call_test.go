@@ -534,3 +534,13 @@ func TestAForkInsideACallIsNeverDroppedInSilence(t *testing.T) {
 	ran(th.Resume(t.Context())).failed(t, graph.ErrPromptChanged, "forked")
 	ran(th.Resume(t.Context())).done(t, "a b")
 }
+
+func TestATimeoutHidesNoChangedInput(t *testing.T) {
+	called := compile(t, sketch("^ q $", parts{"q": does(asks("x"))}))
+	varying := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		return invokes(called, item.Write(taskOf(ctx).Attempt))(ctx, s)
+	}
+	th := newThread(t, sketch("^ n $", parts{"n": does(varying, graph.Timeout(time.Hour))}))
+	p := ran(th.Invoke(t.Context(), nil)).paused(t, "x")
+	ran(th.Resume(t.Context(), reply(p, 0, "yes"))).failed(t, graph.ErrPromptChanged)
+}

@@ -35,7 +35,8 @@ func (b *Builder) Compile(options ...Option) (*Graph, error) {
 	if len(c.faults) > 0 {
 		return nil, &CompileError{c.faults}
 	}
-	g.checks, g.amended, g.ownLimits = nil, true, g.limits
+	g.checks, g.amended = nil, true
+	g.ownLimits, g.ownSettings = g.limits, len(g.settings)
 	return g, nil
 }
 

@@ -70,7 +70,8 @@ func (d *drawing) graph(t *Topology, prefix string, depth int) {
 		if n.Deferred {
 			label += " (deferred)"
 		}
-		if entry[n.Name], exit[n.Name] = id, id; n.Subgraph == nil {
+		if n.Subgraph == nil {
+			entry[n.Name], exit[n.Name] = id, id
 			line(d.node, id, d.quote(label))
 			continue
 		}

@@ -173,8 +173,15 @@ func (f *frame) end(ctx context.Context, err error) (state.Snapshot, error) {
 		err = pastFault{err}
 	}
 	values := state.Snapshot(f.g.prog.returned(f.soFar(ctx)))
-	if f.hall != nil {
-		announceEnd(ctx, f, values, err)
+	var last *Event
+	if f.listening {
+		last = new(endEvent(f, values, err))
+	}
+	if f.kind == rootFrame && f.run.thread != nil {
+		f.run.thread.HandOver() // A listener that resumes the thread then finds it cached.
+	}
+	if last != nil {
+		announceEnd(ctx, f, last)
 	}
 	if f.kind == rootFrame {
 		f.release(f.g.prog)

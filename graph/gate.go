@@ -127,7 +127,7 @@ func admit(ctx context.Context, t *task, places []chan struct{}) (_ []chan struc
 	return places, len(gates) == 0 || f.halted(ctx) == nil
 }
 
-func leave(places []chan struct{}) {
+func freePlaces(places []chan struct{}) {
 	for _, place := range places {
 		<-place
 	}

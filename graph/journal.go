@@ -166,7 +166,12 @@ func (e Entry[T]) Get(tx *Tx) (value T, ok bool) {
 }
 
 // Has reports whether the entry has a value, without reading that.
-func (e Entry[T]) Has(tx *Tx) bool { return tx.get(e.key) != nil }
+func (e Entry[T]) Has(tx *Tx) bool {
+	if e.key.kind == runEntry {
+		noteInquiry(tx.ctx, "a graph.RunEntry")
+	}
+	return tx.get(e.key) != nil
+}
 
 func decodeEntry[T any](name string, data []byte) (value T, _ error) {
 	if err := codec.DecodeStrict(data, &value); err != nil {

@@ -222,16 +222,19 @@ func reportStep(ctx context.Context, f *frame, err error) {
 	}
 }
 
-// announceEnd tells the listeners of f's own call, and no others, how it ended.
-func announceEnd(ctx context.Context, f *frame, values state.Snapshot, err error) {
-	if len(f.audiences) == 0 || !f.audiences[len(f.audiences)-1].listens() {
-		return
-	}
-	own := f.audiences[len(f.audiences)-1]
+// endEvent says how f's call ended.
+func endEvent(f *frame, values state.Snapshot, err error) Event {
 	e := Event{Kind: RunEnd, Step: f.step, Values: values, Err: err}
 	if paused, ok := errors.AsType[*Paused](err); ok {
 		e.Interrupts = paused.Interrupts
 	}
 	place(f, &e)
-	own.deliver(ctx, &e)
+	return e
+}
+
+// announceEnd gives that to the listeners of f's own call, and no others.
+func announceEnd(ctx context.Context, f *frame, e *Event) {
+	if len(f.audiences) > 0 && f.audiences[len(f.audiences)-1].listens() {
+		f.audiences[len(f.audiences)-1].deliver(ctx, e)
+	}
 }

@@ -49,8 +49,11 @@ func (f *frame) loop(ctx context.Context) (err error) {
 			announceStep(ctx, f)
 		}
 		err := performAll(at, ahead, steps)
-		if err != nil && !f.exitsDespite(ctx, err) {
+		if err != nil && !f.exitsDespite(err) {
 			return err
+		}
+		if err != nil {
+			f.dropWaiting(ctx)
 		}
 		err = f.advance(record.Step, "")
 		if err == nil {
@@ -68,7 +71,8 @@ func (f *frame) loop(ctx context.Context) (err error) {
 
 // advance ends a superstep whose tasks have all finished. It merges their writes,
 // plans the next superstep, and queues both for the store. If the writes cannot be
-// merged or stored, it leaves the frame in this superstep.
+// merged or encoded, it leaves the frame in this superstep. Any later error is a fault, after
+// which the frame is not used again.
 func (f *frame) advance(kind record.Kind, by string) error {
 	next, c, err := f.merge(kind)
 	if err != nil {
@@ -108,7 +112,11 @@ func (f *frame) plan() {
 	for i := range f.ran {
 		f.finished = append(f.finished, f.ran[i].finished())
 	}
-	if f.g.prog.leaves && f.leave() {
+	if f.g.prog.leaves {
+		f.routeOut()
+	}
+	if len(f.leaving.Routes) > 0 {
+		f.waiting.Reset()
 		return
 	}
 	named := f.namesTasks()
@@ -139,9 +147,8 @@ func (f *frame) plan() {
 	}
 }
 
-// leave ends the graph if a task of the last superstep routed out of it, and reports
-// whether one did.
-func (f *frame) leave() bool {
+// routeOut gathers the routes by which the last superstep's tasks left the graph.
+func (f *frame) routeOut() {
 	for i := range f.ran {
 		r := &f.ran[i].result
 		for j, route := range r.Routes {
@@ -150,28 +157,24 @@ func (f *frame) leave() bool {
 			}
 		}
 	}
-	if len(f.leaving.Routes) > 0 {
-		f.waiting.Reset()
-	}
-	return len(f.leaving.Routes) > 0
 }
 
 // exitsDespite reports whether a superstep that paused ends the run all the same.
-// If so, it drops the waiting tasks, keeping their drafts.
-func (f *frame) exitsDespite(ctx context.Context, err error) bool {
+func (f *frame) exitsDespite(err error) bool {
 	exit, declared := f.g.prog.Topo.Target(Exit)
 	exits := func(t task) bool {
 		return t.status == finished && slices.Contains(t.result.Routes, plan.Route{To: exit})
 	}
-	if !declared || !errors.Is(err, errPaused) || !slices.ContainsFunc(f.tasks, exits) {
-		return false
-	}
+	return declared && errors.Is(err, errPaused) && slices.ContainsFunc(f.tasks, exits)
+}
+
+// dropWaiting finishes the tasks that wait, keeping their drafts.
+func (f *frame) dropWaiting(ctx context.Context) {
 	for i := range f.tasks {
 		if t := &f.tasks[i]; t.status == waiting {
 			dropTask(ctx, t)
 		}
 	}
-	return true
 }
 
 // reject drops the results that wrote the channel which err is about, and names their

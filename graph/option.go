@@ -39,6 +39,7 @@ type config struct {
 	runMiddleware []RunMiddleware
 	observers     []func(context.Context, Event)
 	settings      []any
+	ownSettings   int // how many of those were given to Compile
 	checks        []func(Topology) error
 	migrations    []persist.Migration
 	faults        []error // of options that no later one can replace

@@ -107,7 +107,7 @@ func (s *StoredThread) Answer(ctx context.Context, answers ...Answer) error {
 	err := eager.change(ctx, nil, func(t *thread.Thread) error {
 		woken, err := t.Inbox.Settle(ctx, storedAnswers(answers), true)
 		if woken {
-			t.Settle()
+			t.MarkResumable()
 		}
 		return err
 	})

@@ -131,7 +131,7 @@ func (t *task) perform(at *site, a *attempt) error {
 func (t *task) attemptAdmitted(ctx context.Context, a *attempt, tries int) (again bool, _ error) {
 	var room [4]chan struct{}
 	places, ok := admit(ctx, t, room[:0])
-	defer leave(places)
+	defer freePlaces(places)
 	if !ok {
 		return false, nil
 	}
@@ -157,7 +157,7 @@ func (t *task) attempt(ctx context.Context, a *attempt, tries int) (again bool, 
 	}
 	if used := a.end(); used != nil {
 		var settled bool
-		settled, err = t.honour(a, used, err)
+		settled, err = t.honour(ctx, a, used, err)
 		if settled {
 			return false, err
 		}
@@ -227,8 +227,9 @@ func (t *task) callWrapped(a *attempt) (_ state.Update, err error) {
 
 // honour applies what the node did through its context, which outranks what it
 // returned. It reports whether that settles the task, and returns the error to go on with.
-func (t *task) honour(a *attempt, used *usage, err error) (settled bool, _ error) {
-	if used.fault == nil && used.calls != nil {
+func (t *task) honour(ctx context.Context, a *attempt, used *usage, err error) (settled bool, _ error) {
+	// A node that was cut short may yet come to the calls that it has left.
+	if used.fault == nil && used.calls != nil && t.frame.halted(ctx) == nil && !errors.Is(a.Err(), context.DeadlineExceeded) {
 		used.fault = used.calls.checkClaimed(a, err == nil && !used.paused)
 	}
 	switch {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -321,4 +322,22 @@ func TestKeysDifferAfterAThreadIsDeleted(t *testing.T) {
 		check(t, th.Delete(t.Context()))
 	}
 	equal(t, len(keys), 2)
+}
+
+// The race detector sees it if a call that is returning still reads the cached thread.
+func TestCallsMayFollowOneAnotherClosely(t *testing.T) {
+	th := newThread(t, sketch("^ a $, ^ b $", parts{"a": does(asks("x")), "b": does(fails)}), graph.WithAbandon(),
+		graph.WithObserver(func(context.Context, graph.Event) {}))
+	var callers sync.WaitGroup
+	for range 4 {
+		callers.Go(func() {
+			for range 2000 {
+				_, err := th.Invoke(t.Context(), nil)
+				if !errors.Is(err, checkpoint.ErrBusy) && !errors.Is(err, errBoom) {
+					t.Errorf("got %v", err)
+				}
+			}
+		})
+	}
+	callers.Wait()
 }

@@ -56,7 +56,7 @@ func (r *Runner) Work(ctx context.Context, thread, graph string, stop <-chan str
 	if errors.Is(err, checkpoint.ErrBusy) || ctx.Err() != nil {
 		trouble = nil
 	}
-	again := w.leave(thread, at, trouble)
+	again := w.freeStation(thread, at, trouble)
 	if again {
 		due = time.Now()
 	}
@@ -94,7 +94,7 @@ func (w *workers) awaitStation(ctx context.Context, id, graph string) (*station,
 
 // tellEngine reports whether the engine has heard of the thread. If not, the request is
 // stored all the same, and a reminder follows.
-func (r *Runner) tellEngine(ctx context.Context, thread, graph string) bool {
+func tellEngine(ctx context.Context, r *Runner, thread, graph string) bool {
 	ctx, cancel := context.WithTimeout(ctx, wakeWait)
 	defer cancel()
 	err := r.engine.Wake(ctx, thread, graph)
@@ -110,32 +110,37 @@ type reminder struct {
 	at    time.Time
 }
 
-// remindEngine wakes the threads that are overdue, until the runner ends. That makes up
-// for a process that died between storing a request and waking its thread.
-func remindEngine(r *Runner) {
-	var sent map[string]reminder
+// A relay makes up for a process that died between storing a request and waking its thread.
+type relay struct {
+	r    *Runner
+	sent map[string]reminder // for the threads that were overdue at the last look
+}
+
+// remind wakes the threads that are overdue, until the runner ends.
+func (y *relay) remind() {
+	r := y.r
 	for backoff.Sleep(r.alive, slowPoll) {
 		r.workers.forgetTroubles()
-		query := checkpoint.Query{DueBy: time.Now().Add(-overdue), Graphs: r.names, Order: checkpoint.ByDue, Limit: 256}
+		query := checkpoint.Query{DueBy: time.Now().Add(-overdue), Graphs: r.graphs.names, Order: checkpoint.ByDue, Limit: 256}
 		threads, err := r.store.List(r.alive, query)
 		if err == nil { // The engine's workers report trouble with the store.
-			sent = r.remind(threads, sent)
+			y.wakeAll(threads)
 		}
 	}
 }
 
-// remind returns the reminders that stand for the threads.
-func (r *Runner) remind(threads []checkpoint.Thread, before map[string]reminder) map[string]reminder {
+func (y *relay) wakeAll(threads []checkpoint.Thread) {
 	sent := map[string]reminder{}
 	for _, t := range threads {
-		last := before[t.ID]
+		last := y.sent[t.ID]
 		if last.posts != t.Posts || time.Since(last.at) > remindEvery {
-			if !r.tellEngine(r.alive, t.ID, t.Graph) {
-				return before
+			heard := tellEngine(y.r.alive, y.r, t.ID, t.Graph)
+			if !heard {
+				return
 			}
 			last = reminder{t.Posts, time.Now()}
 		}
 		sent[t.ID] = last
 	}
-	return sent
+	y.sent = sent
 }

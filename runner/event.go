@@ -90,7 +90,7 @@ func isTransient(data any) bool {
 
 // DataOf returns the event's data, and whether it is a T.
 func DataOf[T any](e Event) (data T, ok bool) {
-	if e.DataType != fmt.Sprintf("%T", data) {
+	if e.DataType != fmt.Sprintf("%T", data) || e.DataPackage != reflect.TypeFor[T]().PkgPath() {
 		return data, false
 	}
 	err := json.Unmarshal(e.Data, &data)

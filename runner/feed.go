@@ -314,10 +314,10 @@ func watchFeeds(r *Runner) {
 				continue // The workers report trouble with the store.
 			}
 			for _, t := range found {
-				now[t.ID] = mark{t.Updated.UnixMicro(), t.Posts, t.Leased}
+				now[t.ID] = mark{t.Updated.UnixMicro(), t.Due.UnixMicro(), t.Posts, t.Leased}
 			}
 			for _, id := range threads {
-				r.notice(id, known[id], now[id])
+				notice(r, id, known[id], now[id])
 			}
 		}
 		known = now
@@ -325,13 +325,14 @@ func watchFeeds(r *Runner) {
 	}
 }
 
-// A mark is what the store shows of a thread's changes.
+// A mark is what the store shows of a thread's changes. A visit that only cancels or refuses
+// a queued run changes nothing but the due time.
 type mark struct {
-	updated, posts int64
-	leased         bool
+	updated, due, posts int64
+	leased              bool
 }
 
-func (r *Runner) notice(thread string, before, now mark) {
+func notice(r *Runner, thread string, before, now mark) {
 	r.feeds.with(thread, func(f *feed, hosted bool) {
 		switch {
 		case hosted && now.posts != before.posts:

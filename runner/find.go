@@ -3,7 +3,7 @@ package runner
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
@@ -26,44 +26,16 @@ var errFiltered = errors.New("the runner's filter leaves the thread to others")
 
 // GraphOf returns the graph with which the runner would run a thread.
 func (r *Runner) GraphOf(ctx context.Context, t checkpoint.Thread) (*graph.Graph, error) {
-	return r.graphToRun(ctx, "", t)
-}
-
-// graphToRun is graphFor, with the graphs of [WithGraphFunc] too.
-func (r *Runner) graphToRun(ctx context.Context, wanted string, info checkpoint.Thread) (*graph.Graph, error) {
-	if r.find == nil || r.graphs[info.Graph] != nil || wanted != "" && wanted != info.Graph {
-		return r.graphFor(wanted, info)
-	}
-	g, err := r.find(ctx, info)
-	if err == nil && g == nil {
-		err = errors.New("none was found")
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w: %v", ErrUnknownGraph, err) //nolint:errorlint // The cause is not to be taken for the store's.
-	}
-	g = g.With(graph.WithCheckpointer(r.store))
-	return g, g.Err()
-}
-
-// mayHave reports whether a thread of that graph may be one for this runner.
-func (r *Runner) mayHave(graph string) bool { return r.graphs[graph] != nil || r.find != nil }
-
-// hostedGraphs returns the Graphs of a query for threads of those graphs, and of any that
-// [WithGraphFunc] may supply.
-func (r *Runner) hostedGraphs(names []string) []string {
-	if r.find != nil {
-		return nil
-	}
-	return names
+	return r.graphs.toRun(ctx, "", t)
 }
 
 // mayWork fails if [WithFilter] leaves a thread out, or if it needs [WithGraphFunc] and that
 // has no graph for it. It takes no lease, so that the thread's own runner is not kept waiting.
-func (r *Runner) mayWork(ctx context.Context, id, graph string) error {
-	if r.takes != nil && !r.takes(id) {
+func mayWork(ctx context.Context, r *Runner, id, graph string) error {
+	if r.takes != nil && !strings.HasPrefix(id, scheduleThread) && !r.takes(id) {
 		return errFiltered
 	}
-	if r.graphs[graph] != nil {
+	if r.graphs.byName[graph] != nil {
 		return nil
 	}
 	info, _, err := r.read(ctx, id)
@@ -71,12 +43,4 @@ func (r *Runner) mayWork(ctx context.Context, id, graph string) error {
 		_, err = r.GraphOf(ctx, info)
 	}
 	return err
-}
-
-// nameFor returns the graph's name under which workers are to look for a thread.
-func (r *Runner) nameFor(info checkpoint.Thread) string {
-	if info.Graph != "" || r.find != nil {
-		return info.Graph
-	}
-	return r.names[0]
 }

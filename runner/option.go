@@ -2,7 +2,10 @@ package runner
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
@@ -33,6 +36,19 @@ const (
 	DefaultQueueLimit  = 1000
 	DefaultCrashLimit  = 5
 )
+
+func (c *config) check(graphs *catalog) error {
+	for _, name := range slices.Sorted(maps.Keys(c.graphLimits)) {
+		if graphs.byName[name] == nil {
+			return fmt.Errorf("%w: WithGraphConcurrency names %q, but the graphs are %q", ErrUnknownGraph, name, graphs.names)
+		}
+	}
+	limits := slices.AppendSeq([]int{c.concurrency, c.queueLimit, c.crashLimit}, maps.Values(c.graphLimits))
+	if slices.Min(limits) < 1 || c.retention < 0 || c.lease < 10*time.Millisecond {
+		return fmt.Errorf("%w: its limits must be at least 1, its lease at least 10ms, and its retention not negative", graph.ErrInvalid)
+	}
+	return nil
+}
 
 // WithContext has f make the context of each run from its Settings, such as the user
 // that it runs for. It is called each time that the run starts or goes on, in whichever

@@ -46,10 +46,10 @@ func (p *poll) queries() (queries []checkpoint.Query) {
 		queries = append(queries, q)
 	}
 	room := p.r.concurrency - p.running
-	free := slices.DeleteFunc(slices.Clone(p.r.names), func(name string) bool { return !p.hasRoom("", name) })
-	p.backlog = len(free) < len(p.r.names) || room <= 0
+	free := slices.DeleteFunc(slices.Clone(p.r.graphs.names), func(name string) bool { return !p.hasRoom("", name) })
+	p.backlog = len(free) < len(p.r.graphs.names) || room <= 0
 	if room > 0 && (len(free) > 0 || p.r.find != nil) {
-		add(checkpoint.Query{DueBy: p.next, Graphs: p.r.hostedGraphs(free)}, room)
+		add(checkpoint.Query{DueBy: p.next, Graphs: p.r.graphs.forQuery(free)}, room)
 	}
 	if !p.backlog {
 		return queries
@@ -57,8 +57,8 @@ func (p *poll) queries() (queries []checkpoint.Query) {
 	placeless := slices.Collect(maps.Keys(p.awaited))
 	if time.Now().After(p.errands) { // With a backlog every worker that ends has the poll look.
 		p.errands = time.Now().Add(fastPoll / 2)
-		add(checkpoint.Query{DueBy: urgentDue(), Graphs: p.r.hostedGraphs(p.r.names)}, 0)
-		for _, name := range p.r.names {
+		add(checkpoint.Query{DueBy: urgentDue(), Graphs: p.r.graphs.forQuery(p.r.graphs.names)}, 0)
+		for _, name := range p.r.graphs.names {
 			placeless = append(placeless, scheduleThread+name)
 		}
 	}
@@ -75,18 +75,19 @@ func (p *poll) start(query checkpoint.Query) {
 		p.r.log.Warn("due threads could not be listed", "error", err)
 		p.next = time.Now().Add(time.Second)
 	}
-	started := 0
+	progressed := false
 	for _, t := range threads {
 		at, visited := p.startTime(t)
 		switch {
 		case visited:
 		case at.After(time.Now()):
 			p.lookBy(at)
-		case p.wake(t.ID, t.Graph, !t.Due.After(urgentDue())):
-			started++
+		default:
+			woken := p.wake(t.ID, t.Graph, !t.Due.After(urgentDue()))
+			progressed = progressed || woken
 		}
 	}
-	if len(threads) == query.Limit && started > 0 {
+	if len(threads) == query.Limit && progressed {
 		p.lookBy(time.Now())
 	}
 }

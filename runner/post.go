@@ -63,29 +63,14 @@ func (r *Runner) post(ctx context.Context, id string, ranges []checkpoint.Range,
 
 // wake has some worker look at a thread soon.
 func (r *Runner) wake(ctx context.Context, info checkpoint.Thread, urgent bool) {
-	name := r.nameFor(info)
-	if !r.workers.wake(info.ID, name, urgent) {
+	name := r.graphs.nameFor(info)
+	woken := r.workers.wake(info.ID, name, urgent)
+	if !woken || r.takes != nil || r.find != nil { // Those may yet leave it to another runner.
 		r.radio.sendWake(info.ID, name, urgent)
 	}
 	if r.engine != nil {
-		r.tellEngine(ctx, info.ID, name)
+		tellEngine(ctx, r, info.ID, name)
 	}
-}
-
-// claimFor gives a thread that has no graph's name the runner's only one, so that it is
-// found when it is due.
-func (r *Runner) claimFor(info checkpoint.Thread, post *checkpoint.Post) (*checkpoint.Post, error) {
-	if info.Created.IsZero() && info.Status == "" {
-		return nil, checkpoint.ErrNotFound
-	}
-	if info.Graph == "" && r.find == nil {
-		g, err := r.graphFor("", info)
-		if err != nil {
-			return nil, err
-		}
-		post.Graph = g.Name()
-	}
-	return post, nil
 }
 
 // Answer stores answers to a thread's questions, even while it is busy, and its run
@@ -107,7 +92,7 @@ func (r *Runner) Answer(ctx context.Context, id string, answers ...graph.Answer)
 		if cancelling || l.Run.Status == Cancelled && info.Status == checkpoint.Stopped {
 			return nil, fmt.Errorf("%w; to go on with it, submit a Resume that has the answers", ErrCancelled)
 		}
-		return r.claimFor(info, &checkpoint.Post{Records: letters})
+		return r.graphs.claim(info, &checkpoint.Post{Records: letters})
 	})
 }
 
@@ -131,8 +116,8 @@ func (r *Runner) Cancel(ctx context.Context, thread string, id int64) error {
 // Create makes a thread that has had no input. Its graph may be "", and is then the one
 // of its first run. It fails with [checkpoint.ErrExists] if the ID is taken.
 func (r *Runner) Create(ctx context.Context, id, graphName string, labels map[string]string) (checkpoint.Thread, error) {
-	if graphName != "" && r.graphs[graphName] == nil {
-		return checkpoint.Thread{}, fmt.Errorf("%w: %q; this runner has %q", ErrUnknownGraph, graphName, r.names)
+	if _, err := r.graphs.named(graphName); err != nil && graphName != "" {
+		return checkpoint.Thread{}, err
 	}
 	info, _, err := r.read(ctx, id)
 	if err == nil && info.Status != "" {
@@ -185,6 +170,6 @@ func (r *Runner) condemn(ctx context.Context, id string, condition func(checkpoi
 		if info.Created.IsZero() && info.Status == "" || !condition(info) {
 			return nil, nil
 		}
-		return &checkpoint.Post{Graph: r.nameFor(info), Records: []checkpoint.Record{posted(tombstoneKey, rand.Text())}}, nil
+		return &checkpoint.Post{Graph: r.graphs.nameFor(info), Records: []checkpoint.Record{posted(tombstoneKey, rand.Text())}}, nil
 	})
 }

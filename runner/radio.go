@@ -45,7 +45,8 @@ type radio struct {
 // stored news.
 type message struct {
 	From      string `json:"from"`
-	Wake      string `json:"wake,omitzero"` // the graph of a thread that has been posted to
+	Wake      bool   `json:"wake,omitzero"` // the thread has been posted to
+	Graph     string `json:"graph,omitzero"`
 	Urgent    bool   `json:"urgent,omitzero"`
 	Listening bool   `json:"listening,omitzero"` // the sender wants the thread's transient events
 	Event     *Event `json:"event,omitzero"`
@@ -67,7 +68,7 @@ func (a *radio) sendNews(thread string)      { a.send(thread, message{}) }
 func (a *radio) sendListening(thread string) { a.send(thread, message{Listening: true}) }
 
 func (a *radio) sendWake(thread, graph string, urgent bool) {
-	a.send(thread, message{Wake: graph, Urgent: urgent})
+	a.send(thread, message{Wake: true, Graph: graph, Urgent: urgent})
 }
 
 func (a *radio) sendEvents(thread string, entries []entry) {
@@ -146,8 +147,8 @@ func (a *radio) exchange(ctx context.Context) {
 }
 
 func (a *radio) hear(thread string, m *message) {
-	if m.Wake != "" {
-		a.r.workers.wakeForOther(thread, m.Wake, m.Urgent)
+	if m.Wake {
+		a.r.workers.wakeForOther(thread, m.Graph, m.Urgent)
 		return
 	}
 	a.r.feeds.with(thread, func(f *feed, hosted bool) {

@@ -157,7 +157,7 @@ func (s *submission) admit(info checkpoint.Thread, l ledger, orders []order) err
 // prepare checks the request against the graph, and returns the post that stores it.
 func (s *submission) prepare(ctx context.Context, info checkpoint.Thread, l ledger, number int64) (*checkpoint.Post, error) {
 	req := &s.req
-	g, err := s.r.graphToRun(ctx, req.Graph, info)
+	g, err := s.r.graphs.toRun(ctx, req.Graph, info)
 	if err != nil {
 		return nil, err
 	}

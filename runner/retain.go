@@ -12,7 +12,7 @@ func retain(r *Runner) {
 	for backoff.Sleep(r.alive, min(max(r.retention/10, time.Second), time.Hour)) {
 		before := time.Now().Add(-r.retention)
 		for _, status := range []checkpoint.Status{checkpoint.New, checkpoint.Done, checkpoint.Failed, checkpoint.Stopped} {
-			err := deleteResting(r, checkpoint.Query{Status: status, Graphs: r.hostedGraphs(r.names), UpdatedBefore: before, Limit: 256})
+			err := deleteResting(r, checkpoint.Query{Status: status, Graphs: r.graphs.forQuery(r.graphs.names), UpdatedBefore: before, Limit: 256})
 			if err != nil && r.alive.Err() == nil {
 				r.log.Warn("old threads could not be deleted", "error", err)
 			}
@@ -31,7 +31,7 @@ func deleteResting(r *Runner, query checkpoint.Query) error {
 			return err
 		}
 		for _, t := range page {
-			if r.mayWork(r.alive, t.ID, t.Graph) != nil {
+			if mayWork(r.alive, r, t.ID, t.Graph) != nil {
 				continue
 			}
 			if err := r.condemn(r.alive, t.ID, resting); err != nil {

@@ -6,10 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
-	"slices"
 	"sync"
-	"time"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
@@ -30,8 +27,7 @@ var (
 type Runner struct {
 	config
 	store  checkpoint.Store
-	graphs map[string]*graph.Graph
-	names  []string // of the graphs, in the order given
+	graphs catalog
 
 	cache   thread.Cache
 	feeds   feeds
@@ -50,7 +46,7 @@ type Runner struct {
 // several, each needs a name of its own: see [graph.WithName]. Call [Runner.Shutdown]
 // before closing the store.
 func Start(store checkpoint.Store, graphs []*graph.Graph, options ...Option) (*Runner, error) {
-	r := &Runner{store: store, graphs: map[string]*graph.Graph{}, config: config{
+	r := &Runner{store: store, config: config{
 		concurrency: DefaultConcurrency, graphLimits: map[string]int{}, queueLimit: DefaultQueueLimit,
 		crashLimit: DefaultCrashLimit, lease: thread.DefaultLease,
 	}}
@@ -60,7 +56,8 @@ func Start(store checkpoint.Store, graphs []*graph.Graph, options ...Option) (*R
 		}
 	}
 	r.log = cmp.Or(r.log, slog.Default())
-	if err := errors.Join(r.addGraphs(graphs), r.checkOptions()); err != nil {
+	r.graphs = catalog{store: store, byName: map[string]*graph.Graph{}, find: r.find}
+	if err := errors.Join(r.graphs.add(graphs), r.check(&r.graphs)); err != nil {
 		return nil, fmt.Errorf("runner: %w", err)
 	}
 	r.alive, r.end = context.WithCancel(context.Background())
@@ -89,42 +86,7 @@ func (r *Runner) startWorkers() error {
 			return err
 		}
 		r.stopEngine = sync.OnceFunc(stop)
-		r.services.Go(func() { remindEngine(r) })
-	}
-	return nil
-}
-
-// Unnamed is what a runner calls its graph if that has no name.
-const Unnamed = "graph"
-
-func (r *Runner) addGraphs(graphs []*graph.Graph) error {
-	if r.store == nil || len(graphs) == 0 && r.find == nil || slices.Contains(graphs, nil) {
-		return fmt.Errorf("%w: it needs a store, and at least one graph", graph.ErrInvalid)
-	}
-	for _, g := range graphs {
-		name := cmp.Or(g.Name(), Unnamed)
-		if r.graphs[name] != nil {
-			return fmt.Errorf("%w: two graphs are named %q; give each its own with graph.WithName", graph.ErrDuplicate, name)
-		}
-		g = g.With(graph.WithCheckpointer(r.store), graph.WithName(name))
-		if err := g.Err(); err != nil {
-			return fmt.Errorf("graph %q: %w", name, err)
-		}
-		r.graphs[name] = g
-		r.names = append(r.names, name)
-	}
-	return nil
-}
-
-func (r *Runner) checkOptions() error {
-	for _, name := range slices.Sorted(maps.Keys(r.graphLimits)) {
-		if r.graphs[name] == nil {
-			return fmt.Errorf("%w: WithGraphConcurrency names %q, but the graphs are %q", ErrUnknownGraph, name, r.names)
-		}
-	}
-	limits := slices.AppendSeq([]int{r.concurrency, r.queueLimit, r.crashLimit}, maps.Values(r.graphLimits))
-	if slices.Min(limits) < 1 || r.retention < 0 || r.lease < 10*time.Millisecond {
-		return fmt.Errorf("%w: its limits must be at least 1, its lease at least 10ms, and its retention not negative", graph.ErrInvalid)
+		r.services.Go((&relay{r: r}).remind)
 	}
 	return nil
 }
@@ -147,15 +109,15 @@ func (r *Runner) Store() checkpoint.Store { return r.store }
 
 // Graphs returns the runner's graphs, in the order given, each with the runner's store.
 func (r *Runner) Graphs() []*graph.Graph {
-	graphs := make([]*graph.Graph, len(r.names))
-	for i, name := range r.names {
-		graphs[i] = r.graphs[name]
+	graphs := make([]*graph.Graph, len(r.graphs.names))
+	for i, name := range r.graphs.names {
+		graphs[i] = r.graphs.byName[name]
 	}
 	return graphs
 }
 
 // Graph returns the graph of that name, or nil.
-func (r *Runner) Graph(name string) *graph.Graph { return r.graphs[name] }
+func (r *Runner) Graph(name string) *graph.Graph { return r.graphs.byName[name] }
 
 // Thread returns a thread with its graph, to read its state and history, or to edit or
 // fork it. After such a change, submit a [Request] with Resume set.
@@ -169,21 +131,6 @@ func (r *Runner) Thread(ctx context.Context, id string) (*graph.Thread, error) {
 		return nil, about(id, err)
 	}
 	return g.Thread(id), nil
-}
-
-// graphFor returns the graph that a thread belongs to, or is to belong to.
-func (r *Runner) graphFor(wanted string, info checkpoint.Thread) (*graph.Graph, error) {
-	name := cmp.Or(wanted, info.Graph)
-	if name == "" && len(r.names) == 1 {
-		name = r.names[0]
-	}
-	switch {
-	case r.graphs[name] == nil:
-		return nil, fmt.Errorf("%w: %q; this runner has %q", ErrUnknownGraph, name, r.names)
-	case info.Graph != "" && info.Graph != name:
-		return nil, fmt.Errorf("%w: it belongs to graph %q, not %q", graph.ErrInvalid, info.Graph, name)
-	}
-	return r.graphs[name], nil
 }
 
 type runnerKey struct{}

@@ -11,8 +11,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/robfig/cron/v3"
-
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/record"
@@ -58,9 +56,9 @@ const (
 )
 
 // SetSchedule stores a schedule, in place of any with its graph and ID. Setting one that
-// is stored already changes nothing, so a host may set its schedules each time it starts.
+// is stored already keeps its next time, so a host may set its schedules each time it starts.
 func (r *Runner) SetSchedule(ctx context.Context, s Schedule) (Schedule, error) {
-	g, err := r.graphFor(s.Graph, checkpoint.Thread{})
+	g, err := r.graphs.named(s.Graph)
 	if err != nil {
 		return s, err
 	}
@@ -124,7 +122,7 @@ func (s *Schedule) request(g *graph.Graph, at time.Time) (_ Request, err error) 
 
 // DeleteSchedule removes a schedule. It fails with [checkpoint.ErrNotFound] if there is none.
 func (r *Runner) DeleteSchedule(ctx context.Context, graphName, id string) error {
-	g, err := r.graphFor(graphName, checkpoint.Thread{})
+	g, err := r.graphs.named(graphName)
 	if err != nil {
 		return err
 	}
@@ -140,7 +138,7 @@ func (r *Runner) DeleteSchedule(ctx context.Context, graphName, id string) error
 
 // Schedules returns those of all the runner's graphs, by graph and then by ID.
 func (r *Runner) Schedules(ctx context.Context) (all []Schedule, _ error) {
-	for _, name := range r.names {
+	for _, name := range r.graphs.names {
 		_, some, err := readSchedules(ctx, r.store, name)
 		if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
 			return nil, err
@@ -219,7 +217,7 @@ func fireSchedules(ctx context.Context, r *Runner, name string) (time.Time, erro
 
 // fire submits the run that is due, and moves Next on.
 func (s *Schedule) fire(ctx context.Context, r *Runner) error {
-	g, err := r.graphFor(s.Graph, checkpoint.Thread{})
+	g, err := r.graphs.named(s.Graph)
 	if err != nil {
 		return err
 	}
@@ -248,61 +246,4 @@ func (s *Schedule) fire(ctx context.Context, r *Runner) error {
 	}
 	s.Next = s.limit(next)
 	return nil
-}
-
-// times are those of a cron expression in a zone.
-type times struct {
-	spec cron.Schedule
-	zone *time.Location
-}
-
-func parseTimes(expression, zone string) (times, error) {
-	location, err := time.LoadLocation(zone)
-	if err != nil || zone == "Local" {
-		return times{}, fmt.Errorf("%w: %q is not a time zone", graph.ErrInvalid, zone)
-	}
-	if strings.Contains(expression, "=") {
-		return times{}, fmt.Errorf("%w: give a schedule's time zone as its Zone", graph.ErrInvalid)
-	}
-	spec, err := cron.ParseStandard(expression)
-	if err != nil {
-		return times{}, fmt.Errorf("%w: cron expression %q: %w", graph.ErrInvalid, expression, err)
-	}
-	t := times{spec, location}
-	if t.next(time.Now()).IsZero() {
-		return t, fmt.Errorf("%w: cron expression %q names no time that comes", graph.ErrInvalid, expression)
-	}
-	return t, nil
-}
-
-// next returns the first time after the given one, or zero.
-func (t times) next(after time.Time) time.Time {
-	const everyHour = 1<<24 - 1
-	spec, isSpec := t.spec.(*cron.SpecSchedule)
-	if !isSpec || spec.Hour&everyHour == everyHour {
-		return t.spec.Next(after.In(t.zone))
-	}
-	// The library would skip a time that the clocks jump over, and repeat one that they go
-	// back over. So it is asked about the clock's face, on which each comes once.
-	for face := faceOf(after.In(t.zone)); ; {
-		face = spec.Next(face)
-		if face.IsZero() {
-			return face
-		}
-		at := time.Date(face.Year(), face.Month(), face.Day(), face.Hour(), face.Minute(), face.Second(), 0, t.zone)
-		if shown := faceOf(at); shown.Before(face) {
-			_, at = at.ZoneBounds()
-		} else if shown.After(face) {
-			at, _ = at.ZoneBounds()
-		}
-		if at.After(after) {
-			return at
-		}
-	}
-}
-
-// faceOf returns the time in UTC that a clock shows the same as t.
-func faceOf(t time.Time) time.Time {
-	_, offset := t.Zone()
-	return t.Add(time.Duration(offset) * time.Second).UTC()
 }

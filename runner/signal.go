@@ -110,6 +110,6 @@ func (r *Runner) signal(ctx context.Context, thread, name string, stored []byte,
 		if key != "" {
 			post.Records = append(post.Records, posted(unique, number))
 		}
-		return r.claimFor(info, post)
+		return r.graphs.claim(info, post)
 	})
 }

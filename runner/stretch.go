@@ -83,7 +83,7 @@ func (v *visit) fail(err error) {
 	if v.owned() && !v.thread.Root.Last.Finished() {
 		v.thread.Conclude(checkpoint.Failed, &record.Note{Error: failure.Message, Codes: append([]string{failure.Code}, failure.Codes...)})
 	}
-	v.end(Failed, failure)
+	v.setStatus(Failed, failure)
 }
 
 // A stretch is one call of the graph: a run from where it starts or goes on, to where it
@@ -94,8 +94,8 @@ type stretch struct {
 	held    *thread.Held
 	cleared func() // ends its turn as a suspect
 
-	// mu guards the visit's ledger and queue while the graph runs, since orders are taken
-	// on another goroutine meanwhile.
+	// mu guards the visit's ledger while the graph runs, since orders are taken on another
+	// goroutine meanwhile. Only that one touches the queue.
 	mu sync.Mutex
 }
 
@@ -175,7 +175,7 @@ func (s *stretch) replace(ctx context.Context, req *storedRequest) error {
 		return err
 	}
 	if l.Run.ID != 0 && !l.Run.Status.Ended() {
-		s.end(Continued, nil)
+		s.setStatus(Continued, nil)
 	}
 	t.Queue(remove(orderKey(req.Run.ID)), remove(requestKey(req.Run.ID)))
 	l.Run, l.Crashes = req.Run, 0
@@ -286,7 +286,7 @@ func (s *stretch) checkOrders(ctx context.Context, cancel context.CancelCauseFun
 	s.mu.Lock()
 	queued, cancelsCurrent := doomed(orders, s.ledger.Run.ID)
 	s.mu.Unlock()
-	if len(queued) > 0 { // Only this goroutine touches the queue until the call ends.
+	if len(queued) > 0 {
 		err = errors.Join(s.cancelQueued(ctx, queued), s.events.flush())
 	}
 	if cancelsCurrent || len(found[1]) > 0 {
@@ -302,26 +302,26 @@ func (s *stretch) conclude(running context.Context, outcome error) {
 	paused, isPaused := errors.AsType[*graph.Paused](outcome)
 	switch {
 	case outcome == nil:
-		s.end(Done, nil)
+		s.setStatus(Done, nil)
 	case stored == checkpoint.Paused && isPaused:
 		run, status := &s.ledger.Run, Sleeping
 		run.Interrupts, run.Breakpoints = paused.Interrupts, paused.Breakpoints
 		if len(paused.Breakpoints) > 0 || slices.ContainsFunc(paused.Interrupts, func(in graph.Interrupt) bool { return in.Wait == graph.ForAnswer }) {
 			status = Paused
 		}
-		s.end(status, nil)
+		s.setStatus(status, nil)
 	case stored == checkpoint.Failed && graph.OutcomeOf(outcome).Status == checkpoint.Failed:
-		s.end(Failed, graph.FailureOf(outcome)) // The graph has stored why.
+		s.setStatus(Failed, graph.FailureOf(outcome)) // The graph has stored why.
 	case stored != checkpoint.Stopped:
 		s.fail(outcome)
 	case errors.Is(context.Cause(running), ErrCancelled):
-		s.end(Cancelled, nil)
+		s.setStatus(Cancelled, nil)
 	case running.Err() == nil && !errors.Is(outcome, graph.ErrStopped):
 		s.fail(outcome) // The host's own context has ended, as it would at every other try.
 	default:
 		// It was drained. The pause is for a graph whose own stop is closed.
 		s.retry = time.Now().Add(50 * time.Millisecond)
-		s.end(Running, nil)
+		s.setStatus(Running, nil)
 	}
 }
 
@@ -344,7 +344,7 @@ func (s *stretch) refused(ctx context.Context, before ledger, req *storedRequest
 	failure := graph.FailureOf(refusal)
 	failure.Status = checkpoint.Failed
 	s.ledger.Run = req.Run
-	s.end(Failed, failure)
+	s.setStatus(Failed, failure)
 	s.ledger = before
 	if req.Adopts { // Otherwise it would be adopted again and again.
 		s.thread.SetStatus(checkpoint.Failed)

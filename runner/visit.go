@@ -65,7 +65,7 @@ func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-
 	if err != nil {
 		return time.Time{}, err
 	}
-	return v.leave()
+	return v.letGo()
 }
 
 // deleteIfCondemned lets a damaged thread be deleted.
@@ -192,7 +192,7 @@ func (v *visit) takeOrders(ctx context.Context) error {
 		v.thread.SetStatus(checkpoint.Stopped)
 	}
 	if cancelsCurrent && live {
-		v.end(Cancelled, nil)
+		v.setStatus(Cancelled, nil)
 	}
 	v.queue = slices.DeleteFunc(v.queue, func(o order) bool {
 		if !o.submits() {
@@ -231,18 +231,18 @@ func (v *visit) reconcile(ctx context.Context) error {
 	}
 	switch status := v.thread.Info.Status; {
 	case !v.owned():
-		v.end(Continued, nil)
+		v.setStatus(Continued, nil)
 	case status == checkpoint.Done:
-		v.end(Done, nil)
+		v.setStatus(Done, nil)
 	case status == checkpoint.Stopped && len(v.ledger.Run.Interrupts)+len(v.ledger.Run.Breakpoints) > 0 && !v.thread.Root.HasAnswers():
 		// A fork or an update has stopped it where it waited. Only a Resume goes on from there.
-		v.end(Continued, nil)
+		v.setStatus(Continued, nil)
 	case status == checkpoint.Failed:
 		summary, err := graph.Stored(v.r.store, v.thread.Info.ID).Summary(ctx)
 		if err != nil {
 			return err
 		}
-		v.end(Failed, summary.Failure)
+		v.setStatus(Failed, summary.Failure)
 	}
 	return nil
 }
@@ -305,8 +305,8 @@ func (v *visit) adopt(ctx context.Context) error {
 	return err
 }
 
-// end gives the ledger's run the status with which it ends, or stops working.
-func (v *visit) end(status Status, failure *graph.Failure) {
+// setStatus gives the ledger's run the status with which it ends, or stops working.
+func (v *visit) setStatus(status Status, failure *graph.Failure) {
 	run := &v.ledger.Run
 	run.Status, run.Failure, run.Updated = status, failure, time.Now().UTC()
 	if status.Ended() {
@@ -320,8 +320,8 @@ func (v *visit) end(status Status, failure *graph.Failure) {
 	v.events.runEvent(graph.RunEnd, *run)
 }
 
-// leave commits the visit's last changes, with when the thread is next due, and lets it go.
-func (v *visit) leave() (time.Time, error) {
+// letGo commits the visit's last changes, with when the thread is next due, and lets it go.
+func (v *visit) letGo() (time.Time, error) {
 	t := v.thread
 	due := t.Deadline()
 	resumes := slices.ContainsFunc(v.queue, func(o order) bool { return o.Resume })

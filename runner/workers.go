@@ -103,7 +103,7 @@ func (w *workers) wake(id, graph string, urgent bool) bool {
 		nudge(p.orders)
 		return true
 	}
-	if w.r.idle || w.r.engine != nil || w.draining || !w.r.mayHave(graph) {
+	if w.r.idle || w.r.engine != nil || w.draining || !w.r.graphs.mayHave(graph) {
 		return false
 	}
 	room := w.hasRoom(id, graph)
@@ -139,8 +139,8 @@ func (w *workers) take(id, graph string, counted bool) *station {
 	return p
 }
 
-// leave frees p, and reports whether the thread was woken meanwhile.
-func (w *workers) leave(id string, p *station, err error) (again bool) {
+// freeStation frees p, and reports whether the thread was woken meanwhile.
+func (w *workers) freeStation(id string, p *station, err error) (again bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.stations, id)
@@ -178,8 +178,12 @@ func (w *workers) forgetTroubles() {
 // work is one of the runner's own workers.
 func (w *workers) work(id string, p *station) {
 	defer w.group.Done()
-	if err := w.r.mayWork(w.ctx, id, p.graph); err != nil {
-		w.leave(id, p, err) // It is some other runner's.
+	if err := mayWork(w.ctx, w.r, id, p.graph); err != nil {
+		anothers := errors.Is(err, errFiltered) || errors.Is(err, ErrUnknownGraph) || errors.Is(err, checkpoint.ErrNotFound)
+		if !anothers && w.ctx.Err() == nil {
+			w.r.log.Warn("a thread's graph could not be found, and will be looked for again", "thread", id, "error", err)
+		}
+		w.freeStation(id, p, err)
 		return
 	}
 	due, err := visitThread(w.ctx, w.r, id, p, w.stop)
@@ -192,11 +196,12 @@ func (w *workers) work(id string, p *station) {
 	case err != nil:
 		w.r.log.Warn("a thread could not be worked on, and will be tried again", "thread", id, "error", err)
 	}
-	again := w.leave(id, p, err)
+	again := w.freeStation(id, p, err)
 	dueNow := !due.IsZero() && !due.After(time.Now())
 	switch {
 	case err == nil && (again || dueNow && p.counted):
-		if !w.wake(id, p.graph, again) {
+		woken := w.wake(id, p.graph, again)
+		if !woken {
 			w.r.radio.sendWake(id, p.graph, false)
 		}
 	case err != nil || !due.IsZero() && time.Until(due) < w.r.radio.interval():

@@ -124,7 +124,7 @@ type Call struct {
 	Nodes []string // to know it again after nodes have been added
 	Count int      // among the task's calls that are the same in all of these, from 1
 
-	Settings Digest // of its graph's settings, which tells apart calls that are otherwise the same
+	Settings Digest // of the settings that its graph got through With, which tells apart calls that are otherwise the same
 	Forked   bool   // someone has forked the thread inside it
 }
 

@@ -145,3 +145,22 @@ func TestWorkThatCannotBeStoredFailsWithTheStoresError(t *testing.T) {
 		}
 	})
 }
+
+// A deafStore hears no notices, as SQLite does not.
+type deafStore struct{ checkpoint.Store }
+
+func (deafStore) Watch(context.Context, func(checkpoint.Notice)) error { return errors.ErrUnsupported }
+
+func TestAWaiterWithNoNoticesSeesAQueuedRunCancelled(t *testing.T) {
+	virtually(t, func(r *rig) {
+		ctx, cancel := context.WithTimeout(r.ctx, time.Minute)
+		defer cancel()
+		r.ctx = ctx
+		graphs := []*graph.Graph{chain("g", mark)}
+		client := r.hostOn(deafStore{r.Open()}, graphs, runner.WithoutWorkers())
+		run := client.say("t", "hi")
+		r.ok(client.Cancel(r.ctx, "t", run.ID))
+		time.AfterFunc(1025*time.Millisecond, func() { r.hostOn(r.Open(), graphs) })
+		client.ends(run, runner.Cancelled)
+	})
+}

@@ -231,15 +231,14 @@ func (in *Inbox) Refuse(reply *record.Reply) {
 	in.useOf(reply).refused = true
 }
 
-// reopens reports, once, that an interrupt's reply has been refused. The caller
-// holds the thread's lock.
-func (in *Inbox) reopens(id string) bool {
+// reopenIfRefused lets an interrupt whose reply has been refused be answered again. The
+// caller holds the thread's lock.
+func (in *Inbox) reopenIfRefused(id string) {
 	u := in.uses[id]
-	if u == nil || !u.refused || u.reopened {
-		return false
+	if u != nil && u.refused && !u.reopened {
+		u.reopened = true
+		in.thread.queue(record.Delete(record.Only(record.Claims + id)))
 	}
-	u.reopened = true
-	return true
 }
 
 // dropRefused removes the replies that were refused by every task that saw them.
@@ -249,9 +248,7 @@ func (in *Inbox) dropRefused() {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for id, u := range in.uses {
-		if in.reopens(id) {
-			t.queue(record.Delete(record.Only(record.Claims + id)))
-		}
+		in.reopenIfRefused(id)
 		if !u.taken {
 			t.replies[id] = nil
 			t.queue(record.Delete(record.Only(record.Replies + id)))

@@ -68,8 +68,8 @@ func (t *Thread) WakeUnder(w *Work) {
 	})
 }
 
-// Settle marks the thread as ready to resume, unless it still waits for something.
-func (t *Thread) Settle() {
+// MarkResumable marks the thread as ready to resume, unless it still waits for something.
+func (t *Thread) MarkResumable() {
 	left := t.Survey()
 	if len(left.Interrupts)+len(left.Breakpoints) == 0 {
 		t.SetStatus(checkpoint.Stopped)

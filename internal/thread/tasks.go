@@ -130,9 +130,7 @@ func (k Task) Pause(timing record.Timing, pending []record.Interrupt, asked func
 		note.Waiting = false
 	}
 	for _, in := range pending {
-		if t.Inbox.reopens(in.ID) {
-			t.queue(record.Delete(record.Only(record.Claims + in.ID)))
-		}
+		t.Inbox.reopenIfRefused(in.ID)
 	}
 	if w.Answered != nil {
 		w.Answered = nil

@@ -41,6 +41,7 @@ type Thread struct {
 	store   checkpoint.Store
 	session *session.Session // nil if nothing is stored
 	cache   *Cache
+	current bool // it has been released, and its head is just what the store holds
 
 	mu sync.Mutex // guards the head, and keeps the queue in the order of its changes
 }
@@ -278,26 +279,36 @@ func (t *Thread) Reload(ctx context.Context) error {
 
 // Delete removes the thread, and ends the hold on it.
 func (t *Thread) Delete(ctx context.Context) error {
-	t.cache = nil
 	return t.session.Delete(ctx)
 }
 
-// Close commits what is queued and gives up the lease. It returns the first error
-// from the store, if there has been one.
-func (t *Thread) Close() error {
+// Release commits what is queued and gives up the lease. It returns the first error from
+// the store, if there has been one. The head can still be read, until [Thread.HandOver].
+func (t *Thread) Release() error {
 	err := t.session.Close()
-	if err == nil && t.Root.Last != nil {
-		t.cache.keep(t.session.Lease.Owner, t.Head)
-	}
-	t.cache = nil
+	t.current = err == nil && t.Root.Last != nil
 	return err
 }
 
+// HandOver leaves the head of a thread that has been released to the cache. Another call
+// may take it at once, so it must not be touched again.
+func (t *Thread) HandOver() {
+	if t.current {
+		t.current = false
+		t.cache.keep(t.session.Lease.Owner, t.Head)
+	}
+}
+
+// Close is Release and then HandOver.
+func (t *Thread) Close() error {
+	defer t.HandOver()
+	return t.Release()
+}
+
 // Abandon gives up the lease, and drops what has not been committed. After
-// [Thread.Close] it does nothing.
+// [Thread.Release] it does nothing.
 func (t *Thread) Abandon() error {
 	t.session.Discard()
-	t.cache = nil
 	return t.session.Close()
 }
 
