@@ -80,7 +80,8 @@ func underWay(at *location) bool {
 //
 // It refuses, with [ErrConflict], a channel that the unfinished superstep has
 // written, since that older write would be merged over the edit. A reducer that
-// only adds (Append, Concat, Sum or Union) loses nothing, and is allowed.
+// only adds (Append, Concat, Sum or Union) loses nothing, and is allowed. So it
+// refuses an edit that a [Draft] would undo, such as one of an agent's turn under way.
 func (t *Thread) Edit(ctx context.Context, update state.Update, options ...ChangeOption) error {
 	return t.amend(ctx, options, func(a *amendment) error { return a.edit(update) })
 }

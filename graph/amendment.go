@@ -49,6 +49,9 @@ func (a *amendment) edit(update state.Update) error {
 			return err
 		}
 	}
+	if err := checkDrafts(a.ctx, f, writes); err != nil {
+		return err
+	}
 	if err := a.store([]task{*editor}, f.work.Last.Frontier); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 
 	"github.com/superstep/superstep/internal/channel"
@@ -180,59 +181,54 @@ func dropTask(ctx context.Context, t *task) {
 	t.extra().ending = record.Dropped
 }
 
-// heldDrafts stands in for a task's stored drafts in a frame that stores nothing. Only
-// an error route can want them there. The journal's lock guards it while the task runs.
-type heldDrafts struct {
-	own    []heldDraft
-	inside bool // a task of its subgraph has drafted
-}
-
-type heldDraft struct {
-	key    string
-	writes state.Update // with those that close it
-}
-
-func heldBy(task thread.Task) *heldDrafts {
-	return task.Memo("drafts", func() any { return &heldDrafts{} }).(*heldDrafts)
-}
-
-// hasErrorRoute reports whether a's node has one, or a subgraph around it does.
-func hasErrorRoute(a *attempt) bool {
-	return a.node.errorTarget != nil || a.frame.kind == subgraphFrame && hasErrorRoute(a.frame.owner)
-}
-
-// holdDraft adds a draft to those of a's task.
-func holdDraft(a *attempt, draft heldDraft) {
-	held := heldBy(a.records())
-	at := slices.IndexFunc(held.own, func(old heldDraft) bool { return old.key == draft.key })
-	if at < 0 {
-		held.own = append(held.own, draft)
-	} else {
-		held.own[at] = draft
+// checkDrafts refuses an edit that f's drafts would undo. Its maker has seen them in the
+// state, but they are merged after it.
+func checkDrafts(ctx context.Context, f *frame, edit state.Update) (err error) {
+	defer catch(&err)
+	drafts, err := writtenSoFar(ctx, f, draftsOnly)
+	if err != nil {
+		return err
 	}
-	for f := a.frame; f.kind == subgraphFrame; f = f.parent {
-		heldBy(f.owner.records()).inside = true
-	}
-}
-
-// salvageHeld is salvage for a frame that stores nothing.
-func salvageHeld(t *task) (writes state.Update) {
-	var a attempt
-	a.prepare(&site{frame: t.frame}, t)
-	held := heldBy(a.records())
-	for _, draft := range held.own {
-		writes = append(writes, draft.writes...)
-	}
-	if !held.inside || t.extra().inner == nil {
-		return writes
-	}
-	var since state.Update
-	for i := range t.inner.tasks {
-		if inner := &t.inner.tasks[i]; inner.status == finished {
-			since = append(since, inner.result.Writes...)
-		} else {
-			since = append(since, salvageHeld(inner)...)
+	meant, merged := f.state.Later(slices.Concat(drafts, edit)), f.state.Later(slices.Concat(edit, drafts))
+	for i, d := range f.g.prog.Layout.Defs {
+		if d.Adds || !writesTo(edit, d) || !writesTo(drafts, d) {
+			continue
+		}
+		if !survives(d, edit, d.View(meant.Cell(i)), d.View(merged.Cell(i))) {
+			return fmt.Errorf("%w: an unfinished task has written channel %q, and would merge that over the edit; edit it once the step has finished, or end the task with Update",
+				ErrConflict, d.Name)
 		}
 	}
-	return append(writes, exportsWith(t.frame, t.inner, since)...)
+	return nil
+}
+
+// survives reports whether the value that an edit meant d to have is still there once
+// drafts are merged. They may change the order of a list, and add to one that it replaced.
+func survives(d *channel.Def, edit state.Update, meant, merged any) bool {
+	if reflect.DeepEqual(meant, merged) {
+		return true
+	}
+	if !d.Reduces || d.GoType.Kind() != reflect.Slice {
+		return false
+	}
+	rest := itemsOf(merged)
+	for _, item := range itemsOf(meant) {
+		at := slices.IndexFunc(rest, func(other any) bool { return reflect.DeepEqual(item, other) })
+		if at < 0 {
+			return false
+		}
+		rest[at] = rest[0]
+		rest = rest[1:]
+	}
+	return len(rest) == 0 || slices.ContainsFunc(edit, func(w state.Write) bool {
+		to, replaces := channel.Target(w)
+		return to == d && replaces
+	})
+}
+
+func itemsOf(list any) (items []any) {
+	for _, item := range reflect.ValueOf(list).Seq2() {
+		items = append(items, item.Interface())
+	}
+	return items
 }
