@@ -32,8 +32,9 @@ type Agent struct {
 
 	// Window bounds how much of a long conversation the model is shown.
 	Window Window
-	// MaxResult is the most bytes of text that the model is shown of a tool's result.
-	// The default is 200,000. It is told of a cut, and the stored result stays whole.
+	// MaxResult is the most bytes of text that the model is shown of a tool's result, and
+	// of each UTF-8 text file in one. The default is 200,000. It is told of a cut, and the
+	// stored result stays whole.
 	MaxResult int
 	// BeforeModel, if set, may change each request, after the Window has been applied
 	// and before the budget is reserved. The request is its own copy, and nothing in
@@ -118,12 +119,16 @@ func (a Agent) Node(messages state.Channel[[]Message]) graph.NodeFunc {
 // NodeOptions returns what can be declared of [Agent.Node]: the targets of its
 // handovers, and the channels that it reads and writes. Those two are left open if a
 // state tool lacks [Tool.Reads] or [Tool.Writes], and the reads if there is a
-// BeforeModel. Further options add to these.
+// BeforeModel. Further options add to these. Compile refuses an edge that would fire
+// beside a handover.
 //
 //	b.AddNode("triage", triage.Node(chat), triage.NodeOptions(chat)...)
 func (a Agent) NodeOptions(messages state.Channel[[]Message]) []graph.NodeOption {
 	reach := a.reach()
 	options := []graph.NodeOption{graph.Targets(reach.targets...)}
+	if len(reach.targets) > 0 {
+		options = append(options, graph.Setting(handsOver{}), graph.Check(checkHandovers))
+	}
 	if !reach.reads.any {
 		options = append(options, graph.Reads(distinct(append(reach.reads.channels, messages))...))
 	}

@@ -91,17 +91,29 @@ func (b inputBound) lacksContext(uses int) error {
 // fileSize bounds the tokens in f's content. If that cannot be done, it returns a guess:
 // a small PDF may have many pages, and a URL says nothing of what is there.
 func fileSize(f *File) (size int, bounded bool) {
-	kind, parameters, _ := mime.ParseMediaType(f.MediaType) // a bad parameter leaves the type
-	charset := strings.ToLower(parameters["charset"])
+	kind := kindOf(f)
 	switch {
 	case mediatype.IsImage(kind):
 		return imageTokens, true
 	case !mediatype.IsText(kind) || f.URL != "":
 		return len(f.Data), false
-	case utf8.Valid(f.Data) && (charset == "" || charset == "utf-8"):
+	case isUTF8Text(f):
 		return len(f.Data), true
 	}
 	return utf8.UTFMax * len(f.Data), true // it is sent as UTF-8
+}
+
+// kindOf returns f's media type in lower case, without parameters.
+func kindOf(f *File) string {
+	kind, _, _ := strings.Cut(f.MediaType, ";")
+	return strings.ToLower(strings.TrimSpace(kind))
+}
+
+// isUTF8Text reports whether f's Data is text that goes to a model as it is.
+func isUTF8Text(f *File) bool {
+	kind, parameters, _ := mime.ParseMediaType(f.MediaType) // a bad parameter leaves the type
+	charset := strings.ToLower(parameters["charset"])
+	return mediatype.IsText(kind) && slices.Contains([]string{"", "utf-8", "utf8"}, charset) && utf8.Valid(f.Data)
 }
 
 func filesSize(files []File) int {

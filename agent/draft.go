@@ -26,7 +26,7 @@ func (l *loop) draftReply(tx *graph.Tx, t turn) {
 	l.draftTurn(tx, nil, t.Message)
 	r := newRound(l, t)
 	for i, c := range proposals(t.Message) {
-		r.draftCall(tx, i, r.unended(hitl.Record{Call: c}), nil)
+		r.draftCall(tx, i, r.unended(tx, hitl.Record{Call: c}), nil)
 	}
 }
 
@@ -70,11 +70,11 @@ func (l *loop) drafted(update state.Update, messages ...Message) state.Update {
 }
 
 // unended returns the result for a call that is abandoned before it has ended.
-func (r *round) unended(c hitl.Record) ToolResult {
+func (r *round) unended(tx *graph.Tx, c hitl.Record) ToolResult {
 	result := ToolResult{CallID: c.ID, Text: notRunPrefix + "the conversation moved on before it was approved or started.", IsError: true}
 	// A duplicate in another task may run a call without this round's hearing of it.
 	if c.Attempts > 0 || find(r.Tools, c.Name).dedupe != nil {
-		result.Text = unknownPrefix + "the conversation moved on before it had a result."
+		result.Text = unknownPrefix + "the conversation moved on before it had a result." + ranInside(tx, c)
 	}
 	return result
 }

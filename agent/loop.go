@@ -35,8 +35,9 @@ type loop struct {
 	records
 	*progress
 	task     graph.Task
-	tools    []*Tool   // on offer
-	digester *digester // of the latest prompt
+	tools    []*Tool    // on offer
+	within   *callScope // the innermost tool call around it, if any
+	digester *digester  // of the latest prompt
 }
 
 // progress is what the finished turns come to. All of it follows from the history
@@ -88,6 +89,7 @@ func (a Agent) start(ctx context.Context, j job) (*loop, error) {
 		return nil, misuse(err)
 	}
 	l.task, _ = graph.Current(ctx)
+	l.within = enclosingCall(ctx)
 	l.digester = newDigester(l.task.Thread)
 	l.records, err = openRecords(ctx, l.task, j.key)
 	if err != nil {

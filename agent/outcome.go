@@ -90,6 +90,9 @@ func (r *round) read(tx *graph.Tx, c hitl.Result[string]) (ToolResult, effect, e
 	if c.Status == hitl.Done {
 		result.Files, _ = filesEntry(cmp.Or(c.DuplicateOf, c.Key)).Get(tx)
 	}
+	if e.failed {
+		result.Text += ranInside(tx, c.Record)
+	}
 	if c.Original != nil {
 		result.Text = fmt.Sprintf("A person changed this call's arguments to %s. That is what they want, so do not try yours again. The result:\n%s", c.Args, result.Text)
 	}

@@ -85,13 +85,23 @@ func (p *presenter) results(m *Message) (mended Message, sound bool) {
 			return r, leaveOut
 		}
 		p.open = slices.Delete(p.open, at, at+1)
-		if len(r.Text) <= p.maxResult {
+		files, same := mapShared(r.Files, p.resultFile)
+		if same && len(r.Text) <= p.maxResult {
 			return r, keepSame
 		}
-		r.Text = shorten(r.Text, p.maxResult)
+		r.Text, r.Files = shorten(r.Text, p.maxResult), files
 		return r, keepChanged
 	})
 	return Message{ID: m.ID, Role: RoleTool, Author: m.Author, Results: results}, sound
+}
+
+// resultFile shortens a text file as it would the text of its result.
+func (p *presenter) resultFile(f File) (File, verdict) {
+	if len(f.Data) <= p.maxResult || !isUTF8Text(&f) {
+		return f, keepSame
+	}
+	f.Data = []byte(shorten(string(f.Data), p.maxResult))
+	return f, keepChanged
 }
 
 // closeCalls answers the calls that are still open.

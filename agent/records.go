@@ -1,10 +1,12 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -40,8 +42,9 @@ type records struct {
 // A callScope is in the context of one attempt at a tool call, and in that of any
 // graph which the tool calls.
 type callScope struct {
-	call hitl.Call
-	task string
+	call  hitl.Call
+	task  string
+	outer *callScope // of the call around it, if any
 	// stoppable means that this call and all around it may run again from the top.
 	stoppable bool
 	keys      sync.Map // of the Runs inside it
@@ -121,4 +124,33 @@ func entryIn[T any](r records, key string) graph.Entry[T] {
 // filesEntry holds the files of a call's result. The gate records its text.
 func filesEntry(callKey string) graph.Entry[[]File] {
 	return graph.RunEntry[[]File]("agent/files/" + callKey)
+}
+
+// insideEntry has the tools that agents inside a call have run with success, in order of name.
+func insideEntry(callKey string) graph.Entry[[]string] {
+	return graph.RunEntry[[]string]("agent/inside/" + callKey)
+}
+
+// noteInside adds a tool to that entry of s, which may be nil, and of each call around it.
+func (s *callScope) noteInside(tx *graph.Tx, tool string) {
+	for ; s != nil; s = s.outer {
+		entry := insideEntry(s.call.Key)
+		names, _ := entry.Get(tx)
+		if at, found := slices.BinarySearch(names, tool); !found {
+			entry.Put(tx, slices.Insert(names, at, tool))
+		}
+	}
+}
+
+// ranInside returns what to add to the result of a call that has not succeeded, so that
+// the model does not have a sub-agent's work done twice.
+func ranInside(tx *graph.Tx, c hitl.Record) string {
+	if c.Attempts == 0 && c.DuplicateOf == "" {
+		return ""
+	}
+	names, found := insideEntry(cmp.Or(c.DuplicateOf, c.Key)).Get(tx)
+	if !found {
+		return ""
+	}
+	return fmt.Sprintf(" Inside it, calls to these tools had succeeded: %q.", names)
 }

@@ -150,7 +150,7 @@ func (r *round) do(ctx context.Context, c hitl.Call) (string, error) {
 		return "", err
 	}
 	tool := find(r.tools, c.Name)
-	scope := &callScope{call: c, task: r.task.Key, stoppable: tool.repeatable && stoppable(ctx)}
+	scope := &callScope{call: c, task: r.task.Key, outer: r.within, stoppable: tool.repeatable && stoppable(ctx)}
 	content, err := call.run(context.WithValue(ctx, callScopeKey{}, scope), r.stateFor(tool))
 	if err != nil {
 		return "", escalate(tool, err)
@@ -188,6 +188,9 @@ func (r *round) stateFor(tool *Tool) state.Snapshot {
 
 // watch follows each call's progress, inside the transaction that stores it.
 func (r *round) watch(tx *graph.Tx, index int, c hitl.Result[string]) {
+	if c.Status == hitl.Done {
+		r.within.noteInside(tx, c.Name)
+	}
 	inOrder := find(r.Tools, c.Name).inOrder()
 	if r.channel == nil && !inOrder {
 		return
@@ -196,7 +199,7 @@ func (r *round) watch(tx *graph.Tx, index int, c hitl.Result[string]) {
 		return // the turn is only being replayed
 	}
 	if !c.Status.Ended() {
-		r.draftCall(tx, index, r.unended(c.Record), nil)
+		r.draftCall(tx, index, r.unended(tx, c.Record), nil)
 		return
 	}
 	result, e, err := r.read(tx, c)

@@ -70,7 +70,7 @@ func record[Result any](result Result) (Content, error) {
 	if err != nil {
 		return Content{}, Fatal(fmt.Errorf("the tool ran, but its result %w", err))
 	}
-	files := filesIn(result)
+	files := filesIn(dereferenced(result))
 	if err := checkFiles(files); err != nil {
 		return Content{}, fmt.Errorf("the tool ran, but %w", err)
 	}

@@ -171,3 +171,21 @@ func (s Swarm) handoversFrom(name string) []*Tool {
 	}
 	return tools
 }
+
+// handsOver marks the node of an agent that has a [Handover].
+type handsOver struct{}
+
+// checkHandovers refuses an edge from such a node, with which two nodes would follow it.
+func checkHandovers(t graph.Topology) error {
+	for _, n := range t.Nodes {
+		if !slices.ContainsFunc(n.Settings, func(s any) bool { return s == handsOver{} }) {
+			continue
+		}
+		for _, e := range t.Edges {
+			if e.From == n.Name && e.Kind == graph.PlainEdge && e.To != graph.End {
+				return fmt.Errorf("%w: node %q hands over, and its edge to %q would fire as well; lead it to graph.End, and give the agent a Handover to that node too", graph.ErrInvalid, e.From, e.To)
+			}
+		}
+	}
+	return nil
+}

@@ -163,3 +163,11 @@ func TestCapThatMisspellsAToolIsAnError(t *testing.T) {
 	must(t, err)
 	d.ran(t, "web.search a")
 }
+
+func TestEdgeThatWouldFireBesideAHandoverIsRefused(t *testing.T) {
+	a := agent.Agent{Model: always("ok"), Tools: tools(agent.Handover("to_b", "", "b"))}
+	other := agent.Agent{Model: always("ok")}.Node(chat)
+	_, err := graph.New(chat).AddNode("a", a.Node(chat), a.NodeOptions(chat)...).AddNode("b", other).AddNode("c", other).
+		AddEdge(graph.Start, "a").AddEdge("a", "c").AddEdge("b", graph.End).AddEdge("c", graph.End).Compile()
+	fails(t, err, graph.ErrInvalid, `its edge to "c" would fire`)
+}

@@ -188,6 +188,7 @@ func (t *Tool) prepare(arguments string) (boundCall, error) {
 
 // contentOf returns what the model is shown of a tool's result.
 func contentOf(result any) (Content, error) {
+	result = dereferenced(result)
 	content := Content{Files: filesIn(result)}
 	if err := checkFiles(content.Files); err != nil {
 		return Content{}, fmt.Errorf("the tool ran, but %w", err)
@@ -223,4 +224,15 @@ func filesIn(result any) []File {
 		return result.Files
 	}
 	return nil
+}
+
+// dereferenced lets a pointer to a File or a Content stand for one.
+func dereferenced(result any) any {
+	if f, ok := result.(*File); ok && f != nil {
+		return *f
+	}
+	if c, ok := result.(*Content); ok && c != nil {
+		return *c
+	}
+	return result
 }

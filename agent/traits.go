@@ -57,7 +57,8 @@ func (t *Tool) with(change func(*traits)) *Tool {
 func (t *Tool) Unattended() *Tool { return t.with(func(t *traits) { t.unattended = true }) }
 
 // NeedsApproval reports whether a person must approve a model's calls to t. That
-// holds for every tool but an [Tool.Unattended] one. [Tool.Run] itself never asks.
+// holds for every tool that is not marked [Tool.Unattended] or [Tool.ReadOnly].
+// [Tool.Run] itself never asks.
 func (t *Tool) NeedsApproval() bool { return !t.unattended }
 
 // Repeatable returns a copy of t that is safe to run again after a crash, a

@@ -198,3 +198,44 @@ func TestErrorRouteKeepsFinishedTurns(t *testing.T) {
 		equal(t, "cart", []string{"tea"}, cart.Get(out))
 	}
 }
+
+func TestEditThatUnfinishedTurnsWouldUndoIsRefused(t *testing.T) {
+	flatAndNested(t, func(t *testing.T, open func(agent.Agent) *graph.Thread) {
+		model := agenttest.Script(asks("add tea"), asks("pay a"), agenttest.Text("done"))
+		thread := open(agent.Agent{Model: model, Tools: tools(addToCart().Unattended(), new(desk).tool("pay"))})
+		paused, err := thread.Invoke(t.Context(), says("go"))
+		request := waiting(t, err, 1)[0]
+		messages := chat.Get(paused)
+		messages[0].Text, messages[2].Results[0].Text = "go on", "redacted"
+		for _, w := range []state.Write{
+			cart.Write([]string{"coffee"}),
+			chat.Write(messages[2:3]),
+			chat.Replace(messages),
+			chat.Write([]agent.Message{agent.RemoveMessage(messages[1].ID)}),
+		} {
+			fails(t, thread.Edit(t.Context(), state.Update{w}), graph.ErrConflict, "over the edit")
+		}
+		must(t, thread.Edit(t.Context(), state.Update{chat.Write(messages[:1]), notes.Write("seen"), cart.Write([]string{"tea"})}))
+		out, err := thread.Resume(t.Context(), request.Accept("", ""))
+		must(t, err)
+		holds(t, outline(chat.Get(out)), "go on", "add", "[tea]", "pay", "found a", "done")
+	})
+}
+
+func TestModelIsToldWhatAnUnfinishedSubAgentHadRun(t *testing.T) {
+	var d desk
+	worker := agent.Agent{Name: "worker", Tools: tools(d.tool("email").Unattended(), d.tool("pay")), Model: agenttest.Script(asks("email ann", "pay a"))}
+	middle := supervising(worker, "work")
+	middle.Name = "middle"
+	top := supervising(middle, "work")
+	thread := threadOf(t, top)
+	_, err := thread.Invoke(t.Context(), says("go"))
+	waiting(t, err, 1)
+	out, _ := thread.With(graph.WithAbandon()).Invoke(t.Context(), says("never mind"))
+	holds(t, told(chat.Get(out))[:1], `had a result. Inside it, calls to these tools had succeeded: ["email"].`)
+
+	worker.MaxTurns, worker.Model = 1, agenttest.Script(asks("email bob"))
+	out, err = threadOf(t, supervising(worker, "work")).Invoke(t.Context(), says("go"))
+	must(t, err)
+	holds(t, told(chat.Get(out)), `had succeeded: ["email"].`)
+}

@@ -4,7 +4,8 @@ import (
 	"context"
 	"math"
 	"slices"
-	"strings"
+
+	"github.com/superstep/superstep/agent/internal/mediatype"
 )
 
 // A Window bounds how much of a conversation a model is shown. The stored
@@ -37,25 +38,30 @@ const (
 	leastResult   = 400  // a result is never cut to less
 )
 
-func filesWeight(files []File) int {
+// filesWeight takes the most that is shown of a text file.
+func filesWeight(files []File, limit int) int {
 	weight := 0
-	for _, f := range files {
-		if strings.HasPrefix(f.MediaType, "text/") {
-			weight += len(f.Data)
-		} else {
+	for i := range files {
+		f := &files[i]
+		switch {
+		case f.URL != "" || !mediatype.IsText(kindOf(f)):
 			weight += fileWeight
+		case len(f.Data) > limit && isUTF8Text(f):
+			weight += limit
+		default:
+			weight += len(f.Data)
 		}
 	}
 	return weight
 }
 
 func messageWeight(m *Message, maxResult int) int {
-	weight := messageFrame + len(m.Text) + filesWeight(m.Files)
+	weight := messageFrame + len(m.Text) + filesWeight(m.Files, math.MaxInt)
 	for _, c := range m.Calls {
 		weight += messageFrame + len(c.Name) + len(c.Arguments)
 	}
 	for _, r := range m.Results {
-		weight += messageFrame + min(len(r.Text), maxResult) + filesWeight(r.Files)
+		weight += messageFrame + min(len(r.Text), maxResult) + filesWeight(r.Files, maxResult)
 	}
 	return weight
 }

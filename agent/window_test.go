@@ -270,3 +270,19 @@ func TestBeforeModelChangesTheRequestAndNothingElse(t *testing.T) {
 	_, err = threadOf(t, a).Invoke(t.Context(), says("go"))
 	fails(t, err, errBoom, "BeforeModel")
 }
+
+func TestLongTextFileInAResultIsCutLikeText(t *testing.T) {
+	file := agent.File{MediaType: "application/json", Data: []byte(strings.Repeat("é ", 1<<20))}
+	read := agent.NewTool("read", "", func(context.Context, query) (*agent.File, error) { return &file, nil }).ReadOnly()
+	for window, most := range map[int]int{0: 201_000, 2000: 6000} {
+		model := agenttest.Script(asks("read a"), agenttest.Text("done"))
+		a := agent.Agent{Model: model, Tools: tools(read), Window: agent.Window{Tokens: window}}
+		out, err := threadOf(t, a).Invoke(t.Context(), says("go"))
+		must(t, err)
+		shown := string(lastRequest(model).Messages[2].Results[0].Files[0].Data)
+		if len(shown) > most || !strings.Contains(shown, "are cut here") || !utf8.ValidString(shown) {
+			t.Errorf("the model is shown %d bytes", len(shown))
+		}
+		equal(t, "stored bytes", len(file.Data), len(chat.Get(out)[2].Results[0].Files[0].Data))
+	}
+}
