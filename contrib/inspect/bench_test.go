@@ -50,6 +50,7 @@ func BenchmarkScale(b *testing.B) {
 				{"history-oldest", "history?thread=long&before=51"},
 				{"trail", "trail?thread=long"},
 				{"checkpoint", "checkpoint?thread=long"},
+				{"checkpoint-brief", "checkpoint?thread=long&brief"},
 			} {
 				b.Run("api/"+route[0], func(b *testing.B) {
 					c := newClient(b, store, graphs)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
@@ -135,4 +136,18 @@ func TestBrowserShowsTokensAsTheyArrive(t *testing.T) {
 	store, tokens := openSQLite(t, ""), make(chan string)
 	b, _ := hosted(t, store, dictated(t, store, tokens))
 	b.followsDictation(func(token string) { tokens <- token })
+}
+
+func TestBrowserCountsTheTokensThatAModelDidNotReport(t *testing.T) {
+	t.Parallel()
+	store := openSQLite(t, "")
+	silent := agent.ModelFunc(func(context.Context, agent.Request) (agent.Reply, error) { return agenttest.Text("Hello"), nil })
+	g := compile(t, agent.Agent{Model: silent}.Graph(messages), store)
+	finish(t, g, "t", says("Hello"))
+	usage, err := budget.Stored(t.Context(), graph.Stored(store, "t"), 0)
+	check(t, err)
+	b, _ := hosted(t, store, g)
+	b.open("#thread?id=t&view=Time")
+	b.see(".span", "tokens charged, none reported")
+	equal(t, "tokens", eval[string](b, `document.querySelector(".totals td:nth-child(3)").textContent.replaceAll(",", "")`), fmt.Sprint(usage.Accounts[0].Used[budget.Tokens]))
 }
