@@ -155,3 +155,17 @@ func TestBrowserDoesNotReadTheInboxAtEachRefresh(t *testing.T) {
 		t.Errorf("the inbox was read %d times, where its poll was due %d times", len(reads), due)
 	}
 }
+
+func TestBrowserKeepsUpAfterASlowReply(t *testing.T) {
+	t.Parallel()
+	store := checkpoint.NewMemory()
+	g := asking(t, store)
+	b := newBrowser(t, store)
+	b.open("#inbox")
+	b.see("main", "Nothing is waiting")
+	b.until("((hours) => (performance.now = () => 3600000 * hours++))(0)") // Each load now seems to take an hour.
+	for i := range 2 {
+		pause(t, g, fmt.Sprint(i))
+		b.count(open, i+1)
+	}
+}

@@ -68,10 +68,12 @@ function report(source, err) {
 }
 
 // poll calls load until signal aborts, never twice at once, and not while the tab
-// is hidden. A slow load is repeated less often, so it cannot swamp the server.
+// is hidden. A slow load is repeated less often, so it cannot swamp the server, but one stall
+// of the server must not leave a view stale for long after it.
 // If what it reads is loaded already, it begins by waiting.
 export async function poll(signal, interval, load, { ofFrame, loaded } = {}) {
   const wakers = ofFrame ? frameWakers : viewWakers;
+  const longestRest = ofFrame ? 60000 : 5000;
   let woken, wake;
   const waker = () => {
     woken = true;
@@ -84,7 +86,11 @@ export async function poll(signal, interval, load, { ofFrame, loaded } = {}) {
     const began = performance.now();
     if (first ? !loaded : !document.hidden) await load().then(() => report(waker), (err) => report(waker, err));
     if (woken) continue;
-    await new Promise((resolve) => setTimeout((wake = resolve), Math.max(interval, 4 * (performance.now() - began))));
+    const rest = Math.max(interval, Math.min(longestRest, 4 * (performance.now() - began)));
+    await new Promise((resolve) => {
+      wake = resolve;
+      setTimeout(resolve, rest);
+    });
   }
   wakers.delete(waker);
   report(waker);
