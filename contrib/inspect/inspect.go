@@ -2,8 +2,8 @@
 // conversations, history and state, and an inbox of all that waits for a person.
 //
 // [ForRunner] makes a handler that a host mounts under any path, and [New] makes one
-// that has a runner of its own. [Serve] is the same page for one person on their own
-// machine. The page and its JSON API are described in docs/inspector.md.
+// that has a runner of its own. [Serve] and [ServeRunner] are the same page for one person
+// on their own machine. The page and its JSON API are described in docs/inspector.md.
 package inspect
 
 import (

@@ -2,6 +2,7 @@ package inspect_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -77,4 +78,18 @@ func TestServeTakesUpDueThreadsWithItsValues(t *testing.T) {
 		check(t, err)
 	}, inspect.WithGraphs(g)))
 	equal(t, "tenant", value(t, store, "t", "brief"), `"acme"`)
+}
+
+func TestServeRunnerShowsTheHostsRunnerAndLeavesItRunning(t *testing.T) {
+	store := checkpoint.NewMemory()
+	r := startRunner(t, store, []*graph.Graph{tenanted(t, store)})
+	ctx, stop := context.WithCancel(t.Context())
+	check(t, inspect.ServeRunner(ctx, r, 0, "me", func(address string) {
+		defer stop()
+		_, _, body := fetch(t, address+"api/graphs")
+		equal(t, "its graph is offered", strings.Contains(body, `"tenanted"`), true)
+	}))
+	run, err := r.Wait(t.Context(), "t", submit(t, r, "t", "").ID)
+	check(t, err)
+	equal(t, "a later run", run.Status, runner.Done)
 }

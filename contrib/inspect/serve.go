@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/runner"
 )
 
 var errOldAddress = errors.New("this address does not work any more; open the one that the server printed when it last started")
@@ -28,18 +29,35 @@ var errOldAddress = errors.New("this address does not work any more; open the on
 // Nodes see the values of ctx. So Serve also takes up the threads of its graphs that are
 // due with no request, as after a crash or a deadline.
 func Serve(ctx context.Context, store checkpoint.Store, port int, user string, ready func(url string), options ...Option) error {
+	options = append(slices.Clip(options), withValues(context.WithoutCancel(ctx)))
+	return serve(ctx, port, user, ready, func(authorize func(*http.Request) (User, error)) (*Handler, error) {
+		return New(store, authorize, options...)
+	})
+}
+
+// ServeRunner is [Serve] for a program that has a runner, which it leaves running.
+func ServeRunner(ctx context.Context, r *runner.Runner, port int, user string, ready func(url string), options ...Option) error {
+	return serve(ctx, port, user, ready, func(authorize func(*http.Request) (User, error)) (*Handler, error) {
+		return ForRunner(r, authorize, options...)
+	})
+}
+
+// A handlerMaker is [New] or [ForRunner], given all but the func that authorises.
+type handlerMaker func(authorize func(*http.Request) (User, error)) (*Handler, error)
+
+func serve(ctx context.Context, port int, user string, ready func(url string), makeHandler handlerMaker) error {
 	if user == "" || ready == nil {
 		return invalid("Serve needs a user's name for the audit record, and a func that is told the address")
 	}
 	// The token is in the path, because a cookie would go to every port on this machine.
 	token := rand.Text()
-	h, err := New(store, func(r *http.Request) (User, error) {
+	h, err := makeHandler(func(r *http.Request) (User, error) {
 		given, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 		if subtle.ConstantTimeCompare([]byte(given), []byte(token)) != 1 {
 			return User{}, errOldAddress
 		}
 		return User{Name: user}, nil
-	}, append(slices.Clip(options), withValues(context.WithoutCancel(ctx)))...)
+	})
 	if err != nil {
 		return err
 	}

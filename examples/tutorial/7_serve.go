@@ -76,5 +76,5 @@ func serve(ctx context.Context, r *runner.Runner) error {
 	ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
 	defer stop()
 	show := func(page string) { fmt.Printf(instructions, key, listener.Addr(), firstMessage, page) }
-	return inspect.Serve(ctx, r.Store(), 0, "manager", show, inspect.WithGraphs(r.Graphs()...))
+	return inspect.ServeRunner(ctx, r, 0, "manager", show)
 }
