@@ -16,14 +16,21 @@ func (b browser) afterChange(selector, statement, changed string) (takesClicks b
 	b.middle(selector)
 	b.until(`(() => {
 		delete window.seen;
-		const look = () => (window.seen = getComputedStyle(document.querySelector(%q)).pointerEvents);
-		const probe = () => new ResizeObserver((_, own) => { look(); own.disconnect(); }).observe(document.body);
-		new MutationObserver((_, own) => { if (%s) { own.disconnect(); probe(); } }).observe(document.body, { subtree: true, childList: true });
+		const held = () => getComputedStyle(document.querySelector(%q)).pointerEvents === "none";
+		new MutationObserver((_, changes) => {
+			if (!(%s)) return;
+			changes.disconnect();
+			const atOnce = held(); // On a loaded machine, such a hold may be over before the frame.
+			new ResizeObserver((_, sizes) => {
+				sizes.disconnect();
+				window.seen = atOnce || held() ? "held" : "free";
+			}).observe(document.body);
+		}).observe(document.body, { subtree: true, childList: true });
 		%s;
 		return true;
 	})()`, selector, changed, statement)
 	b.until("window.seen")
-	return eval[string](b, "seen") != "none"
+	return eval[string](b, "seen") == "free"
 }
 
 func TestBrowserHoldsCardsThatTheHeaderMoves(t *testing.T) {

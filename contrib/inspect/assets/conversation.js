@@ -1,6 +1,6 @@
 // A thread's conversations, with replies as they arrive.
 import { get, refresh, session } from "./api.js";
-import { button, count, empty, fill, h, onChange, sync } from "./dom.js";
+import { button, count, empty, fill, h, instant, onChange, sync } from "./dom.js";
 import { messageView, transcript } from "./messages.js";
 import { messageBox } from "./start.js";
 
@@ -47,7 +47,7 @@ export function conversation(thread, inner) {
       if (chat.earlier) rows.push({ key: `${chat.channel} ${chat.earlier}`, make: () => button("earlier", `Show earlier (${count(chat.earlier, "message")})`, showEarlier, "link") });
       transcript(chat.messages, turns).forEach(add);
     }
-    const here = (t) => t.run === view.run && base.every((node, i) => t.path?.[i] === node) && !(Date.parse(t.ended) > until);
+    const here = (t) => t.run === view.run && base.every((node, i) => t.path?.[i] === node) && !(instant(t.ended) > until);
     const others = view.chats.some((chat) => chat.earlier) ? [] : transcript([], turns).unplaced(here);
     if (others.length && view.chats.length) heading("Other model calls in this run");
     others.forEach(add);

@@ -108,6 +108,9 @@ export const when = (time) => h("time", { datetime: time, ...withExactTime(time)
 
 export const exactly = (time) => h("time", { class: "exact", datetime: time, title: time }, stamp().format(new Date(time)));
 
+// instant is Date.parse with the digits past the millisecond, which order quick steps.
+export const instant = (time) => Date.parse(time) + Number(`0.${/\.\d{3}(\d+)/.exec(time)?.[1] ?? 0}`);
+
 export function duration(ms) {
   if (ms < 1) return "<1\u00a0ms";
   if (ms < 1000) return `${Math.round(ms)}\u00a0ms`;

@@ -6,7 +6,7 @@ import { canvas } from "./canvas.js";
 import { cancelButton, resumeButton } from "./controls.js";
 import { conversation } from "./conversation.js";
 import { deskFor } from "./desk.js";
-import { button, empty, fill, h, icon, onChange, pill, sentence, statusOf, when } from "./dom.js";
+import { button, empty, fill, h, icon, instant, onChange, pill, sentence, statusOf, when } from "./dom.js";
 import { liveRun } from "./live.js";
 import { keyOf, marksOf, plus } from "./marks.js";
 import { panel, tabList } from "./panel.js";
@@ -144,7 +144,7 @@ export function threadView(params, signal) {
     pictured = `${checkpoint} ${version}`;
     drawPast(Boolean(choice.checkpoint) && shown.step);
     drawLive();
-    const until = picture.latest ? Infinity : Date.parse(shown.time);
+    const until = picture.latest ? Infinity : instant(shown.time);
     const work = [updatePanel({ thread, c: shown, topology: shape.topology, version, ...choice })];
     if (view === "Conversation") {
       work.push(talk.update({ checkpoint, version, channel: picture.latest && chat, base, until }).then(drawLive));

@@ -1,7 +1,7 @@
 // Where a run's time and money went.
 import { linkWith } from "./address.js";
 import { get } from "./api.js";
-import { count, duration, empty, h, muted, nodePath } from "./dom.js";
+import { count, duration, empty, h, instant, muted, nodePath } from "./dom.js";
 import { taskName, took } from "./tasks.js";
 import { costOf, spendText, tokensOf } from "./turns.js";
 
@@ -17,11 +17,11 @@ function totalsView(turns) {
 export async function waterfall({ thread, inner, checkpoint, run, base, until }) {
   const [page, { turns: all = [] }] = await Promise.all([get("tasks", { thread, in: inner, checkpoint, limit: most }), get("turns", { thread, run })]);
   const under = (t) => base.every((node, i) => t.path?.[i] === node);
-  const turns = (all ?? []).filter((t) => under(t) && !(Date.parse(t.ended) > until)).map((t) => ({ ...t, path: t.path?.slice(base.length) }));
+  const turns = (all ?? []).filter((t) => under(t) && !(instant(t.ended) > until)).map((t) => ({ ...t, path: t.path?.slice(base.length) }));
   const spans = [
     ...page.tasks.filter((t) => t.started && t.ended).reverse().map((t) => ({ ...t, name: taskName(t), kind: t.status })),
     ...turns.slice(-most).map((t) => ({ ...t, name: `${t.author}: turn ${t.turn}`, kind: t.error ? "failed" : "model", spend: spendText([t]), model: true })),
-  ].sort((a, b) => Date.parse(a.started) - Date.parse(b.started));
+  ].sort((a, b) => instant(a.started) - instant(b.started));
   if (!spans.length) return empty("clock", "No times yet", "A task's time is recorded when it ends.");
   const from = Date.parse(spans[0].started);
   const whole = Math.max(1, ...spans.map((s) => Date.parse(s.ended) - from));
