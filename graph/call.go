@@ -8,7 +8,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/channel"
 	"github.com/superstep/superstep/internal/likeness"
 	"github.com/superstep/superstep/internal/persist"
@@ -62,7 +61,7 @@ func callGraph(ctx context.Context, a *attempt, g *Graph, req *request) (state.S
 		err = c.claim(req.input)
 	}
 	if err == nil {
-		defer c.done()
+		defer func() { c.done(err) }()
 		err = c.explain(ctx, c.run(ctx, req.input))
 	}
 	return f.end(ctx, err)
@@ -86,6 +85,8 @@ type calls struct {
 	recorded map[callKey][]*thread.Work
 	claimed  map[*thread.Work]bool
 	fresh    map[[2]string]bool // the scope and graph of each call that no earlier attempt made
+
+	superseded map[*thread.Work]bool // they failed, and the node then made the same call again
 }
 
 // A callKey is the part of a call's identity that survives a change to its graph.
@@ -105,7 +106,7 @@ func (c *call) claim(input state.Update) error {
 	if c.repeatable() {
 		c.input = digestOf(input)
 		c.record.Input, c.record.Code, c.record.Nodes = c.input.sum, o.code(), o.names()
-		c.record.Settings = record.Sum(c.frame.run.identity.secret(), likeness.Of(c.g.settings[c.g.ownSettings:]).Data)
+		c.record.Settings = settingsDigest(c.frame)
 		c.storable = c.input.storable && c.parent.stored() && len(o.unstorable) == 0
 	}
 	return a.with(func(u *usage) error {
@@ -128,11 +129,15 @@ func (c *call) claim(input state.Update) error {
 // repeatable reports whether a later attempt may have to know the call again.
 func (c *call) repeatable() bool { return c.frame.run.thread != nil || c.retried }
 
-func (c *call) done() {
+func (c *call) done(err error) {
 	u := c.owner.usage()
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	delete(c.of.running, c)
+	c.of.seriesOf(c.record).running--
+	if err != nil && c.repeatable() && !u.ended {
+		c.noteFailure(err)
+	}
 	if !c.repeatable() {
 		delete(c.of.claimed, c.work)
 		c.owner.records().DropCall(c.work)
@@ -179,11 +184,10 @@ func newCalls(task thread.Task) *calls {
 	c := &calls{running: map[*call]bool{}, series: map[record.Digest]*series{}, claimed: map[*thread.Work]bool{}}
 	for _, w := range task.Calls() {
 		put(&c.recorded, keyOfCall(w.Call), append(c.recorded[keyOfCall(w.Call)], w))
-		s := c.seriesOf(w.Call)
-		s.unclaimed = append(s.unclaimed, w)
+		c.seriesOf(w.Call).remember(w.Call)
 	}
 	for _, s := range c.series {
-		s.arrange()
+		s.sort()
 	}
 	return c
 }
@@ -221,7 +225,10 @@ func (cs *calls) checkDistinct(c *call) error {
 // claim returns the work of an earlier attempt's call that c repeats, or else new work.
 func (cs *calls) claim(task thread.Task, c *call) *thread.Work {
 	same := sameCall(c.record)
-	c.record.Count = cs.seriesOf(c.record).next(c.record.Settings)
+	s := cs.seriesOf(c.record)
+	cs.supersede(task, s)
+	c.record.Count, c.record.Overlaps = s.next(c.record.Settings), s.running > 0
+	s.running++
 	disguised := record.Sum(c.frame.run.identity.secret(), string(same[:]))
 	c.record.ID = record.Sum(int64(c.record.Count), "call", string(disguised[:]))
 
@@ -281,16 +288,10 @@ func (c *call) run(ctx context.Context, input state.Update) error {
 	if c.frame.run.thread == nil && c.retried && c.input.addresses == "" {
 		c.work.Decoded = c.progress
 	}
-	// A node that took the step limit for a result gets the same one each time that it runs
-	// again. Only after the node has failed does the call get more steps.
 	if c.work.Note != nil {
-		return failureIn(c.work.Note, checkpoint.Failed)
+		return verdictOf(c.work)
 	}
-	err := markCancelled(ctx, c.drive(ctx, c.loop))
-	if c.storable && errors.Is(err, ErrStepLimit) {
-		c.owner.records().Exhaust(c.work, noteOf(FailureOf(err)))
-	}
-	return err
+	return markCancelled(ctx, c.drive(ctx, c.loop))
 }
 
 func (c *call) enter(ctx context.Context, input state.Update) error {

@@ -451,17 +451,49 @@ func TestACallThatWasTriedUntilItWorkedIsNotTriedAgain(t *testing.T) {
 		charge := acts(func(context.Context) error { charges.Add(1); return nil })
 		pay := compile(t, sketch("^ pay $", parts{"pay": does(failsFirst(2, charge))}))
 		th := open(sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (_ state.Update, err error) {
-			for range 3 {
+			for err = errBoom; errors.Is(err, errBoom); {
 				_, err = pay.Invoke(ctx, nil)
-				if err == nil {
-					return asks("x")(ctx, s)
-				}
 			}
-			return nil, err
+			if err != nil {
+				return nil, err
+			}
+			return asks("x")(ctx, s)
 		})}))
 		answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, "x=X")
 		equal(t, charges.Load(), 1)
 	})
+}
+
+func TestAToleratedFailureShiftsNoLaterCall(t *testing.T) {
+	eachProcess(t, func(t *testing.T, open opener) {
+		tickets := 0
+		draw := compile(t, sketch("^ draw $", parts{"draw": does(failsFirst(1, func(context.Context, state.Snapshot) (state.Update, error) {
+			tickets++
+			return mark(fmt.Sprint(tickets)), nil
+		}))}))
+		th := open(sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			var got []string
+			for i := range 3 {
+				// A setting that is new each time makes it no other call.
+				out, _ := draw.With(graph.WithSetting(10*taskOf(ctx).Attempt+i)).Invoke(ctx, nil)
+				got = append(got, fmt.Sprint(path.Get(out)))
+			}
+			_, err := asks("x")(ctx, s)
+			return mark(got...), err
+		})}))
+		answerAll(t, th, ran(th().Invoke(t.Context(), nil))).done(t, "[] [1] [2]")
+	})
+}
+
+func TestCallsThatAllFailedAreTriedAgainAfterTheirNodeHas(t *testing.T) {
+	called := compile(t, sketch("^ a $", parts{"a": does(failsFirst(2, says("a")))}))
+	th := reopener(t, sketch("^ n $", parts{"n": does(func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		first, err := invokes(called)(ctx, s)
+		second, later := invokes(called)(ctx, s)
+		return append(first, second...), errors.Join(err, later)
+	})}))
+	ran(th().Invoke(t.Context(), nil)).failed(t, errBoom)
+	ran(th().Resume(t.Context())).done(t, "a a")
 }
 
 func TestACallAtItsStepLimitGetsMoreOnlyAfterAFailure(t *testing.T) {

@@ -309,6 +309,9 @@ func (t *task) fail(ctx context.Context, a *attempt, err error, tries int) (agai
 	if t.status == finished {
 		return false, nil
 	}
+	if calls := a.usage().calls; calls != nil && !cutOff {
+		calls.liftVerdicts(a.records(), err)
+	}
 	if cutOff && !isPanic(err) {
 		t.frame.recorder.failed(t, nil)
 	} else {

@@ -54,9 +54,7 @@ func (r *Runner) join(ctx context.Context, thread string, id, after int64, yield
 	if err != nil {
 		return err
 	}
-	if From(ctx) == r {
-		defer r.workers.lend(thread)()
-	}
+	defer r.workers.lend(ctx, thread)()
 	l.position = max(after, run.Position)
 	l.idle = func() (bool, error) {
 		_, resting, err := r.standing(ctx, thread, id)

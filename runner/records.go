@@ -149,7 +149,7 @@ func (r *Runner) read(ctx context.Context, id string, ranges ...checkpoint.Range
 
 // checkJSON refuses text that a record could not hold.
 func checkJSON(what string, text []byte) error {
-	if len(text) == 0 || codec.Embeddable(text) {
+	if text == nil || codec.Embeddable(text) {
 		return nil
 	}
 	return fmt.Errorf("%w: %s must be JSON, nested at most %d deep", graph.ErrInvalid, what, codec.EmbeddableDepth)

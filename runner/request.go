@@ -38,7 +38,7 @@ type Request struct {
 
 	// IfAt, if set, is the checkpoint that must be the thread's latest. Submit refuses the
 	// request with [graph.ErrMovedOn] if it is not. If the thread moves on after that, the
-	// run fails with the same error when its turn comes, and changes nothing.
+	// run fails with the same error when its turn comes, and leaves the state as it is.
 	IfAt int64
 
 	// Key makes a repeat harmless: it gets the Run of the first request with that key.
@@ -47,7 +47,7 @@ type Request struct {
 	Labels map[string]string // are merged into the thread's
 
 	// Settings are stored in the Run, for [WithContext]. A Resume that has none keeps
-	// those of the run before.
+	// those of the run that it goes on with, or regenerates.
 	Settings json.RawMessage
 	// Limits are caps, breakpoints and limits for this run: see [graph.WithSafeguard].
 	Limits []graph.Option
@@ -124,6 +124,9 @@ func (s *submission) submit(ctx context.Context) (Run, error) {
 
 func (s *submission) check() error {
 	req := &s.req
+	if len(req.Settings) == 0 {
+		req.Settings = nil
+	}
 	switch {
 	case req.Resume && len(req.Input) > 0:
 		return fmt.Errorf("%w: a request has either Input or Resume", graph.ErrInvalid)
@@ -164,11 +167,11 @@ func (s *submission) prepare(ctx context.Context, info checkpoint.Thread, l ledg
 	now := time.Now().UTC()
 	run := Run{ID: number, Thread: s.thread, Graph: g.Name(), Status: Queued, Key: req.Key, By: req.By,
 		Settings: slices.Clone(req.Settings), Created: now, Updated: now, Position: l.Position}
-	if len(req.Settings) == 0 {
-		run.Settings = nil
-	}
 	if req.Resume && run.Settings == nil {
-		run.Settings = l.Run.Settings
+		run.Settings, err = s.inheritedSettings(ctx, l.Run)
+		if err != nil {
+			return nil, err
+		}
 	}
 	s.stored.Run, s.stored.From, s.stored.IfAt = run, req.From, req.IfAt
 	if err := errors.Join(s.encodeInput(g), s.encodeLimits(g), s.checkFork(ctx), s.checkHead(ctx)); err != nil {
@@ -188,6 +191,29 @@ func (s *submission) prepare(ctx context.Context, info checkpoint.Thread, l ledg
 		return post, err
 	}
 	return post, nil
+}
+
+// inheritedSettings returns those of the run that a Resume goes on with: the latest, or the one
+// that made the checkpoint which it forks from.
+func (s *submission) inheritedSettings(ctx context.Context, latest Run) (json.RawMessage, error) {
+	settings := latest.Settings
+	for before := latest.ID; s.req.From > 0 && before > 0; {
+		runs, err := s.r.Runs(ctx, s.thread, before, page)
+		if err != nil || len(runs) == 0 {
+			return settings, err
+		}
+		for _, run := range runs {
+			switch {
+			case run.Started.IsZero():
+			case run.Checkpoint < s.req.From:
+				return settings, nil
+			default:
+				settings = run.Settings
+			}
+		}
+		before = runs[len(runs)-1].ID
+	}
+	return settings, nil
 }
 
 func (s *submission) encodeInput(g *graph.Graph) (err error) {

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -129,9 +128,7 @@ func (r *Runner) Wait(ctx context.Context, thread string, id int64) (Run, error)
 		return Run{}, err
 	}
 	defer r.feeds.detach(f)
-	if From(ctx) == r {
-		defer r.workers.lend(thread)()
-	}
+	defer r.workers.lend(ctx, thread)()
 	for {
 		ended, settled := f.awaitRun(id)
 		if ended != nil {
@@ -148,15 +145,8 @@ func (r *Runner) Wait(ctx context.Context, thread string, id int64) (Run, error)
 }
 
 // await blocks until news comes or the timer fires, unless ctx or the runner ends first.
-// One of the runner's own nodes stops waiting at a drain, when no more runs will start.
 func (r *Runner) await(ctx context.Context, news <-chan struct{}, timer <-chan time.Time) error {
-	var draining <-chan struct{}
-	if From(ctx) == r {
-		draining = r.workers.stop
-	}
 	select {
-	case <-draining:
-		return cmp.Or(graph.Halted(ctx), ErrShutdown)
 	case <-news:
 	case <-timer:
 	case <-ctx.Done():

@@ -234,7 +234,8 @@ func (s *Schedule) fire(ctx context.Context, r *Runner) error {
 	if err == nil {
 		_, err = r.Submit(ctx, cmp.Or(s.Thread, s.Graph+"-"+s.ID+"-"+at.Format("20060102T150405Z")), req)
 	}
-	if err != nil && !graphRefuses(err) {
+	waitsForRoom := s.Missed == RunAll && errors.Is(err, ErrQueueFull)
+	if waitsForRoom || err != nil && !graphRefuses(err) {
 		return err
 	}
 	if err != nil && !errors.Is(err, ErrBusy) {

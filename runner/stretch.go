@@ -204,7 +204,7 @@ func (s *stretch) contextFor(ctx context.Context, run Run) (made context.Context
 	defer recoverTo(&err)
 	made, err = s.r.context(ctx, run)
 	if err != nil {
-		return nil, contextError{fmt.Errorf("making the run's context: %w", err)}
+		return nil, contextError{graph.FailureOf(fmt.Errorf("making the run's context: %w", err))}
 	}
 	// The host's context may not descend from the runner's, which must still cancel it.
 	made, cancel := context.WithCancelCause(made)

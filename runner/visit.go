@@ -51,6 +51,7 @@ func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-
 	}
 	defer t.Abandon() //nolint:errcheck // After a failure the lease runs out by itself.
 	v := &visit{r: r, station: at, stop: stop, thread: t}
+	t.Inbox.Ending = v.ending
 	v.events = openEventLog(r, t)
 	defer v.events.close()
 
@@ -174,6 +175,17 @@ func doomed(orders []order, current int64) (queued []int64, cancelsCurrent bool)
 		cancelsCurrent = cancelsCurrent || o.Answers && cancels[o.Number]
 	}
 	return queued, cancelsCurrent || lastInterrupt > 0 || current != 0 && cancels[current]
+}
+
+// ending reports whether an order that has come since the visit began cancels its run.
+func (v *visit) ending(ctx context.Context) (bool, error) {
+	_, found, err := v.thread.Session().Read(ctx, v.thread.Info.ID, record.Under(record.Orders))
+	if err != nil {
+		return false, err
+	}
+	orders, err := decodeAll[order](found[0])
+	_, cancelsCurrent := doomed(orders, v.ledger.Run.ID)
+	return cancelsCurrent, err
 }
 
 // takeOrders carries out cancellations and interruptions, and leaves only runs in the queue.

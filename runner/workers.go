@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -30,8 +31,11 @@ type workers struct {
 	freed    chan struct{} // closed when a worker leaves; nil while nobody waits
 	draining bool
 	troubled map[string]trouble
-	awaited  map[string]int // for each thread, how many of this process's nodes wait for it
-	suspect  time.Time      // until when a run that may be killing processes has this one to itself
+	suspect  time.Time // until when a run that may be killing processes has this one to itself
+
+	awaited   map[string]int // for each thread, how many of this process's nodes wait for it
+	lenders   int            // how many of the running have such a node
+	lendersOf map[string]int // the same, by graph
 }
 
 // A station is a worker's place at one thread.
@@ -40,6 +44,7 @@ type station struct {
 	counted bool          // it may run the thread, and is not just taking its orders
 	again   bool          // something has come since its visit began
 	orders  chan struct{} // tells the visit so
+	waits   int           // how many of its run's nodes wait for other runs
 }
 
 // A trouble is a thread whose last visits failed.
@@ -53,7 +58,7 @@ var troubleBackoff = backoff.Policy{First: 100 * time.Millisecond, Most: 5 * tim
 
 func newWorkers(r *Runner) *workers {
 	w := &workers{r: r, stop: make(chan struct{}), kick: make(chan struct{}, 1),
-		stations: map[string]*station{}, byGraph: map[string]int{}, troubled: map[string]trouble{}, awaited: map[string]int{}}
+		stations: map[string]*station{}, byGraph: map[string]int{}, troubled: map[string]trouble{}, awaited: map[string]int{}, lendersOf: map[string]int{}}
 	w.ctx, w.cancel = context.WithCancel(context.Background())
 	return w
 }
@@ -68,17 +73,25 @@ func nudge(c chan struct{}) {
 
 // hasRoom reports whether a thread of that graph may start. It is called with mu held.
 func (w *workers) hasRoom(id, graph string) bool {
+	running, ofGraph := w.running, w.byGraph[graph]
+	if w.awaited[id] > 0 {
+		running, ofGraph = running-w.lenders, ofGraph-w.lendersOf[graph]
+	}
 	limit, limited := w.r.graphLimits[graph]
-	inAll := w.running < w.r.concurrency || w.awaited[id] > 0
-	return inAll && (!limited || w.byGraph[graph] < limit)
+	return running < w.r.concurrency && (!limited || ofGraph < limit)
 }
 
-// lend gives a thread the place of a node that waits for it. Otherwise nodes that wait
-// could take every place, and never get what they wait for.
-func (w *workers) lend(id string) (takeBack func()) {
+// lend gives the place of ctx's run, if that is one of this process's, to the threads that
+// nodes wait for. Otherwise those that wait could take every place, and wait for ever.
+func (w *workers) lend(ctx context.Context, id string) (takeBack func()) {
+	if From(ctx) != w.r {
+		return func() {}
+	}
+	run, _ := Current(ctx)
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.awaited[id]++
+	lender := cmp.Or(w.stations[run.Thread], &station{}) // A context may outlive its run.
+	w.countWait(lender, id, 1)
 	signalOn(&w.freed)
 	if w.backlog {
 		nudge(w.kick)
@@ -86,10 +99,20 @@ func (w *workers) lend(id string) (takeBack func()) {
 	return func() {
 		w.mu.Lock()
 		defer w.mu.Unlock()
-		w.awaited[id]--
-		if w.awaited[id] == 0 {
-			delete(w.awaited, id)
-		}
+		w.countWait(lender, id, -1)
+	}
+}
+
+func (w *workers) countWait(lender *station, id string, change int) {
+	w.awaited[id] += change
+	if w.awaited[id] == 0 {
+		delete(w.awaited, id)
+	}
+	lent := min(lender.waits+change, 1) - min(lender.waits, 1)
+	lender.waits += change
+	if lender.counted {
+		w.lenders += lent
+		w.lendersOf[lender.graph] += lent
 	}
 }
 
@@ -238,6 +261,22 @@ func (w *workers) isolate(turn time.Duration) (release func()) {
 	}
 }
 
+// cutOffWaiters cancels the runs once all that are left wait for other runs, which a
+// runner that drains will not finish.
+func (w *workers) cutOffWaiters() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.running > w.lenders {
+		freed := waitOn(&w.freed)
+		w.mu.Unlock()
+		<-freed
+		w.mu.Lock()
+	}
+	if w.running > 0 {
+		w.cancel()
+	}
+}
+
 // drain returns once every visit has ended. If ctx ends first, it cancels them.
 func (w *workers) drain(ctx context.Context) error {
 	w.mu.Lock()
@@ -247,6 +286,7 @@ func (w *workers) drain(ctx context.Context) error {
 	}
 	w.mu.Unlock()
 	inTime := context.AfterFunc(ctx, w.cancel)
+	w.cutOffWaiters()
 	w.group.Wait()
 	defer w.cancel()
 	if !inTime() {

@@ -24,6 +24,26 @@ const maxDepth = 16
 // Of describes v.
 func Of(v any) Likeness { return of(reflect.ValueOf(v), 0) }
 
+// Plain is the Data of v alone, without what its maps and slices hold. Their owner may be
+// changing that, under a lock of its own.
+func Plain(v any) string { return plain(reflect.ValueOf(v)) }
+
+func plain(v reflect.Value) string {
+	switch v.Kind() {
+	case reflect.Map, reflect.Slice, reflect.Array:
+		return v.Type().String()
+	case reflect.Interface:
+		return plain(v.Elem())
+	case reflect.Struct:
+		text := v.Type().String()
+		for i := range v.NumField() {
+			text += "," + plain(v.Field(i))
+		}
+		return "{" + text + "}"
+	}
+	return of(v, 0).Data
+}
+
 func of(v reflect.Value, depth int) Likeness {
 	if !v.IsValid() || depth > maxDepth {
 		return Likeness{}

@@ -125,6 +125,7 @@ type Call struct {
 	Count int      // among the task's calls that are the same in all of these, from 1
 
 	Settings Digest // of the settings that its graph got through With, which tells apart calls that are otherwise the same
+	Overlaps bool   // one of those was running when it began
 	Forked   bool   // someone has forked the thread inside it
 }
 
@@ -137,6 +138,7 @@ func (c *Call) walk(w *wire) {
 	w.texts(&c.Nodes)
 	number(w, &c.Count)
 	w.digest(&c.Settings)
+	w.flag(&c.Overlaps)
 	w.flag(&c.Forked)
 }
 

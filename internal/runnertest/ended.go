@@ -33,6 +33,22 @@ var ending = map[string]func(*rig){
 		r.host(g).finishes(second, "one", "two", "paid")
 	},
 
+	"a working run that has been cancelled takes no signal": func(r *rig) {
+		entered := make(chan struct{}, 1)
+		stubborn := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+			entered <- struct{}{}
+			<-ctx.Done()
+			time.Sleep(moment) // The signal has time to come.
+			return listen(0)(ctx, s)
+		}
+		h := r.host(chain("g", on("one", stubborn), listen(0)))
+		first := h.say("t", "one")
+		r.receive(entered)
+		r.ok(h.Cancel(r.ctx, "t", first.ID))
+		r.ok(webhook.Send(r.ctx, h.Runner, "t", "paid", ""))
+		h.finishes(h.say("t", "two"), "one", "two", "a", "paid")
+	},
+
 	"a cancelled run takes no answer": func(r *rig) {
 		h := r.host(chain("g", ask))
 		run := h.ends(h.say("t", "hi"), runner.Paused)

@@ -28,6 +28,8 @@ func TestInputThatWouldComeBackChangedIsRefused(t *testing.T) {
 		h.refuses("t", runner.Request{Input: state.Update{anything.Write(struct{ X int }{1})}}, graph.ErrUnstorable)
 		_, err := h.SetSchedule(r.ctx, runner.Schedule{Cron: "@daily", Until: time.Now().AddDate(10000, 0, 0)})
 		r.is(err, graph.ErrInvalid)
+		_, err = h.SetSchedule(r.ctx, runner.Schedule{Cron: "@daily", Settings: []byte{}})
+		r.is(err, graph.ErrInvalid)
 	})
 }
 
@@ -162,5 +164,39 @@ func TestAWaiterWithNoNoticesSeesAQueuedRunCancelled(t *testing.T) {
 		r.ok(client.Cancel(r.ctx, "t", run.ID))
 		time.AfterFunc(1025*time.Millisecond, func() { r.hostOn(r.Open(), graphs) })
 		client.ends(run, runner.Cancelled)
+	})
+}
+
+func TestARegeneratedTurnHasItsOwnSettings(t *testing.T) {
+	virtually(t, func(r *rig) {
+		h := r.host(chain("g", mark))
+		var runs []runner.Run
+		for _, user := range []string{`"first"`, `"guest"`, `"admin"`} {
+			runs = append(runs, h.ends(h.submit("t", runner.Request{Settings: []byte(user)}), runner.Done))
+		}
+		again := h.submit("t", runner.Request{Resume: true, From: runs[0].Checkpoint + 1})
+		r.equal(string(again.Settings), `"guest"`)
+	})
+}
+
+func TestANilPointerFromTheHostsContextFailsOnlyItsRun(t *testing.T) {
+	virtually(t, func(r *rig) {
+		h := r.host(chain("g", mark), runner.WithContext(func(context.Context, runner.Run) (context.Context, error) {
+			return nil, (*graph.NodeError)(nil)
+		}))
+		h.ends(h.say("t", "hi"), runner.Failed)
+	})
+}
+
+func TestRunAllWaitsForRoomInTheQueue(t *testing.T) {
+	virtually(t, func(r *rig) {
+		slow := newLatch()
+		h := r.host(chain("g", slow.node), runner.WithQueueLimit(1))
+		_, err := h.SetSchedule(r.ctx, runner.Schedule{Cron: "* * * * *", Thread: "t", Missed: runner.RunAll, Until: time.Now().Add(5 * time.Minute)})
+		r.ok(err)
+		r.sleepUntil("Jan 1 00:06")
+		close(slow.open)
+		r.sleepUntil("Jan 1 00:08")
+		r.equal(len(h.firings("t")), 5)
 	})
 }

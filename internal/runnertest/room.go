@@ -3,6 +3,8 @@ package runnertest
 import (
 	"context"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
@@ -47,11 +49,11 @@ var crowding = map[string]func(*rig){
 	},
 
 	"a node that waits for a run lends it its place": func(r *rig) {
-		h := r.host(chain("g", on("parent", delegate("hi"))), runner.WithConcurrency(1))
+		h := r.host(chain("g", on("parent", delegate("hi"))), runner.WithConcurrency(1), runner.WithGraphConcurrency("g", 1))
 		h.finishes(h.say("t", "parent"), "parent", "done")
 	},
 
-	"a drain ends a node's wait for a run": func(r *rig) {
+	"a drain does not wait for a node that waits for a run": func(r *rig) {
 		g := chain("g", on("parent", delegate("listen")), on("a", listen(0)))
 		h := r.host(g)
 		parent := h.say("t", "parent")
@@ -63,5 +65,26 @@ var crowding = map[string]func(*rig){
 		heir := r.host(g)
 		r.ok(webhook.Send(r.ctx, heir.Runner, "child", "paid", ""))
 		heir.finishes(parent, "parent", "done", "b")
+	},
+
+	"a run has only one place to lend": func(r *rig) {
+		children := &crowd{latch: newLatch(), room: 1}
+		parent := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+			var group errgroup.Group
+			for _, id := range []string{"x", "y", "z"} {
+				group.Go(func() error {
+					child, err := runner.From(ctx).Submit(ctx, id, runner.Request{Input: says("child")})
+					if err == nil {
+						_, err = runner.From(ctx).Wait(ctx, id, child.ID)
+					}
+					return err
+				})
+			}
+			return nil, group.Wait()
+		}
+		h := r.host(chain("g", on("parent", parent), on("a", children.node)), runner.WithConcurrency(1))
+		run := h.say("t", "parent")
+		r.receive(children.entered)
+		children.drain(h, []runner.Run{run})
 	},
 }

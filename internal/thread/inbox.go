@@ -14,6 +14,10 @@ import (
 // An interrupt is settled by whoever first stores its claim. A commit of the holder's
 // that comes second fails with [checkpoint.ErrExists].
 type Inbox struct {
+	// Ending, if set, reports whether the run has been asked to end. It then takes no signal,
+	// since one that came after that is for the next run.
+	Ending func(context.Context) (bool, error)
+
 	thread *Thread
 	// uses says what the tasks of this call have made of each reply that they have
 	// refused or shared. The thread's lock guards it.
@@ -52,6 +56,15 @@ func (in *Inbox) Settle(ctx context.Context, answers []Answer, expire bool) (wok
 		signals, err = in.read(ctx, wantsSignal)
 		if err != nil {
 			return false, err
+		}
+	}
+	if len(signals) > 0 && in.Ending != nil {
+		ending, err := in.Ending(ctx)
+		if err != nil {
+			return false, err
+		}
+		if ending {
+			signals = nil
 		}
 	}
 	var replies []*record.Reply

@@ -66,7 +66,7 @@ func (k Task) Reopen() {
 }
 
 // Fail records an attempt that did not finish. The task keeps its questions and
-// their answers. If the attempt failed, its calls that were exhausted may go on.
+// their answers.
 func (k Task) Fail(note record.Note) {
 	k.thread.mu.Lock()
 	defer k.thread.mu.Unlock()
@@ -74,15 +74,11 @@ func (k Task) Fail(note record.Note) {
 		note.Interrupts = k.work.Note.Interrupts
 	}
 	k.thread.queue(k.work.setNote(&note))
-	for _, call := range k.work.Calls() {
-		if call.Note != nil && note.Error != "" {
-			k.thread.queue(call.setNote(nil))
-		}
-	}
 }
 
-// Exhaust records that one of the task's calls has used up its steps.
-func (k Task) Exhaust(call *Work, why *record.Note) {
+// SetVerdict records the failure that one of the task's calls is to repeat, or with nil
+// lets it go on.
+func (k Task) SetVerdict(call *Work, why *record.Note) {
 	k.thread.mu.Lock()
 	defer k.thread.mu.Unlock()
 	k.thread.queue(call.setNote(why))

@@ -269,7 +269,7 @@ func (t *Thread) AddSchemas(types []*codec.Type) {
 func (t *Thread) Reload(ctx context.Context) error {
 	t.session.Discard()
 	t.Head = newHead(t.Info.ID)
-	t.Inbox = Inbox{thread: t}
+	t.Inbox.uses = nil
 	_, err := t.load(ctx, t.Reader())
 	if err != nil {
 		t.session.Fail(err)
