@@ -144,9 +144,9 @@ func orNil(nodes []string) any {
 	return nodes
 }
 
-// A Middleware wraps each attempt of each node, subgraphs and their nodes
-// included, and so are those of a graph that a node calls. A graph that a middleware
-// calls is not wrapped. [Current] says which node it is.
+// A Middleware wraps each attempt of each node: the graph's own, its subgraphs and their
+// nodes, and those of a graph that a node calls. A graph that a middleware calls is not
+// wrapped. [Current] says which node it is.
 type Middleware func(ctx context.Context, s state.Snapshot, next NodeFunc) (state.Update, error)
 
 // WithMiddleware adds a middleware. The first one added is the outermost.
