@@ -4,6 +4,7 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -24,6 +25,7 @@ type writer struct {
 	prepared []*sql.Stmt
 	// Values of PRAGMA synchronous: the store's own, and the connection's just now.
 	durable, synchronous string
+	lastShared           time.Time // when a group of several changes was last committed
 }
 
 // A change is one call's work.
@@ -70,6 +72,7 @@ func (w *writer) do(ctx context.Context, c *change) error {
 	case w.turn <- struct{}{}:
 		defer func() { <-w.turn }()
 		if len(c.done) == 0 {
+			w.awaitCompany()
 			err = whileBusySince(ctx, start, w.flush)
 		}
 	}
@@ -77,6 +80,14 @@ func (w *writer) do(ctx context.Context, c *change) error {
 		return err
 	}
 	return <-c.done
+}
+
+// awaitCompany lets the callers of the last group queue their next changes, if they have only
+// just been answered. The first of them to come back would otherwise commit alone.
+func (w *writer) awaitCompany() {
+	if time.Since(w.lastShared) < time.Millisecond {
+		runtime.Gosched()
+	}
 }
 
 // withdraw takes c off the queue, unless a group has already taken it.
@@ -118,7 +129,11 @@ func (w *writer) flush() error {
 	if err := exec(w.sql.begin); err != nil {
 		return err
 	}
-	w.settle(w.take(lazy))
+	group := w.take(lazy)
+	w.settle(group)
+	if len(group) > 1 {
+		w.lastShared = time.Now()
+	}
 	return nil
 }
 
