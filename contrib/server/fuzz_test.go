@@ -16,6 +16,8 @@ import (
 
 // FuzzRequests sends any body to any route, on a thread that waits for an approval. The
 // answer must be JSON or a stream, the server never to blame, and the thread still usable.
+//
+// The first "go test -fuzz" prints nothing for minutes, while it instruments every dependency.
 func FuzzRequests(f *testing.F) {
 	routes := server.Routes()
 	for i, pattern := range routes {
@@ -24,6 +26,7 @@ func FuzzRequests(f *testing.F) {
 	for _, members := range []string{
 		approve, `"command":{"resume":{"decisions":[{"type":"edit","edited_action":{"args":7}}]}}`,
 		`"input":{"messages":[["user",[{"type":"file","data":"AA==","mime_type":"a/b"}]],"\u0000",{"role":"tool"}]}`,
+		`"command":{"resume":{"decisions":[{"type":"reject"}]},"update":[["messages",{"type":"remove","id":"m"}]]},"multitask_strategy":"rollback"`,
 		`"input":{"messages":""},"checkpoint":{"checkpoint_id":""},"interrupt_after":"*","config":{"configurable":{},"recursion_limit":1}`,
 	} {
 		f.Add(uint8(slices.Index(routes, "POST /threads/{thread}/runs/stream")), runBody("approval", members))

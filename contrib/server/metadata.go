@@ -3,7 +3,6 @@ package server
 import (
 	"bytes"
 	"encoding/json"
-	"slices"
 	"strings"
 )
 
@@ -90,67 +89,9 @@ func quote(text string) json.RawMessage {
 	return data
 }
 
-// contains reports whether m has all that subset has, at any depth.
-func (m metadata) contains(subset metadata) bool {
-	for key, wanted := range subset {
-		if m[key] == nil || !holds(decodeAny(m[key]), decodeAny(wanted)) {
-			return false
-		}
-	}
-	return true
-}
-
-// holds takes decoded JSON. An object holds any that has some of its members, and a list
-// any that has some of its elements.
-func holds(value, wanted any) bool {
-	switch wanted := wanted.(type) {
-	case map[string]any:
-		members, isObject := value.(map[string]any)
-		for key, part := range wanted {
-			member, has := members[key]
-			if !has || !holds(member, part) {
-				return false
-			}
-		}
-		return isObject
-	case []any:
-		elements, isList := value.([]any)
-		for _, part := range wanted {
-			if !slices.ContainsFunc(elements, func(element any) bool { return holds(element, part) }) {
-				return false
-			}
-		}
-		return isList
-	}
-	return value == wanted
-}
-
-// split parts the members that match only themselves from objects and lists.
-func (m metadata) split() (exact, nested metadata) {
-	exact, nested = metadata{}, metadata{}
-	for key, value := range m {
-		if value[0] == '{' || value[0] == '[' {
-			nested[key] = value
-		} else {
-			exact[key] = value
-		}
-	}
-	return exact, nested
-}
-
-// maxFilter bounds what contains is given, whose time grows with both of its sides.
-const maxFilter = 16 << 10
-
 func (m metadata) size() (size int) {
 	for key, value := range m {
 		size += len(key) + len(value)
 	}
 	return size
-}
-
-func (m metadata) checkFilter(member string) error {
-	if m.size() > maxFilter {
-		return invalid("the filter on %s is over %d bytes", member, maxFilter)
-	}
-	return nil
 }

@@ -2,11 +2,13 @@ package server_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
 	"sync/atomic"
 	"testing"
 
+	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/state"
 )
@@ -81,4 +83,26 @@ func TestAMessageThatWasRolledBackCanBeSentAgain(t *testing.T) {
 	const input = `"input":{"messages":{"type":"human","id":"m","content":"hi"}},"multitask_strategy":"rollback","stream_mode":"custom"`
 	readUntil(t, ann.watch("POST /threads/t/runs/stream", runBody("g", input)), "stalled")
 	same(t, "the chat", transcript(t, ann.wait(200, "t", "g", input)), "human:hi")
+}
+
+func TestARollbackDoesNotLetADecisionBeUsedTwice(t *testing.T) {
+	askOrStall := func(ctx context.Context, s state.Snapshot) (state.Update, error) {
+		if len(messages.View(s)) == 0 {
+			return ask(ctx, s)
+		}
+		graph.Emit(ctx, "stalled")
+		<-ctx.Done()
+		return nil, ctx.Err()
+	}
+	pay := func(context.Context, state.Snapshot) (state.Update, error) { return nil, errors.New("cut off") }
+	site := newSite(t, chain(t, "g", []graph.NodeFunc{askOrStall, pay}))
+	ann := site.as("ann", server.Chat)
+	ann.wait(200, "t", "g", `"input":{}`)
+	site.as("sam", server.Answer|server.AllThreads).wait(200, "t", "g", `"command":{"resume":true}`)
+	ann.wait(200, "t", "g", `"input":null`) // a retry has the same key
+
+	run := "/threads/t/runs/" + at(t, ann.ok("POST /threads/t/runs", runBody("g", `"input":{"messages":"hi"}`)), "run_id")
+	readUntil(t, ann.watch("GET "+run+"/stream?stream_mode=custom", ""), "stalled")
+	ann.want(204, "POST "+run+"/cancel?wait=1&action=rollback", "")
+	ann.wait(403, "t", "g", `"input":null`)
 }

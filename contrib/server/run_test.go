@@ -119,6 +119,7 @@ func TestASearchMatchesPartOfAnObjectOrList(t *testing.T) {
 	} {
 		same(t, filter, ann.ok("POST /threads/count", `{"metadata":`+filter+`}`), want)
 	}
+	ann.want(422, "POST /threads/count", `{"values":{"log":[0`+strings.Repeat(",0", 100)+`]}}`)
 }
 
 func TestANewThreadIsEditedAsItsFirstNode(t *testing.T) {
