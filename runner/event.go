@@ -53,15 +53,12 @@ type Event struct {
 }
 
 // eventOf converts an event. Data that has no JSON is shown as text, so that the event is not lost.
-func eventOf(run int64, from *graph.Event) Event {
-	e := Event{RunID: run, Kind: from.Kind, Time: from.Time.UTC(), Path: from.Path, Step: from.Step, Inner: from.Inner,
+func eventOf(run int64, from *graph.Event) *Event {
+	e := &Event{RunID: run, Kind: from.Kind, Time: from.Time.UTC(), Path: from.Path, Step: from.Step, Inner: from.Inner,
 		Checkpoint: from.Checkpoint, Node: from.Node, Task: from.Task, Parent: from.Parent, Attempt: from.Attempt, Nodes: from.Nodes,
 		Finished: from.Finished, Note: from.Note, Error: graph.FailureOf(from.Err), Interrupts: from.Interrupts}
 	if len(from.Update) > 0 {
 		e.Update = embedded(from.Update) // Only a called graph that stores nothing can have writes with no JSON.
-	}
-	if from.Kind == graph.StepStart || from.Kind == graph.StepEnd {
-		e.values = new(from.Values)
 	}
 	if from.Data != nil {
 		e.Data = embedded(from.Data)

@@ -33,7 +33,7 @@ type eventLog struct {
 	mu       sync.Mutex
 	position int64
 	stored   int64 // the position of the last event that is to be stored
-	pending  []Event
+	pending  []*Event
 	wanted   bool // a flush waits for pending to be stored
 	held     []entry
 	values   *state.Snapshot // for the next RunEnd
@@ -81,38 +81,40 @@ func (l *eventLog) keepValues(s state.Snapshot) {
 func (l *eventLog) runEvent(kind graph.EventKind, run Run) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	e := Event{RunID: run.ID, Kind: kind, Time: run.Updated, Run: &run, Checkpoint: run.Checkpoint, Error: run.Failure, Interrupts: run.Interrupts}
+	e := entry{Event: &Event{RunID: run.ID, Kind: kind, Time: run.Updated, Run: &run, Checkpoint: run.Checkpoint, Error: run.Failure, Interrupts: run.Interrupts}}
 	if kind == graph.RunEnd && !run.Started.IsZero() {
-		e.values, l.values = l.values, nil
+		e.state, l.values = l.values, nil
 	}
-	l.add(e, true, true)
+	l.add(e, true)
 }
 
 func (l *eventLog) graphEvent(run int64, from *graph.Event) {
-	e := eventOf(run, from)
+	e := entry{Event: eventOf(run, from), transient: isTransient(from.Data)}
+	if from.Kind == graph.StepStart || from.Kind == graph.StepEnd {
+		e.state = new(from.Values)
+	}
 	// The graph's last step is committed along with the run's end.
 	last := len(from.Path) == 0 && (from.Finished || from.Kind == graph.StepEnd) && l.thread.Steps(l.thread.Root).Last().Finished()
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.add(e, !isTransient(from.Data), last)
+	l.add(e, last)
 	if len(l.pending) > 0 && l.timer == nil && !l.closed {
 		l.flushing.Add(1)
 		l.timer = time.AfterFunc(flushDelay, l.flushLate)
 	}
 }
 
-func (l *eventLog) add(e Event, store, hold bool) {
+func (l *eventLog) add(e entry, hold bool) {
 	l.position++
-	e.Position = l.position
-	next := entry{Event: e, after: l.stored, transient: !store}
-	if store {
+	e.Position, e.after = l.position, l.stored
+	if !e.transient {
 		l.stored = e.Position
-		l.pending = append(l.pending, e)
+		l.pending = append(l.pending, e.Event)
 	}
 	if hold || len(l.held) > 0 {
-		l.held = append(l.held, next)
+		l.held = append(l.held, e)
 	} else {
-		l.publish(next)
+		l.publish(e)
 	}
 }
 
@@ -209,7 +211,7 @@ func (l *eventLog) takeBack() {
 	defer l.mu.Unlock()
 	if len(l.held) > 0 {
 		l.stored = l.held[0].after
-		l.pending = slices.DeleteFunc(l.pending, func(e Event) bool { return e.Position > l.stored })
+		l.pending = slices.DeleteFunc(l.pending, func(e *Event) bool { return e.Position > l.stored })
 	}
 	l.held, l.values = nil, nil
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/internal/backoff"
 	"github.com/superstep/superstep/internal/clone"
+	"github.com/superstep/superstep/state"
 )
 
 // These bound the memory of events, whatever listeners do. One that falls further behind
@@ -25,8 +26,9 @@ const (
 
 // An entry is an event in a feed.
 type entry struct {
-	Event
-	after     int64 // the position of the stored event before it
+	*Event                    // shared by all who hold the entry, so it never changes
+	state     *state.Snapshot // for the event's Values, if the run is in this process
+	after     int64           // the position of the stored event before it
 	transient bool
 }
 
@@ -218,7 +220,7 @@ func (fs *feeds) detach(f *feed) {
 		return
 	}
 	for i := range f.entries {
-		f.entries[i].values = nil
+		f.entries[i].state = nil
 	}
 	f.spare, f.spareAt = fs.spare.PushBack(f), time.Now()
 	fs.size += f.size

@@ -198,10 +198,8 @@ func (l *listener) deliver(entries []entry, visit func(Event) bool) (progressed,
 			break
 		}
 		l.position, progressed = e.Position, true
-		values := e.values
-		e.values = nil
-		own := clone.Of(e.Event)
-		own.values, own.runner, own.thread = values, l.r, l.feed.thread
+		own := clone.Of(*e.Event)
+		own.values, own.runner, own.thread = e.state, l.r, l.feed.thread
 		if !visit(own) {
 			return true, false
 		}
@@ -228,7 +226,7 @@ func (l *listener) read(ctx context.Context) (entries []entry, _ error) {
 	batches, err := decodeAll[[]Event](found[0])
 	for _, e := range slices.Concat(batches...) {
 		if e.Position > l.position {
-			entries = append(entries, entry{Event: e})
+			entries = append(entries, entry{Event: &e})
 		}
 	}
 	return entries, about(l.feed.thread, err)

@@ -74,7 +74,7 @@ func (a *radio) sendWake(thread, graph string, urgent bool) {
 func (a *radio) sendEvents(thread string, entries []entry) {
 	for i := range entries {
 		if e := &entries[i]; e.transient {
-			a.send(thread, message{Event: &e.Event, After: e.after})
+			a.send(thread, message{Event: e.Event, After: e.after})
 		}
 	}
 }
@@ -157,7 +157,7 @@ func (a *radio) hear(thread string, m *message) {
 			f.watch(func(entries []entry) { a.sendEvents(thread, entries) })
 		case m.Listening || hosted:
 		case m.Event != nil:
-			f.add(entry{Event: *m.Event, after: m.After, transient: true})
+			f.add(entry{Event: m.Event, after: m.After, transient: true})
 		default:
 			f.stale()
 			a.sendListening(thread)
