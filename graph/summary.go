@@ -133,6 +133,7 @@ const (
 
 func pausedAt(id string, s *thread.Survey) *Paused {
 	p := &Paused{Thread: id}
+	p.Interrupts = slices.Grow(p.Interrupts, len(s.Interrupts))
 	for _, in := range s.Interrupts {
 		p.Interrupts = append(p.Interrupts, interruptOf(in.Interrupt, in.Path, in.Node))
 	}

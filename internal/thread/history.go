@@ -3,7 +3,10 @@ package thread
 import (
 	"context"
 	"fmt"
+	"runtime"
 	"slices"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/record"
@@ -60,18 +63,39 @@ func (h History) decode(ctx context.Context, rec checkpoint.Record) (*record.Che
 	return c, nil
 }
 
+// decodeBatch is how many checkpoints are worth a goroutine of their own.
+const decodeBatch = 512
+
+// decodeEach decodes the records, on every processor if they are many.
+func (h History) decodeEach(ctx context.Context, records []checkpoint.Record) ([]*record.Checkpoint, error) {
+	chain := make([]*record.Checkpoint, len(records))
+	decodeFrom := func(first int) (err error) {
+		for i := first; i < min(first+decodeBatch, len(records)) && err == nil; i++ {
+			chain[i], err = h.decode(ctx, records[i])
+		}
+		return err
+	}
+	if len(records) <= decodeBatch {
+		return chain, decodeFrom(0)
+	}
+	var batches errgroup.Group
+	batches.SetLimit(runtime.GOMAXPROCS(0))
+	for first := 0; first < len(records); first += decodeBatch {
+		batches.Go(func() error { return decodeFrom(first) })
+	}
+	return chain, batches.Wait()
+}
+
 // decodeAll reads an inner history from its beginning.
 func (h History) decodeAll(ctx context.Context, records []checkpoint.Record) ([]*record.Checkpoint, error) {
-	chain := make([]*record.Checkpoint, len(records))
-	for i, rec := range records {
-		c, err := h.decode(ctx, rec)
-		if err != nil {
-			return nil, err
-		}
+	chain, err := h.decodeEach(ctx, records)
+	if err != nil {
+		return nil, err
+	}
+	for i, c := range chain {
 		if c.ID != int64(i+1) || i == 0 && c.Header == nil {
 			return nil, missing(fmt.Sprintf("step %d of a subgraph", i+1))
 		}
-		chain[i] = c
 	}
 	return chain, nil
 }
@@ -149,12 +173,11 @@ func (h History) Chain(ctx context.Context, c *record.Checkpoint) ([]*record.Che
 	if err != nil {
 		return nil, gauge, err
 	}
-	chain := make([]*record.Checkpoint, len(found[0]))
+	chain, err := h.decodeEach(ctx, found[0])
+	if err != nil {
+		return nil, gauge, err
+	}
 	for i, rec := range found[0] {
-		chain[i], err = h.decode(ctx, rec)
-		if err != nil {
-			return nil, gauge, err
-		}
 		gauge.Add(chain[i], len(rec.Value))
 	}
 	if len(chain) == 0 || chain[len(chain)-1].ID != c.ID {

@@ -50,6 +50,9 @@ type Breakpoint struct {
 // Survey reads what the head waits for, and leaves out its Tasks. No task may be running.
 func (h *Head) Survey() *Survey {
 	s := &Survey{brief: true}
+	if most := len(h.Root.Tasks); most > fewInterrupts { // Most of them usually wait for one thing.
+		s.Interrupts, s.places = make([]Asked, 0, most), make(map[string]int, most)
+	}
 	s.graph(h.Root, nil)
 	return s
 }
@@ -130,7 +133,10 @@ const fewInterrupts = 8
 
 func (s *Survey) add(a Asked) {
 	s.Interrupts = append(s.Interrupts, a)
-	for at := len(s.places); len(s.Interrupts) > fewInterrupts && at < len(s.Interrupts); at++ {
+	if s.places == nil && len(s.Interrupts) <= fewInterrupts {
+		return
+	}
+	for at := len(s.places); at < len(s.Interrupts); at++ {
 		set(&s.places, s.Interrupts[at].ID, at)
 	}
 }
@@ -187,7 +193,7 @@ func (w *Work) Ran() (names []string) {
 
 // Deadline returns when a paused thread should go on unasked, or zero for never.
 func (h *Head) Deadline() time.Time {
-	if h.Info.Status != checkpoint.Paused {
+	if h.Info.Status != checkpoint.Paused || !h.Root.mayHaveDeadline() {
 		return time.Time{}
 	}
 	first := int64(0)
@@ -197,6 +203,16 @@ func (h *Head) Deadline() time.Time {
 		}
 	}
 	return TimeOf(first)
+}
+
+// mayHaveDeadline is quicker than a survey, but counts interrupts that are not pending too.
+func (w *Work) mayHaveDeadline() (found bool) {
+	w.Each(func(w *Work) {
+		for i := 0; w.Note != nil && i < len(w.Note.Interrupts); i++ {
+			found = found || w.Note.Interrupts[i].Deadline != 0
+		}
+	})
+	return found
 }
 
 // TimeOf returns a stored time, in which 0 stands for none.
