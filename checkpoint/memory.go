@@ -64,7 +64,7 @@ func (m *Memory) Commit(ctx context.Context, lease Lease, batch Batch) error {
 	if !exists || t.owner != lease.Owner {
 		return ErrLeaseLost
 	}
-	if t.conflicts(batch.Ops) {
+	if t.conflicts(batch.Ops) || !HasLabels(t.info.Labels, batch.IfLabels) {
 		return ErrExists
 	}
 	labels, err := MergeLabels(t.info.Labels, batch.Labels)

@@ -49,11 +49,8 @@ func (q *Query) matches(t *Thread) bool {
 		return false
 	case !q.UpdatedBefore.IsZero() && !t.Updated.Before(q.UpdatedBefore):
 		return false
-	}
-	for name, value := range q.Labels {
-		if t.Labels[name] != value {
-			return false
-		}
+	case !HasLabels(t.Labels, q.Labels):
+		return false
 	}
 	if q.DueBy.IsZero() {
 		return t.Status != "" || q.All

@@ -83,7 +83,7 @@ var (
 	// ErrLeaseLost means that another runner has taken the thread over.
 	ErrLeaseLost = errors.New("lease on the thread was lost")
 	// ErrExists means that someone else wrote first: a key that had to be new was
-	// not, or a guarded post came too late. Nothing was changed.
+	// not, or a guarded write came too late. Nothing was changed.
 	ErrExists = errors.New("already exists")
 	// ErrLabels means that labels are past their limits. Nothing was changed.
 	ErrLabels = errors.New("invalid labels")
@@ -109,6 +109,9 @@ type Batch struct {
 
 	// Labels are merged into the thread's, as by [MergeLabels].
 	Labels map[string]string
+	// IfLabels makes the commit fail with ErrExists unless the thread has all of
+	// these, as in a [Query]. A lease does not keep a Post from changing labels.
+	IfLabels map[string]string
 
 	// If Schedule is set, the thread's due time becomes Due, which is zero for
 	// never. But if Thread.Posts is above Seen, it becomes the earlier of Due and
@@ -121,7 +124,7 @@ type Batch struct {
 // IsPut reports whether the batch stores one record and does nothing else. That is
 // the usual step, so a store does well to have a quick way for it.
 func (b *Batch) IsPut() bool {
-	changesThread := b.Status != "" || b.Renew || b.Release || b.Schedule || len(b.Labels) > 0
+	changesThread := b.Status != "" || b.Renew || b.Release || b.Schedule || len(b.Labels) > 0 || len(b.IfLabels) > 0
 	return !changesThread && len(b.Ops) == 1 && b.Ops[0].End == "" && !b.Ops[0].New
 }
 

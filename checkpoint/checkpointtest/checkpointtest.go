@@ -78,6 +78,7 @@ var rules = []rule{
 	{"mark", "a post only brings the due time forward, and an owner who has not seen it cannot put it back", checkMark},
 	{"created", "a thread keeps the time when it was made", checkCreated},
 	{"labels", "labels are any text, are merged, and are deleted by an empty value", checkLabels},
+	{"label guard", "a commit with IfLabels is ErrExists unless the thread has them, and then changes nothing", checkLabelGuard},
 	{"label limits", "labels past their limits are ErrLabels, and change nothing", checkLabelLimits},
 	{"filters", "List heeds Graphs, IDs, Contains, Labels and UpdatedBefore", checkFilters},
 	{"holding", "List and Count heed Holding", checkHolding},

@@ -104,6 +104,8 @@ func (b *broken) Commit(ctx context.Context, lease checkpoint.Lease, batch check
 		batch.Schedule = false
 	case "clears marks":
 		batch.Seen = 1 << 60
+	case "ignores IfLabels":
+		batch.IfLabels = nil
 	case "drops labels":
 		batch.Labels = nil
 	case "drops bad labels":
@@ -262,6 +264,7 @@ func TestEveryRuleCatchesABrokenStore(t *testing.T) {
 		"mark":           "clears marks",
 		"created":        "has no creation time",
 		"labels":         "drops labels",
+		"label guard":    "ignores IfLabels",
 		"label limits":   "drops bad labels",
 		"filters":        "ignores Graphs",
 		"holding":        "ignores Holding",

@@ -42,6 +42,18 @@ func checkLabels(t *trial) {
 	t.wantListed(checkpoint.Query{Labels: odd})
 }
 
+func checkLabelGuard(t *trial) {
+	lease := t.acquire("a", long)
+	t.commit(lease, checkpoint.Batch{IfLabels: labels{"a": ""}, Labels: labels{"a": "1", "b": "2"}})
+	for _, wrong := range []labels{{"a": "2"}, {"a": ""}, {"a": "1", "c": "3"}} {
+		t.wantUnchanged("a Commit whose IfLabels do not hold", lease, checkpoint.ErrExists, func() error {
+			return t.store.Commit(t.ctx, lease, checkpoint.Batch{Ops: []checkpoint.Op{put("k", "v")}, IfLabels: wrong})
+		})
+	}
+	t.commit(lease, checkpoint.Batch{IfLabels: labels{"a": "1", "c": ""}, Labels: labels{"a": "3"}})
+	t.wantLabels("after a commit whose IfLabels hold", lease, labels{"a": "3", "b": "2"})
+}
+
 func checkLabelLimits(t *trial) {
 	lease := t.acquire("a", long)
 	full := labels{}

@@ -28,7 +28,7 @@ type secrets map[string]string
 // newSecrets draws random texts, which no compression hides.
 func newSecrets() secrets {
 	s := secrets{}
-	for _, name := range []string{"prompt", "file", "argument", "approver", "comment", "result", "fact", "answer", "post"} {
+	for _, name := range []string{"prompt", "file", "argument", "approver", "comment", "result", "fact", "answer", "post", "label"} {
 		s[name] = rand.Text()
 	}
 	return s
@@ -100,7 +100,8 @@ func converse(t *testing.T, db database, threads checkpoint.Store, s secrets) fu
 	}
 	_, err = g.Thread("chat").Resume(ctx, hitl.Requests(paused.Interrupts)[0].Accept(s["approver"], s["comment"]))
 	check(t, err)
-	_, err = threads.Post(ctx, "inbox", checkpoint.Post{Create: true, Records: []checkpoint.Record{{Key: "k", Value: []byte(s["post"])}}})
+	_, err = threads.Post(ctx, "inbox", checkpoint.Post{Create: true, Labels: labels{"metadata/title": s["label"]},
+		Records: []checkpoint.Record{{Key: "k", Value: []byte(s["post"])}}})
 	check(t, err)
 
 	return func(threads checkpoint.Store) {

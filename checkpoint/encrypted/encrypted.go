@@ -2,8 +2,9 @@
 //
 // Every record is encrypted with AES-256-GCM, and bound to its thread and its key:
 // one that is altered or moved cannot be read. Notices are encrypted too, and so is
-// a memory that is opened on the wrapper. What a store sorts and searches by stays
-// readable: thread IDs, graph names, statuses, labels, times and the keys of records.
+// a memory that is opened on the wrapper. So are the values of labels, in a way that
+// shows which are equal. The rest of what a store sorts and searches by stays readable:
+// thread IDs, graph names, statuses, times, the names of labels and the keys of records.
 //
 // [Open] takes the key to write with, and any others that may still be needed to
 // read. [Store.Rewrite] brings everything under the first, which is how a key is
@@ -14,7 +15,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"sync"
 
@@ -85,6 +85,10 @@ func (s *Store) Read(ctx context.Context, thread string, ranges ...checkpoint.Ra
 	if err != nil {
 		return summary, nil, err
 	}
+	summary, err = s.labeler().open(summary)
+	if err != nil {
+		return checkpoint.Thread{}, nil, describe(err)
+	}
 	box := s.box(thread)
 	opened := make([][]checkpoint.Record, len(stored))
 	for i := range stored {
@@ -97,44 +101,6 @@ func (s *Store) Read(ctx context.Context, thread string, ranges ...checkpoint.Ra
 		}
 	}
 	return summary, opened, nil
-}
-
-// List implements [checkpoint.Store].
-func (s *Store) List(ctx context.Context, query checkpoint.Query) ([]checkpoint.Thread, error) {
-	if !query.All { // only then can the register be among them
-		return s.inner.List(ctx, query)
-	}
-	wider := query
-	wider.Offset = 0
-	if query.Limit > 0 {
-		wider.Limit = query.Offset + query.Limit + 1
-	}
-	threads, err := s.inner.List(ctx, wider)
-	threads = slices.DeleteFunc(slices.Clone(threads), func(t checkpoint.Thread) bool { return t.ID == registerThread })
-	threads = threads[min(len(threads), max(query.Offset, 0)):]
-	if query.Limit > 0 {
-		threads = threads[:min(len(threads), query.Limit)]
-	}
-	return threads, err
-}
-
-// Count implements [checkpoint.Store].
-func (s *Store) Count(ctx context.Context, query checkpoint.Query) (map[checkpoint.Status]int, error) {
-	counts, err := s.inner.Count(ctx, query)
-	if err != nil || !query.All || len(query.IDs) > 0 && !slices.Contains(query.IDs, registerThread) {
-		return counts, err
-	}
-	query.IDs = []string{registerThread}
-	register, err := s.inner.Count(ctx, query)
-	if err != nil {
-		return nil, err
-	}
-	counts = maps.Clone(counts)
-	for status, n := range register {
-		counts[status] -= n
-	}
-	maps.DeleteFunc(counts, func(_ checkpoint.Status, n int) bool { return n <= 0 })
-	return counts, nil
 }
 
 // Delete implements [checkpoint.Store].

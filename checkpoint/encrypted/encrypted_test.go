@@ -21,6 +21,9 @@ func TestItKeepsTheContract(t *testing.T) {
 	t.Run("memory", func(t *testing.T) {
 		check(t, checkpointtest.Check(t.Context(), wrap(t, checkpoint.NewMemory(), newKey)))
 	})
+	t.Run("two keys", func(t *testing.T) {
+		check(t, checkpointtest.Check(t.Context(), wrap(t, checkpoint.NewMemory(), newKey, oldKey)))
+	})
 	eachDatabase(t, func(t *testing.T, db database) {
 		check(t, checkpointtest.Check(t.Context(), wrap(t, db.store, newKey)))
 	})

@@ -20,7 +20,7 @@ type Guard struct{ allowsPlaintext atomic.Bool }
 // Commit fails with [ErrKey] if store must refuse the batch.
 func (g *Guard) Commit(ctx context.Context, store checkpoint.Store, thread string, batch checkpoint.Batch) error {
 	isPlain := func(op checkpoint.Op) bool { return op.End == "" && !IsSealed(op.Value) }
-	if g.allowsPlaintext.Load() || !slices.ContainsFunc(batch.Ops, isPlain) {
+	if g.allowsPlaintext.Load() || !slices.ContainsFunc(batch.Ops, isPlain) && !hasPlain(batch.Labels) {
 		return nil
 	}
 	return g.check(ctx, store, thread)
@@ -29,10 +29,19 @@ func (g *Guard) Commit(ctx context.Context, store checkpoint.Store, thread strin
 // Post fails with [ErrKey] if store must refuse the post.
 func (g *Guard) Post(ctx context.Context, store checkpoint.Store, thread string, post checkpoint.Post) error {
 	isPlain := func(r checkpoint.Record) bool { return !IsSealed(r.Value) }
-	if g.allowsPlaintext.Load() || !slices.ContainsFunc(post.Records, isPlain) {
+	if g.allowsPlaintext.Load() || !slices.ContainsFunc(post.Records, isPlain) && !hasPlain(post.Labels) {
 		return nil
 	}
 	return g.check(ctx, store, thread)
+}
+
+func hasPlain(labels map[string]string) bool {
+	for _, value := range labels {
+		if value != "" && !IsSealed([]byte(value)) {
+			return true
+		}
+	}
+	return false
 }
 
 func (g *Guard) check(ctx context.Context, store checkpoint.Store, thread string) error {

@@ -28,6 +28,9 @@ func TestAnEncryptedDatabaseTakesNothingInTheClear(t *testing.T) {
 		expect.ErrorIs(t, run(db.store, "new"), encrypted.ErrKey, "encrypted.Open")
 		_, err := db.store.Post(t.Context(), "posted", checkpoint.Post{Create: true, Records: []checkpoint.Record{{Key: "k", Value: []byte(secret)}}})
 		expect.ErrorIs(t, err, encrypted.ErrKey)
+		_, err = db.store.Post(t.Context(), "old", checkpoint.Post{Labels: labels{"title": secret}})
+		expect.ErrorIs(t, err, encrypted.ErrKey)
+		expect.ErrorIs(t, commit(t, db.store, "old", checkpoint.Batch{Labels: labels{"title": secret}}), encrypted.ErrKey)
 		expect.Equal(t, bytes.Contains(db.contents(), []byte(secret)), false)
 
 		expect.NoError(t, wrap(t, db.store, plaintext, oldKey).Rewrite(t.Context()))

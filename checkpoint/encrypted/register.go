@@ -127,12 +127,15 @@ func sample(ctx context.Context, store checkpoint.Store) ([]use, error) {
 		if err != nil {
 			return nil, err
 		}
-		_, found, err := store.Read(ctx, id, first)
+		thread, found, err := store.Read(ctx, id, first)
 		if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
 			return nil, err
 		}
 		if err == nil && len(found[0]) > 0 {
 			return []use{{threadsPart, keyOf(found[0][0].Value)}}, nil
+		}
+		for _, value := range thread.Labels {
+			return []use{{threadsPart, keyOf([]byte(value))}}, nil
 		}
 	}
 	return nil, nil

@@ -68,7 +68,10 @@ func (s *Store) rewrite(ctx context.Context) error {
 func (s *Store) rewriteThreads(ctx context.Context) error {
 	var busy []string
 	try := func(thread string) error {
-		err := s.rewriteThread(ctx, thread)
+		err := s.rewriteRecords(ctx, thread)
+		if err == nil {
+			err = s.rewriteLabels(ctx, thread)
+		}
 		if contended(err) {
 			busy = append(busy, thread)
 			return nil
@@ -103,8 +106,33 @@ func (s *Store) rewriteThreads(ctx context.Context) error {
 	return nil
 }
 
-// rewriteThread takes the thread's lease only if there is something to rewrite.
-func (s *Store) rewriteThread(ctx context.Context, thread string) error {
+// rewriteLabels guards its commit, so that it undoes no post that comes after its read.
+func (s *Store) rewriteLabels(ctx context.Context, thread string) error {
+	labeler := s.labeler()
+	for {
+		stored, _, err := s.inner.Read(ctx, thread)
+		if err != nil {
+			return err
+		}
+		stored.Labels = labeler.stale(stored.Labels)
+		if len(stored.Labels) == 0 {
+			return nil
+		}
+		opened, err := labeler.open(stored)
+		if err != nil {
+			return err
+		}
+		err = holding(ctx, s.inner, thread, false, func(lease checkpoint.Lease) error {
+			return s.inner.Commit(ctx, lease, checkpoint.Batch{IfLabels: stored.Labels, Labels: labeler.seal(opened.Labels)})
+		})
+		if !errors.Is(err, checkpoint.ErrExists) {
+			return err
+		}
+	}
+}
+
+// rewriteRecords takes the thread's lease only if there is something to rewrite.
+func (s *Store) rewriteRecords(ctx context.Context, thread string) error {
 	for records, err := range s.recordPages(ctx, thread, "") {
 		if err != nil {
 			return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/encrypted"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/memory"
 )
 
@@ -36,7 +37,7 @@ const manyRecords = 300 // more than are rewritten at once
 func numbered(i int) string { return fmt.Sprintf("%03d", i) }
 
 func fillThreads(t *testing.T, store checkpoint.Store) {
-	batch := checkpoint.Batch{Status: checkpoint.Paused}
+	batch := checkpoint.Batch{Status: checkpoint.Paused, Labels: labels{"title": longest}}
 	for i := range manyRecords {
 		batch.Ops = append(batch.Ops, checkpoint.Op{Key: numbered(i), Value: []byte(numbered(i))})
 	}
@@ -52,6 +53,7 @@ func checkThreads(t *testing.T, store checkpoint.Store) {
 			t.Fatalf("record %d reads as %q, error %v", i, value, err)
 		}
 	}
+	expect.Equal(t, listed(t, store, checkpoint.Query{Labels: labels{"title": longest}}), []string{"long"})
 	value, err := read(t, store, "with no status", "\xff\xff")
 	if string(value) != "schedule" || err != nil {
 		t.Fatalf("the schedule reads as %q, error %v", value, err)

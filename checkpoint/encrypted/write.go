@@ -2,6 +2,7 @@ package encrypted
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -16,6 +17,15 @@ import (
 
 // Commit implements [checkpoint.Store].
 func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpoint.Batch) error {
+	err := checkpoint.CheckLabels(batch.Labels)
+	if err != nil {
+		return err
+	}
+	batch.Labels = s.labeler().seal(batch.Labels)
+	batch.IfLabels, err = s.labelsAsStored(ctx, lease.Thread, batch.IfLabels)
+	if err != nil {
+		return err
+	}
 	box := s.box(lease.Thread)
 	plain := batch.Ops
 	batch.Ops = slices.Clone(plain)
@@ -53,12 +63,43 @@ func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkp
 	}
 }
 
+// labelsAsStored seals each label with the key that the thread now has it under.
+func (s *Store) labelsAsStored(ctx context.Context, thread string, labels map[string]string) (map[string]string, error) {
+	if len(labels) == 0 {
+		return nil, nil
+	}
+	stored, _, err := s.inner.Read(ctx, thread)
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+		return nil, err
+	}
+	sealed := s.labeler().seal(labels)
+	for name, value := range labels {
+		key, err := s.keys.find(keyOf([]byte(stored.Labels[name])))
+		if err == nil && stored.Labels[name] != "" {
+			sealed[name] = sealLabel(key, name, value)
+		}
+	}
+	return sealed, nil
+}
+
 // Post implements [checkpoint.Store].
 func (s *Store) Post(ctx context.Context, thread string, post checkpoint.Post) (checkpoint.Thread, error) {
-	err := reserved(thread)
+	err := cmp.Or(reserved(thread), checkpoint.CheckLabels(post.Labels))
 	if err != nil {
 		return checkpoint.Thread{}, err
 	}
+	labeler := s.labeler()
+	post.Labels = labeler.seal(post.Labels)
+	stored, err := s.postRecords(ctx, thread, post)
+	if err != nil {
+		return checkpoint.Thread{}, err
+	}
+	summary, err := labeler.open(stored)
+	return summary, describe(err)
+}
+
+// postRecords seals the post's records, and returns the thread as it is stored.
+func (s *Store) postRecords(ctx context.Context, thread string, post checkpoint.Post) (checkpoint.Thread, error) {
 	box := s.box(thread)
 	plain := post.Records
 	post.Records = slices.Clone(plain)

@@ -77,7 +77,7 @@ END`
 //
 // A NULL _ttl leaves the lease as it is, and a NULL _seen the due time.
 const commitHead = `superstep_commit_v2(_id bytea, _retry boolean, _owner bytea, _call bigint, _status bytea, _graph bytea,
-	_ttl interval, _labels jsonb, _due timestamptz, _seen bigint,
+	_ttl interval, _labels jsonb, _due timestamptz, _seen bigint, _if_labels jsonb,
 	_keys bytea[], _values bytea[], _ends bytea[], _new boolean[], OUT outcome text)`
 
 var commitBody = `
@@ -92,6 +92,10 @@ BEGIN` + durable + `
 		outcome := CASE WHEN FOUND THEN 'locked' ELSE 'lost' END;
 		RETURN;
 	ELSIF t.done THEN
+		RETURN;
+	END IF;
+	IF _if_labels IS NOT NULL AND jsonb_strip_nulls(coalesce(t.labels, '{}') || _if_labels) <> coalesce(t.labels, '{}') THEN
+		outcome := 'exists';
 		RETURN;
 	END IF;
 	FOR i IN 1 .. cardinality(_keys) LOOP

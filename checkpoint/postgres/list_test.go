@@ -64,7 +64,7 @@ func TestWritesDoNotScanTablesThatWereTinyWhenAnalyzed(t *testing.T) {
 	must(t, s.Commit(t.Context(), acquire(t, s, "first"), step(0, message)))
 	run(t, dsn, `ANALYZE`)
 	scans := run(t, dsn, `SELECT superstep_acquire_v2('t', false, 'me', '1 hour', true);
-		SELECT superstep_commit_v2('t', false, 'me', 1, 'done', '', NULL, NULL, NULL, NULL, '{a,b}', '{v,v}', '{"",c}', '{t,f}');
+		SELECT superstep_commit_v2('t', false, 'me', 1, 'done', '', NULL, NULL, NULL, NULL, NULL, '{a,b}', '{v,v}', '{"",c}', '{t,f}');
 		SELECT superstep_post_v2('t', false, 2, true, '', '', NULL, NULL, NULL, '{k}', '{v}');
 		SELECT superstep_delete_v2('t', false, 'me');
 		SELECT sum(seq_scan) FROM pg_stat_xact_user_tables`)

@@ -43,7 +43,7 @@ var typeNames = map[uint32]string{
 // signatures follow the heads of the functions. A put has no function.
 var signatures = [kinds]signature{
 	commitKind: {
-		scalars: []uint32{byteaOID, bigintOID, byteaOID, byteaOID, intervalOID, jsonbOID, timeOID, bigintOID},
+		scalars: []uint32{byteaOID, bigintOID, byteaOID, byteaOID, intervalOID, jsonbOID, timeOID, bigintOID, jsonbOID},
 		lists:   []uint32{byteaOID, byteaOID, byteaOID, boolOID},
 	},
 	acquireKind: {scalars: []uint32{byteaOID, intervalOID, boolOID}},

@@ -64,7 +64,7 @@ func (s *Store) Commit(ctx context.Context, lease checkpoint.Lease, batch checkp
 		kind: commitKind, thread: lease.Thread, isPut: batch.IsPut(), renews: batch.Renew,
 		scalars: [][]byte{
 			bytea(lease.Owner), bigint(rand.Int64()), bytea(string(batch.Status)), bytea(batch.Graph),
-			ttl, labelsJSON(batch.Labels), timestamptz(batch.Due), seen,
+			ttl, labelsJSON(batch.Labels), timestamptz(batch.Due), seen, labelsJSON(batch.IfLabels),
 		},
 		lists: [][][]byte{keys, values, ends, isNew},
 	})

@@ -121,6 +121,9 @@ func (w *writeStatements) applyBatch(lease checkpoint.Lease, batch checkpoint.Ba
 	if err := w.checkNew(t.num, batch.Ops); err != nil {
 		return err
 	}
+	if !checkpoint.HasLabels(t.Labels, batch.IfLabels) {
+		return checkpoint.ErrExists
+	}
 	labels, err := checkpoint.MergeLabels(t.Labels, batch.Labels)
 	if err != nil {
 		return err
