@@ -76,19 +76,18 @@ func (c Collection[T]) Put(ctx context.Context, key string, value T) error {
 // no item, change is given the zero value and false. If it returns an error,
 // nothing is stored. The item keeps its expiry, unless c is from [Collection.WithTTL].
 //
+// Stored fields that T lacks are kept; [Collection.Put] drops them. Where that would be
+// a guess, as for an item of a list that change has edited, Update fails with [ErrInvalid].
+//
 // No concurrent write is lost, from any process: if one comes first, change is
 // called again with the new value. So it should do nothing but compute.
 func (c Collection[T]) Update(ctx context.Context, key string, change func(value T, found bool) (T, error)) (T, error) {
 	changeData := func(old []byte) ([]byte, error) {
-		var value T
-		var err error
 		if old != nil {
-			value, err = decode[T](old)
+			return revise(old, func(value T) (T, error) { return change(value, true) })
 		}
-		if err != nil {
-			return nil, err
-		}
-		value, err = change(value, old != nil)
+		var zero T
+		value, err := change(zero, false)
 		if err != nil {
 			return nil, err
 		}

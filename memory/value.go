@@ -17,10 +17,51 @@ func encode[T any](value T) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w value: %w", ErrInvalid, err)
 	}
+	return withinLimit(data)
+}
+
+func withinLimit(data []byte) ([]byte, error) {
 	if len(data) > MaxValue {
 		return nil, fmt.Errorf("%w value: it takes %d bytes, and the limit is %d", ErrInvalid, len(data), MaxValue)
 	}
 	return data, nil
+}
+
+// revise returns what change makes of a stored form, with the fields that T lacks.
+func revise[T any](old []byte, change func(T) (T, error)) ([]byte, error) {
+	value, err := decode[T](old)
+	if err != nil {
+		return nil, err
+	}
+	read, err := storedForm(value) // now, since change may alter what value points to
+	if err != nil {
+		return nil, fmt.Errorf("%w value: %w", ErrInvalid, err)
+	}
+	value, err = change(value)
+	if err != nil {
+		return nil, err
+	}
+	next, err := encode(value)
+	if err != nil || bytes.Equal(read, old) {
+		return next, err
+	}
+	whole, err := codec.KeepUnread(old, read, next)
+	if err == nil && !readsAs[T](whole, next) {
+		err = errors.New("they would undo the change")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w update: the item has fields that %v lacks, and %w; use a type that has them, or Put to drop them",
+			ErrInvalid, reflect.TypeFor[T](), err)
+	}
+	return withinLimit(whole)
+}
+
+// readsAs reports whether two stored forms are the same T. A type that decodes itself may
+// read a field that it never writes.
+func readsAs[T any](a, b []byte) bool {
+	first, firstErr := decode[T](a)
+	second, secondErr := decode[T](b)
+	return firstErr == nil && secondErr == nil && codec.Identical(first, second)
 }
 
 func storedForm[T any](value T) ([]byte, error) {
