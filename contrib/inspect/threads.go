@@ -2,6 +2,7 @@ package inspect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -32,8 +33,41 @@ var (
 	orders     = map[string]checkpoint.Order{"": checkpoint.ByID, "id": checkpoint.ByID, "updated": checkpoint.ByUpdated, "created": checkpoint.ByCreated}
 )
 
+// A threadRow is a thread as the list shows it.
+type threadRow struct {
+	checkpoint.Thread
+	Sleeping bool `json:"sleeping,omitzero"`
+}
+
+// sleeping reports whether a thread is paused only for timers and signals.
+func sleeping(s graph.Summary) bool {
+	needsPerson := func(in graph.Interrupt) bool { return in.Wait == graph.ForAnswer }
+	onlyWaits := len(s.Interrupts) > 0 && !slices.ContainsFunc(s.Interrupts, needsPerson)
+	return s.Status == checkpoint.Paused && onlyWaits && len(s.Breakpoints) == 0
+}
+
+// rowsOf reads the threads that are paused, since the store does not know what they wait for.
+func rowsOf(ctx context.Context, store checkpoint.Store, threads []checkpoint.Thread) ([]threadRow, error) {
+	rows := make([]threadRow, len(threads))
+	for i, t := range threads {
+		rows[i].Thread = t
+		if t.Status != checkpoint.Paused {
+			continue
+		}
+		s, err := graph.Stored(store, t.ID).Summary(ctx)
+		if errors.Is(err, checkpoint.ErrNotFound) || errors.Is(err, checkpoint.ErrFormat) {
+			continue // One that is deleted or damaged must not hide the others.
+		}
+		if err != nil {
+			return nil, err
+		}
+		rows[i].Sleeping = sleeping(s)
+	}
+	return rows, nil
+}
+
 type threadPage struct {
-	page[checkpoint.Thread]
+	page[threadRow]
 	// Counts are of all that pass the other filters. Those that crashed are also running.
 	Counts map[checkpoint.Status]int `json:"counts"`
 }
@@ -103,10 +137,13 @@ func getThreads(r *request) (threadPage, error) {
 		q.Limit++
 		found, err = r.store.List(r.Context(), q)
 	}
+	if err != nil {
+		return p, err
+	}
 	if len(found) > limit {
 		found, p.Next = found[:limit], found[limit-1].ID
 	}
-	p.Threads = append([]checkpoint.Thread{}, found...)
+	p.Threads, err = rowsOf(r.Context(), r.store, found)
 	return p, err
 }
 
@@ -119,8 +156,9 @@ type threadView struct {
 	// Cancelled means that its run was cancelled, which withdraws its questions until a resume.
 	Cancelled bool `json:"cancelled,omitzero"`
 	// Stalled means that it has work to do, and that nothing is about to do it.
-	Stalled bool   `json:"stalled,omitzero"`
-	Problem string `json:"problem,omitzero"` // why it cannot be read
+	Stalled  bool   `json:"stalled,omitzero"`
+	Sleeping bool   `json:"sleeping,omitzero"`
+	Problem  string `json:"problem,omitzero"` // why it cannot be read
 }
 
 // A threadViewer says how threads stand, from the store and from their runs.
@@ -155,6 +193,7 @@ func (tv *threadViewer) viewOf(ctx context.Context, s graph.Summary) (threadView
 	}
 	v.Waits = v.Waits[:min(len(v.Waits), maxQuestions)]
 	v.Stalled = stalled(s)
+	v.Sleeping = sleeping(s)
 	return v, nil
 }
 

@@ -383,6 +383,10 @@ func TestBrowserStartsQueuesAndCancelsRuns(t *testing.T) {
 	b.click("dialog .primary")
 	b.see(".thread > header", "sleeping")
 	b.see(".wait", "Sleeps until")
+	b.click("#to-threads")
+	b.see("tbody tr", "sleeping")
+	b.click("tbody tr a")
+	b.see(".wait", "Sleeps until")
 	for i, topic := range []string{"second", "third"} {
 		start(topic, "0")
 		b.click("dialog .primary")

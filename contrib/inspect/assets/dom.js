@@ -147,7 +147,11 @@ export function refreshTimes() {
 }
 
 // A running thread that no one holds has lost its runner.
-export const statusOf = (thread) => (thread.status === "running" && !thread.leased ? "crashed" : thread.status);
+export function statusOf(thread) {
+  if (thread.sleeping) return "sleeping";
+  return thread.status === "running" && !thread.leased ? "crashed" : thread.status;
+}
+
 export const pill = (status, label = status) => h("span", { class: `pill ${status}` }, h("span", null, label));
 
 export const empty = (shape, title, text) => h("div", { class: "empty" }, icon(shape), h("strong", null, title), h("p", null, text));

@@ -25,7 +25,7 @@ function asked() {
 function statusWord(thread, runs) {
   if (thread.cancelled) return "cancelled";
   if (thread.status === "new" && runs.some((run) => run.status === "queued")) return "queued";
-  return thread.status === "paused" && thread.waits && !thread.waiting && !thread.breakpoints ? "sleeping" : statusOf(thread);
+  return statusOf(thread);
 }
 
 function header(id) {
