@@ -3,6 +3,7 @@ package bench
 import (
 	"context"
 	"crypto/rand"
+	"math"
 	"testing"
 	"time"
 
@@ -40,8 +41,8 @@ func queueRows() []row {
 }
 
 // startRunner runs g until the test ends.
-func startRunner(tb testing.TB, store checkpoint.Store, g *graph.Graph) *runner.Runner {
-	r := must(runner.Start(store, []*graph.Graph{g}))
+func startRunner(tb testing.TB, store checkpoint.Store, g *graph.Graph, options ...runner.Option) *runner.Runner {
+	r := must(runner.Start(store, []*graph.Graph{g}, options...))
 	tb.Cleanup(func() { check(r.Shutdown(ctx)) })
 	return r
 }
@@ -77,15 +78,18 @@ func dbosQueuedRuns(database dbosDatabase, callers int) setup {
 	}
 }
 
-// untilFirstNode does not wait for a run to end, so the end of each run is in the
-// way of the next one's start. The figure is an upper bound.
+// untilFirstNode keeps each run in its node until the benchmark ends, so that the time
+// holds nothing of the end of the run before.
 func untilFirstNode(open opener) setup {
 	return func(tb testing.TB) func() {
-		entered := make(chan struct{}, 1)
-		r := startRunner(tb, open(tb), oneNode(func(context.Context, state.Snapshot) (state.Update, error) {
+		entered, over := make(chan struct{}, 1), make(chan struct{})
+		g := oneNode(func(context.Context, state.Snapshot) (state.Update, error) {
 			entered <- struct{}{}
+			<-over
 			return nil, nil
-		}))
+		})
+		r := startRunner(tb, open(tb), g, runner.WithConcurrency(math.MaxInt), runner.WithLease(time.Hour))
+		tb.Cleanup(func() { close(over) })
 		return func() {
 			must(r.Submit(ctx, rand.Text(), runner.Request{}))
 			<-entered

@@ -115,7 +115,7 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, 
 	s.life, s.close = context.WithCancelCause(context.Background())
 	lanes := lanesFor(int(config.MaxConns))
 	s.writes = &queue[*write]{store: s, borrow: s.promptly, send: s.send, linger: stall, freeLanes: lanes}
-	s.reads = &queue[*read]{store: s, borrow: s.once, send: s.fetch, freeLanes: lanes}
+	s.reads = &queue[*read]{store: s, borrow: s.once, send: s.fetch, freeLanes: max(lanes/2, 1)}
 	return s, nil
 }
 
