@@ -14,6 +14,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -31,7 +32,7 @@ func TestRejectedCallDoesNotRun(t *testing.T) {
 	_, err = thread.Resume(t.Context(), open[1].Reject("ann", "too rude"))
 	waiting(t, err, 1)
 	out, err := thread.Resume(t.Context(), open[0].Accept("ann", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	d.ran(t, "search c", "send a")
 	equal(t, "results", []string{"found a", "!Not run: it was rejected by ann: too rude", "found c"}, told(chat.Get(out)))
 	equal(t, "model calls", 2, len(model.Requests()))
@@ -59,7 +60,7 @@ func TestModelIsToldOfAnEdit(t *testing.T) {
 		holds(t, []string{waiting(t, err, 1)[0].Refusal}, edit[1])
 	}
 	_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Edit(json.RawMessage(`{"query":"eve"}`), "", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	d.ran(t, "send eve")
 	seen := model.Requests()[1].Messages
 	equal(t, "the model's own call", `{"query":"bob"}`, seen[1].Calls[0].Arguments)
@@ -74,9 +75,9 @@ func TestApprovedCallIsTheOneThatRuns(t *testing.T) {
 	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(d.tool("pay").Final())})
 	_, err := thread.Invoke(t.Context(), says("go"))
 	amount = "999"
-	must(t, thread.Edit(t.Context(), says("make it more")))
+	expect.NoError(t, thread.Edit(t.Context(), says("make it more")))
 	_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	d.ran(t, "pay 100")
 }
 
@@ -107,7 +108,7 @@ func TestApprovalTwoAgentsDeep(t *testing.T) {
 	open := waiting(t, err, 2)
 	_, err = thread.Resume(t.Context(), open[0].Accept("", ""))
 	out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	d.ran(t, "pay a", "pay b")
 	equal(t, "results", []string{"found a", "found b"}, told(chat.Get(out)))
 	equal(t, "model calls", []int{2, 4, 4}, []int{len(top.Requests()), len(middle.Requests()), len(inner.Requests())})
@@ -124,7 +125,7 @@ func TestPlanModeAsksAboutEveryCallInEveryRound(t *testing.T) {
 		waiting(t, err, 1)
 		time.Sleep(2 * time.Hour)
 		out, err := thread.Resume(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		holds(t, told(chat.Get(out)), "found a", "deadline")
 		d.ran(t, "search a")
 	})
@@ -138,7 +139,7 @@ func TestTooFewProposalsAreSentBack(t *testing.T) {
 	_, err := thread.Invoke(t.Context(), says("go"))
 	open := waiting(t, err, 2)
 	out, err := thread.Resume(t.Context(), open[0].Accept("", ""), open[1].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	d.ran(t, "search a", "search b")
 	holds(t, told(chat.Get(out)), "at least 3 tool calls to search", `no tool "other"`, "found a", "found a", "found b")
 	var forced []string
@@ -170,12 +171,12 @@ func TestMinProposalsIsLoweredToTheBudget(t *testing.T) {
 		_, err := thread.Invoke(t.Context(), says("go"))
 		// The reply stands, although a higher cap would have asked for more.
 		out, err := thread.With(budget.WithCaps(budget.Amounts{unit: 9})).Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "results", []string{"found a"}, told(chat.Get(out)))
 
 		a.Model = agenttest.Script(agenttest.Text("from memory"))
 		out, err = threadOf(t, a, budget.WithCaps(budget.Amounts{unit: 0})).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "answer", "from memory", answer(out))
 	}
 }
@@ -199,7 +200,7 @@ func TestHumanGate(t *testing.T) {
 		thread := gate(t, agenttest.Script(asks("save draft")), save.Final())
 		_, err := thread.Invoke(t.Context(), nil)
 		out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Edit(json.RawMessage(`{"query":"mine"}`), "", ""))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "output", `{"query":"mine"}`, notes.Get(out))
 	})
 	t.Run("rejected", func(t *testing.T) {
@@ -214,7 +215,7 @@ func TestHumanGate(t *testing.T) {
 		_, err := thread.Invoke(t.Context(), nil)
 		open := waiting(t, err, 2)
 		out, err := thread.Resume(t.Context(), open[0].Reject("", ""), open[1].Accept("", ""))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "output", "saved b", notes.Get(out))
 	})
 	t.Run("no budget", func(t *testing.T) {
@@ -258,12 +259,12 @@ func TestCallThatWasCutOff(t *testing.T) {
 	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(tool)})
 	_, err := thread.Invoke(t.Context(), says("go"))
 	out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Reject("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	holds(t, told(chat.Get(out)), "!The call may or may not have had its effect")
 
 	keys = nil
 	out, err = threadOf(t, agent.Agent{Model: model, Tools: tools(tool.Repeatable())}).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	if holds(t, told(chat.Get(out)), "paid"); len(keys) != 2 || keys[0] == "" || keys[0] != keys[1] {
 		t.Errorf("the attempts had the keys %q", keys)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -53,7 +54,7 @@ func benchmarkTurn(b *testing.B, turns, length int) {
 	}, "agent", graph.End), graph.WithStepLimit(b.N))
 	b.ReportAllocs()
 	_, err := g.Thread("t").Invoke(b.Context(), state.Update{chat.Write(history)})
-	must(b, err)
+	expect.NoError(b, err)
 	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*turns), "ns/turn")
 }
 
@@ -74,11 +75,11 @@ func BenchmarkChat(b *testing.B) {
 				if i%10 == 0 {
 					b.StopTimer()
 					_, err := thread.Invoke(b.Context(), state.Update{chat.Replace(history)})
-					must(b, err)
+					expect.NoError(b, err)
 					b.StartTimer()
 				}
 				_, err := thread.Invoke(b.Context(), says("more"))
-				must(b, err)
+				expect.NoError(b, err)
 			}
 		})
 	}

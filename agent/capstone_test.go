@@ -17,6 +17,7 @@ import (
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -148,7 +149,7 @@ func runCapstone(t *testing.T, store *mortal) (out state.Snapshot, paid []string
 	var answers []graph.Answer
 	for {
 		g, err := w.build()
-		must(t, err)
+		expect.NoError(t, err)
 		thread := g.With(graph.WithCheckpointer(store)).Thread("t")
 		if out, err = thread.Resume(t.Context(), answers...); errors.Is(err, checkpoint.ErrNotFound) {
 			out, err = thread.Invoke(t.Context(), state.Update{task.Write("tides")})
@@ -156,7 +157,7 @@ func runCapstone(t *testing.T, store *mortal) (out state.Snapshot, paid []string
 		switch answers = nil; {
 		case store.dead():
 			crashed, store.at = true, 0
-			must(t, store.Store.Commit(t.Context(), store.lease, checkpoint.Batch{Release: true}))
+			expect.NoError(t, store.Store.Commit(t.Context(), store.lease, checkpoint.Batch{Release: true}))
 		case err != nil:
 			request := waiting(t, err, 1)[0]
 			if request.Call.Name != "web.search" || slices.Contains(paid, "[hit sun]") || !slices.Contains(paid, "[summary moon]") || !slices.Contains(paid, "[summary wind]") {
@@ -195,7 +196,7 @@ func TestCapstoneSurvivesACrashAtEveryCommit(t *testing.T) {
 }
 
 func TestCapstoneUnderGraphtestCrash(t *testing.T) {
-	must(t, graphtest.Crash(t.Context(), world{func(string) {}}.build, state.Update{task.Write("tides")},
+	expect.NoError(t, graphtest.Crash(t.Context(), world{func(string) {}}.build, state.Update{task.Write("tides")},
 		graphtest.Answers(func(in graph.Interrupt) graph.Answer {
 			return hitl.Requests([]graph.Interrupt{in})[0].Accept("ann", "")
 		})))

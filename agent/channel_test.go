@@ -6,6 +6,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -25,12 +26,12 @@ func TestCheckpointsHoldOnlyTheNewMessages(t *testing.T) {
 	for range 50 {
 		var err error
 		out, err = thread.Invoke(t.Context(), says("more"))
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	equal(t, "messages", 100, len(chat.Get(out)))
-	must(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{agent.RemoveMessage(chat.Get(out)[1].ID)})}))
+	expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{agent.RemoveMessage(chat.Get(out)[1].ID)})}))
 	for c, err := range thread.History(t.Context(), 0) {
-		must(t, err)
+		expect.NoError(t, err)
 		if len(c.Changes) != 1 || len(c.Changes[0].Value) > 500 { // one message, with its stamp
 			t.Fatalf("checkpoint %d holds %s", c.ID, c.Changes[0].Value)
 		}

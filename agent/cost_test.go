@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/state"
 )
@@ -49,7 +50,7 @@ func approveLoop(t testing.TB, approvals int) int64 {
 	for range approvals {
 		_, err = thread.Resume(context.Background(), waiting(t, err, 1)[0].Accept("", ""))
 	}
-	must(t, err)
+	expect.NoError(t, err)
 	return store.reads.Load()
 }
 
@@ -93,7 +94,7 @@ func TestApprovalCostsTheSameLateInALongChat(t *testing.T) {
 				for range turns {
 					_, err := thread.Invoke(t.Context(), says("go"))
 					_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-					must(t, err)
+					expect.NoError(t, err)
 				}
 			}) / float64(turns)
 		}
@@ -162,7 +163,7 @@ func TestPromptsWithNoReplyToBuildOnShareTheirStorage(t *testing.T) {
 		{MediaType: "image/png", Data: []byte(strings.Repeat("large", 10_000))},
 	}
 	_, err := thread.Invoke(t.Context(), state.Update{chat.Write([]agent.Message{agent.UserMessage("Look.", files...)})})
-	must(t, err)
+	expect.NoError(t, err)
 	converse(t, thread, 800)
 	perTurn := bytesIn(t, store) / 800
 	t.Logf("a turn stores %d bytes, and the mean prompt has 260 kB", perTurn)
@@ -170,9 +171,9 @@ func TestPromptsWithNoReplyToBuildOnShareTheirStorage(t *testing.T) {
 		t.Error("that is too much")
 	}
 	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[0])
-	must(t, err)
+	expect.NoError(t, err)
 	same(t, "prompt", lastRequest(router).Messages, logged.Messages)
 }
 
@@ -198,17 +199,17 @@ func TestPromptsOfOneRunBuildOnEachOtherWithNoReplyKept(t *testing.T) {
 	}, graph.Targets("ask", graph.End)).AddEdge(graph.Start, "ask"), graph.WithCheckpointer(store), graph.WithStepLimit(2*visits))
 	thread := g.Thread("t")
 	_, err := thread.Invoke(t.Context(), nil)
-	must(t, err)
+	expect.NoError(t, err)
 	perTurn := (bytesIn(t, store) - first) / visits
 	t.Logf("a turn stores %d bytes", perTurn)
 	if perTurn > 2<<10 {
 		t.Error("that is too much")
 	}
 	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	for _, i := range []int{0, 1, visits} {
 		logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[i])
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "prompt", outline(model.Requests()[i].Messages), outline(logged.Messages))
 	}
 }

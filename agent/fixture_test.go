@@ -17,6 +17,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -41,17 +42,17 @@ type reading struct {
 
 func read(t *testing.T, thread *graph.Thread) (r reading) {
 	s, err := thread.State(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	for _, request := range hitl.Requests(s.Interrupts) {
 		r.Pending = append(r.Pending, request.Call)
 	}
 	r.Chat = chat.Get(s.Values)
 	r.Calls, err = hitl.Results(t.Context(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	r.Usage, err = budget.Stored(t.Context(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	audit, err := hitl.Audit(t.Context(), &thread.StoredThread)
-	must(t, err)
+	expect.NoError(t, err)
 	for _, e := range audit {
 		r.Audit = append(r.Audit, e.Decision)
 	}
@@ -107,20 +108,20 @@ func storeOf(t *testing.T, records []storedRecord, status checkpoint.Status) che
 		batch.Ops = append(batch.Ops, checkpoint.Op{Key: string(r.Key), Value: r.Value})
 	}
 	_, err := store.Acquire(t.Context(), lease, true)
-	must(t, errors.Join(err, store.Commit(t.Context(), lease, batch)))
+	expect.NoError(t, errors.Join(err, store.Commit(t.Context(), lease, batch)))
 	return store
 }
 
 // finish accepts what is pending. Nothing that the fixture records may be done again.
 func (o *office) finish(t *testing.T) {
 	s, err := o.thread.Summary(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	var answers []graph.Answer
 	for _, r := range hitl.Requests(s.Interrupts) {
 		answers = append(answers, r.Accept("bo", ""))
 	}
 	out, err := o.thread.Resume(t.Context(), answers...)
-	must(t, err)
+	expect.NoError(t, err)
 	o.ran(t, "send e", "send h")
 	equal(t, "answers, and calls of each model", []int{3, 1, 1}, []int{len(answers), len(o.model.Requests()), len(o.helper.Requests())})
 	holds(t, told(chat.Get(out)), "found a", "found a", "found B", "rejected by ann: no", "no tool", "found a", "found e", "found e", "wired", "Helped.")
@@ -131,13 +132,13 @@ func TestFixtures(t *testing.T) {
 		writeFixture(t, filepath.Join("testdata", *newFixture))
 	}
 	files, err := filepath.Glob(filepath.Join("testdata", "v*", "paused.json"))
-	if must(t, err); len(files) == 0 {
+	if expect.NoError(t, err); len(files) == 0 {
 		t.Fatal("there are no fixtures")
 	}
 	for _, file := range files {
 		var f fixture
 		data, err := os.ReadFile(file)
-		must(t, errors.Join(err, json.Unmarshal(data, &f)))
+		expect.NoError(t, errors.Join(err, json.Unmarshal(data, &f)))
 		o := f.open(t)
 		equal(t, file+", as stored", f.Before, read(t, o.thread))
 		o.finish(t)
@@ -156,7 +157,7 @@ func writeFixture(t *testing.T, dir string) {
 	store := checkpoint.NewMemory()
 	thread := newOffice(t, store, hitl.ErrUnknownOutcome).thread
 	_, err := thread.Invoke(t.Context(), says("Hi."))
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = thread.Invoke(t.Context(), says("Get to work."))
 	r := waiting(t, err, 2)
 	_, err = thread.Resume(t.Context(), r[0].Edit([]byte(`{"query":"B"}`), "ann", "a typo"), r[1].Reject("ann", "no"))
@@ -164,7 +165,7 @@ func writeFixture(t *testing.T, dir string) {
 
 	f := fixture{Before: read(t, thread)}
 	_, found, err := store.Read(t.Context(), "t", checkpoint.Range{From: "\x00", To: "\xff"})
-	must(t, err)
+	expect.NoError(t, err)
 	for _, r := range found[0] {
 		f.Records = append(f.Records, storedRecord{[]byte(r.Key), r.Value})
 	}
@@ -172,7 +173,7 @@ func writeFixture(t *testing.T, dir string) {
 	o.finish(t)
 	f.After = read(t, o.thread)
 	data, err := json.Marshal(f)
-	must(t, errors.Join(err, os.MkdirAll(filepath.Dir(dir), 0o777)))
-	must(t, os.Mkdir(dir, 0o777)) // fixtures are never written over
-	must(t, os.WriteFile(filepath.Join(dir, "paused.json"), append(data, '\n'), 0o666))
+	expect.NoError(t, errors.Join(err, os.MkdirAll(filepath.Dir(dir), 0o777)))
+	expect.NoError(t, os.Mkdir(dir, 0o777)) // fixtures are never written over
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "paused.json"), append(data, '\n'), 0o666))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -18,7 +19,7 @@ import (
 // subTool makes a tool named "sub" of a graph with one agent, which shares the cart.
 func subTool(t *testing.T, sub agent.Agent) *agent.Tool {
 	g, err := lone(sub.Node(chat)).Compile()
-	must(t, err)
+	expect.NoError(t, err)
 	return agent.NewGraphTool("sub", "", g, func(q query) state.Update { return says(q.Query) }, answer, cart).Unattended()
 }
 
@@ -28,13 +29,13 @@ func TestGraphToolBringsItsApprovalsBudgetAndWrites(t *testing.T) {
 	build := func() (*graph.Graph, error) { return lone(a.Node(chat), a.NodeOptions(chat)...).Compile() }
 	input := append(says("go"), cart.Write([]string{"map"}))
 	g, err := build()
-	must(t, err)
+	expect.NoError(t, err)
 	run, err := graphtest.Run(t.Context(), g, input, acceptAll)
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "chat", []string{"user: go", "assistant: sub | sub", "tool: [map rope] | [map rope lamp]", "assistant: done"}, outline(chat.Get(run.State)))
 	equal(t, "cart", []string{"map", "rope", "lamp"}, cart.Get(run.State))
 	equal(t, "approvals and calls", []int{2, 4}, []int{len(run.Asked), int(spent(t, run.Thread)[budget.Calls])})
-	must(t, graphtest.Crash(t.Context(), build, input, acceptAll))
+	expect.NoError(t, graphtest.Crash(t.Context(), build, input, acceptAll))
 }
 
 func TestGraphToolsConversationStaysItsOwn(t *testing.T) {
@@ -53,36 +54,36 @@ func TestGraphToolsConversationStaysItsOwn(t *testing.T) {
 	equal(t, "the call around each reply", map[string]string{"agent": "", "inner": messages[1].Calls[0].ID}, calls)
 
 	// An edit of what the graph started from does not make it another call.
-	must(t, thread.Edit(t.Context(), state.Update{notes.Write("edited")}))
+	expect.NoError(t, thread.Edit(t.Context(), state.Update{notes.Write("edited")}))
 	out, err := thread.Resume(t.Context(), waiting(t, last.Err, 1)[0].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "cart", []string{"rope"}, cart.Get(out))
 }
 
 func TestToolThatSwallowsACalledGraphsPauseStillWaits(t *testing.T) {
 	var d desk
 	g, err := lone(agent.Agent{Model: relay("pay"), Tools: tools(d.tool("pay"))}.Node(chat)).Compile()
-	must(t, err)
+	expect.NoError(t, err)
 	careless := agent.NewTool("sub", "", func(ctx context.Context, q query) (string, error) {
 		out, _ := g.Invoke(ctx, says(q.Query))
 		return answer(out), nil
 	})
 	a := agent.Agent{Model: agenttest.Script(asks("sub a"), agenttest.Text("done")), Tools: tools(careless.Unattended())}
 	run, err := graphtest.Run(t.Context(), compile(t, lone(a.Node(chat))), says("go"), acceptAll)
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "results", []string{"found a"}, told(chat.Get(run.State)))
 }
 
 func TestGraphToolsFailure(t *testing.T) {
 	var failure error
 	inner, err := lone(func(context.Context, state.Snapshot) (state.Update, error) { return says("fine"), failure }).Compile()
-	must(t, err)
+	expect.NoError(t, err)
 	tool := agent.NewGraphTool("sub", "", inner, func(query) state.Update { return nil }, answer).Unattended()
 	a := agent.Agent{Model: agenttest.Script(asks("sub a"), agenttest.Text("done")), Tools: tools(tool)}
 
 	failure = errBoom
 	out, err := threadOf(t, a).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	holds(t, told(chat.Get(out)), "boom")
 
 	for _, failure = range []error{&agent.ModelError{Status: 500}, &budget.ExhaustedError{}} {
@@ -91,7 +92,7 @@ func TestGraphToolsFailure(t *testing.T) {
 		fails(t, err, failure, "")
 		failure = nil
 		out, err = thread.Resume(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "results", []string{"fine"}, told(chat.Get(out)))
 	}
 }
@@ -103,13 +104,13 @@ func TestGraphToolsThatGatherRunInParallel(t *testing.T) {
 			time.Sleep(time.Second)
 			return state.Update{found.Write([]string{notes.Get(s)})}, nil
 		}).AddEdge(graph.Start, "look").AddEdge("look", graph.End).Compile()
-		must(t, err)
+		expect.NoError(t, err)
 		tool := agent.NewGraphTool("sub", "", inner, func(q query) state.Update { return state.Update{notes.Write(q.Query)} }, found.Get, found)
 		a := agent.Agent{Model: agenttest.Script(asks("sub a", "sub b", "sub a"), agenttest.Text("done")), Tools: tools(tool.Unattended())}
 		began := time.Now()
 		out, err := compile(t, graph.New(chat, found).AddNode("a", a.Node(chat)).AddEdge(graph.Start, "a").AddEdge("a", graph.End)).
 			Thread("t").Invoke(t.Context(), append(says("go"), found.Write([]string{"old"})))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "found", []string{"old", "a", "b", "a"}, found.Get(out))
 		equal(t, "time", time.Second, time.Since(began))
 	})

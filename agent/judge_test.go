@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -43,7 +44,7 @@ func TestMalformedVerdictIsNeverGuessedAt(t *testing.T) {
 			t.Errorf("%q gave %v and %v after %d calls", text, verdict, err, len(model.Requests()))
 		}
 		verdict, err = verdictOf(t, agent.Judge{Model: agenttest.Script(agenttest.Text(text), agenttest.Text(good)), Routes: []string{"pass"}})
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "the second verdict", agent.Verdict{Route: "pass"}, verdict)
 	}
 }
@@ -51,7 +52,7 @@ func TestMalformedVerdictIsNeverGuessedAt(t *testing.T) {
 func TestRouteAloneSteers(t *testing.T) {
 	model := always("\ufeff```JSON\r\n" + `{"score":0.25,"route":"통과","reason":"thin","suggestions":["more"],"extra":1}` + "\r\n```\n")
 	verdict, err := verdictOf(t, agent.Judge{Model: model, System: "Be fair.", Routes: []string{"통과", `a"b`}, PassMark: 0.85})
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "verdict", agent.Verdict{Score: 0.25, Route: "통과", Reason: "thin", Suggestions: []string{"more"}}, verdict)
 	req := model.Requests()[0]
 	holds(t, []string{req.System, req.System, string(req.OutputSchema)}, "0.85", "Be fair.", `"enum":["통과","a\"b"]`)
@@ -81,11 +82,11 @@ func TestReviseLoopStopsAtItsBoundOnEachRun(t *testing.T) {
 	for rounds, want := range map[int]int{0: 3, 1: 1, 60: 60} {
 		judge, writer := always(`{"score":0.1,"route":"revise","reason":"dull","suggestions":["add jokes"]}`), always("better")
 		g, err := agent.ReviseLoop{Judge: agent.Judge{Model: judge}, Writer: agent.Agent{Model: writer}, MaxRounds: rounds, Task: task, Draft: draft, Review: review}.Compile()
-		must(t, err)
+		expect.NoError(t, err)
 		thread := compile(t, graph.New(task, draft, review).AddSubgraph("loop", g).AddEdge(graph.Start, "loop").AddEdge("loop", graph.End)).Thread("t")
 		for run := 1; run <= 2; run++ {
 			out, err := thread.Invoke(t.Context(), state.Update{task.Write("a toast"), draft.Write("cheers")})
-			must(t, err)
+			expect.NoError(t, err)
 			equal(t, "verdicts and revisions", []int{run * want, run * (want - 1)}, []int{len(judge.Requests()), len(writer.Requests())})
 			if r := review.Get(out); !r.LimitReached || r.Round != want || r.Route != agent.RouteRevise {
 				t.Errorf("the review is %+v", r)
@@ -100,7 +101,7 @@ func TestReviseLoopStopsAtItsBoundOnEachRun(t *testing.T) {
 
 func TestEmptyRevisionNeverReplacesTheDraft(t *testing.T) {
 	g, err := agent.ReviseLoop{Judge: agent.Judge{Model: always(`{"score":0,"route":"revise"}`)}, Writer: agent.Agent{Model: always(" ")}, Task: task, Draft: draft, Review: review}.Compile()
-	must(t, err)
+	expect.NoError(t, err)
 	out, err := g.Invoke(t.Context(), state.Update{draft.Write("cheers")})
 	fails(t, err, agent.ErrBadOutput, "empty")
 	equal(t, "draft", "cheers", draft.Get(out))
@@ -125,7 +126,7 @@ func TestTypedOutput(t *testing.T) {
 	search := new(desk).tool("search").Unattended()
 	model := agenttest.Script(asks("search a"), agenttest.Text(`{"id":"x"}`), agenttest.Text(`{"id":-1}`), agenttest.Text(`{"id":9007199254740993}`))
 	got, err := run(agent.Agent{Model: model, Tools: tools(search)})
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "value", &order{1<<53 + 1}, got)
 	last := model.Requests()[3]
 	holds(t, []string{last.Messages[6].Text, string(last.OutputSchema)}, "never negative", `"id"`)
@@ -139,6 +140,6 @@ func TestTypedOutput(t *testing.T) {
 	fails(t, err, agent.ErrBadOutput, "boom")
 
 	got, err = run(agent.Agent{Model: model, Tools: tools(search.Final())})
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "value after a final tool", nil, got)
 }

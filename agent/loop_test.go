@@ -15,6 +15,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/salt"
 	"github.com/superstep/superstep/state"
 )
@@ -30,7 +31,7 @@ func TestCallsOfOneReplyRunInParallel(t *testing.T) {
 		})
 		model := agenttest.Script(asks("meet a", "meet b", "meet c"), agenttest.Text("done"))
 		out, err := compile(t, lone(agent.Agent{Model: model, Tools: tools(meet.Unattended())}.Node(chat))).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "results", []string{"a", "b", "c"}, told(chat.Get(out)))
 		equal(t, "answer", "done", answer(out))
 	})
@@ -44,7 +45,7 @@ func TestToolErrorsGoBackToTheModel(t *testing.T) {
 	model := agenttest.Script(reply, agenttest.Text("sorry"))
 	a := agent.Agent{Model: model, Tools: tools(failing.Unattended(), d.tool("search").Unattended(), d.tool("hidden").Unattended()), Exclude: []string{"hidden"}}
 	out, err := threadOf(t, a).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	holds(t, told(chat.Get(out)), "!The call failed: boom", `!Not run: no tool "missing"`, `the tools are ["failing" "search"]`,
 		"!Not run: the arguments are not JSON", "!Not run: invalid arguments", "!Not run: its name is empty")
 	equal(t, "tools offered", 2, len(model.Requests()[0].Tools))
@@ -60,7 +61,7 @@ func TestFatalErrorStopsTheRun(t *testing.T) {
 	fails(t, err, errBoom, `call "db"`)
 	failure = agent.Fatal(nil)
 	out, err := thread.Resume(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "results", []string{"ok"}, told(chat.Get(out)))
 	equal(t, "model calls", 2, len(model.Requests()))
 }
@@ -102,7 +103,7 @@ func TestNoCallIsLeftWithoutAResult(t *testing.T) {
 					t.Fatalf("the first run ended with %v", err)
 				}
 				out, err := thread.With(graph.WithAbandon()).Invoke(t.Context(), says("never mind"))
-				must(t, err)
+				expect.NoError(t, err)
 				equal(t, "answer", "hello", answer(out))
 			})
 		})
@@ -126,7 +127,7 @@ func TestEndlessCallsStopAndResume(t *testing.T) {
 	_, err = thread.Resume(t.Context())
 	fails(t, err, agent.ErrTurnLimit, "25")
 	out, err := thread.With(agent.WithTurnLimit(40)).Resume(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "model calls, tool calls and messages", []int{31, 30, 62}, []int{len(model.Requests()), len(d.runs), len(chat.Get(out))})
 }
 
@@ -139,7 +140,7 @@ func TestTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
 	var streamed state.Snapshot
 	sameIDs := graph.WithSetting(salt.Fixed{}) // for the messages of both threads
 	for e, err := range threadOf(t, a, sameIDs).Stream(t.Context(), says("go")) {
-		must(t, err)
+		expect.NoError(t, err)
 		switch data := e.Data.(type) {
 		case agent.TokenEvent:
 			seen = append(seen, fmt.Sprintf("%d %s", data.Turn, data.Text))
@@ -152,7 +153,7 @@ func TestTextBeforeACallIsStreamedAndTheCallRuns(t *testing.T) {
 	}
 	equal(t, "events", []string{"1 Let ", "1 me ", "1 look.", "tool_calls", "call_proposed", "call_started", "call_ended", "2 Found ", "2 it.", "end"}, seen)
 	invoked, err := threadOf(t, a, sameIDs).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	same(t, "state", chat.Get(invoked), chat.Get(streamed))
 }
 
@@ -177,10 +178,10 @@ func TestCancelKeepsTheFinishedSibling(t *testing.T) {
 		}
 	}
 	st, err := thread.State(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "kept", "quick", answer(st.Values))
 	for e, err := range thread.StreamResume(t.Context()) {
-		must(t, err)
+		expect.NoError(t, err)
 		if _, ok := e.Data.(agent.TokenEvent); ok {
 			equal(t, "the node that streams", "slow", e.Node)
 		}
@@ -215,7 +216,7 @@ func TestUnfinishedReplyIsNeverActedOn(t *testing.T) {
 		equal(t, "spent", budget.Amounts{budget.Tokens: 10}, spent(t, thread))
 		stop = agent.StopToolCalls
 		_, err = thread.Resume(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		d.ran(t, "search a")
 	}
 }
@@ -231,7 +232,7 @@ func TestCarelessModelStillLeavesAValidHistory(t *testing.T) {
 		return reply, nil
 	})
 	out, err := threadOf(t, agent.Agent{Model: model, Tools: tools(d.tool("search").Unattended())}).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "answer", "bad \uFFFD byte", answer(out))
 	d.ran(t, "search a", "search b", "search c")
 }
@@ -241,7 +242,7 @@ func TestAgentsTakeTurnsInOneConversation(t *testing.T) {
 	node := agent.Agent{Model: model}.Node(chat)
 	out, err := compile(t, graph.New(chat).AddNode("a", node).AddNode("b", node).
 		AddEdge(graph.Start, "a").AddEdge("a", "b").AddEdge("b", graph.End)).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	same(t, "chat", []agent.Message{agent.UserMessage("go"),
 		{Role: agent.RoleAssistant, Author: "a", Text: "draft"}, {Role: agent.RoleAssistant, Author: "b", Text: "critique"}}, chat.Get(out))
 }
@@ -273,7 +274,7 @@ func TestMiddlewareWrapsEveryModelAndToolCall(t *testing.T) {
 				log = append(log, "tool "+c.Name)
 				return next(ctx)
 			})).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "spans", []string{"chat 0 busy", "chat 5 <nil>", "tool search", "chat 1 <nil>"}, log)
 	})
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -77,7 +78,7 @@ func prompt(text string) []agent.Message { return []agent.Message{agent.UserMess
 func compile(t testing.TB, b *graph.Builder, options ...graph.Option) *graph.Graph {
 	t.Helper()
 	g, err := b.Compile(append([]graph.Option{graph.WithCheckpointer(checkpoint.NewMemory())}, options...)...)
-	must(t, err)
+	expect.NoError(t, err)
 	return g
 }
 
@@ -88,13 +89,6 @@ func lone(node graph.NodeFunc, options ...graph.NodeOption) *graph.Builder {
 func threadOf(t testing.TB, a agent.Agent, options ...graph.Option) *graph.Thread {
 	t.Helper()
 	return compile(t, lone(a.Node(chat)), options...).Thread("t")
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func equal[T any](t testing.TB, what string, want, got T) {
@@ -179,6 +173,6 @@ func answer(s state.Snapshot) string { return chat.Get(s)[len(chat.Get(s))-1].Te
 func spent(t testing.TB, thread *graph.Thread) budget.Amounts {
 	t.Helper()
 	usage, err := budget.Stored(context.Background(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	return usage.Used
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -24,7 +25,7 @@ func TestEveryMessageGetsAnIDAnAuthorAndATime(t *testing.T) {
 	own := agent.Message{ID: "mine", Role: agent.RoleUser, Author: "Ann", Text: "hi", Metadata: map[string]string{"via": "mail"}}
 	began := time.Now().Add(-time.Second)
 	_, err := thread.Invoke(t.Context(), state.Update{chat.Write([]agent.Message{own, agent.UserMessage("hi"), agent.UserMessage("hi")})})
-	must(t, err)
+	expect.NoError(t, err)
 	messages := chat.Get(converse(t, thread, 1))
 
 	var authors []string
@@ -40,7 +41,7 @@ func TestEveryMessageGetsAnIDAnAuthorAndATime(t *testing.T) {
 	equal(t, "distinct IDs", len(messages), len(removals))
 	same(t, "a message with its own ID", own, messages[0])
 	for _, removal := range removals {
-		must(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{removal})}))
+		expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{removal})}))
 	}
 	equal(t, "what is left", nil, chat.Get(stored(t, thread)))
 }
@@ -104,7 +105,7 @@ func TestWhatAProviderRefusesFailsOnlyItsOwnRun(t *testing.T) {
 // bytesIn returns the size of all that is stored for the thread "t".
 func bytesIn(t testing.TB, store checkpoint.Store) (size int) {
 	_, found, err := store.Read(context.Background(), "t", checkpoint.Range{From: "\x00", To: "\xff"})
-	must(t, err)
+	expect.NoError(t, err)
 	for _, r := range found[0] {
 		size += len(r.Key) + len(r.Value)
 	}
@@ -123,14 +124,14 @@ func TestFilesReachTheModelAndAreStoredOnce(t *testing.T) {
 	for range 3 {
 		_, err := thread.Invoke(t.Context(), state.Update{chat.Write([]agent.Message{agent.UserMessage("look", photo)})})
 		_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	shown := lastRequest(model).Messages
 	equal(t, "files", true, bytes.Equal(photo.Data, shown[0].Files[0].Data) && bytes.Equal(scan.Data, shown[2].Results[0].Files[0].Data))
 	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	logged, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[1])
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "the logged file", true, bytes.Equal(scan.Data, logged.Messages[2].Results[0].Files[0].Data))
 	if got, encoded := bytesIn(t, store), 2*size*4/3; got > encoded*5/4 {
 		t.Errorf("%d bytes are stored for files of %d", got, encoded)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -30,7 +31,7 @@ func askForNote(t *testing.T, model agent.Model) (note string) {
 		}
 		return nil, err
 	})).Invoke(t.Context(), nil)
-	must(t, err)
+	expect.NoError(t, err)
 	return note
 }
 

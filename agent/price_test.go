@@ -10,6 +10,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -30,7 +31,7 @@ func TestCacheWritesArePriced(t *testing.T) {
 	} {
 		thread := threadOf(t, agent.Agent{Model: agenttest.Script(reply), Price: &price})
 		_, err := thread.Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "cost", want, spent(t, thread)[budget.Cost])
 	}
 }
@@ -41,14 +42,14 @@ func TestBoundCoversACacheWrite(t *testing.T) {
 	_, err := threadOf(t, a, caps(budget.Cost, 2*goBound-1)).Invoke(t.Context(), says("go"))
 	fails(t, err, budget.ErrExhausted, "its input")
 	_, err = threadOf(t, a, caps(budget.Cost, 2*goBound)).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestCapKeepsTheLimitThatAModelCallsFor(t *testing.T) {
 	script := agenttest.Script(agenttest.Text("done"))
 	a := agent.Agent{Model: described{script, agent.ModelInfo{MaxTokens: 40_000}}}
 	_, err := threadOf(t, a, caps(budget.Tokens, math.MaxInt32)).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "limit", 40_000, script.Requests()[0].MaxTokens)
 }
 
@@ -71,7 +72,7 @@ func TestProviderToolsCountInTheBudget(t *testing.T) {
 
 	thread := threadOf(t, a, caps(budget.Cost, 300))
 	_, err = thread.Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "spent", budget.Amounts{budget.Tokens: 11, budget.Cost: 200, budget.Calls: 2}, spent(t, thread))
 }
 
@@ -111,9 +112,9 @@ func TestCapHoldsForInputThatOnlyTheContextLimits(t *testing.T) {
 				fails(t, err, budget.ErrExhausted, "its input")
 				equal(t, "used", 0, used)
 				_, err = run(200_000, caps(unit, 700_000))
-				must(t, err)
+				expect.NoError(t, err)
 				_, err = run(0)
-				must(t, err)
+				expect.NoError(t, err)
 			})
 		}
 	}
@@ -138,7 +139,7 @@ func TestCountedDocumentIsReservedAtItsCount(t *testing.T) {
 	_, err := threadOf(t, a, caps(budget.Tokens, 160_000)).Invoke(t.Context(), input)
 	fails(t, err, budget.ErrExhausted, "its input")
 	_, err = threadOf(t, a, caps(budget.Tokens, 185_000)).Invoke(t.Context(), input)
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestBoundCoversImagesAndTextThatGrowsAsUTF8(t *testing.T) {

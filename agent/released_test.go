@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -45,9 +46,9 @@ func clerkScript() *agenttest.Model {
 func releasedShop(t *testing.T, name string, status checkpoint.Status, clerk agent.Model, paid *int) *graph.Thread {
 	var threads map[string][]storedRecord
 	data, err := os.ReadFile("testdata/v1/shop.json")
-	must(t, errors.Join(err, json.Unmarshal(data, &threads)))
+	expect.NoError(t, errors.Join(err, json.Unmarshal(data, &threads)))
 	g, err := newShop(storeOf(t, threads[name], status), clerk, paid)
-	must(t, err)
+	expect.NoError(t, err)
 	return g.Thread("t")
 }
 
@@ -55,9 +56,9 @@ func TestReleasedAgentResumesInsideASubgraph(t *testing.T) {
 	clerk, paid := clerkScript(), 0
 	thread := releasedShop(t, "paused", checkpoint.Paused, clerk, &paid)
 	summary, err := thread.Summary(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	out, err := thread.Resume(t.Context(), hitl.Requests(summary.Interrupts)[0].Accept("ann", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "chat", []string{"user: Tea, please.", "assistant: Welcome.", "assistant: cart.add", "tool: [tea]", "assistant: pay", "tool: paid", "assistant: Thank you."}, outline(chat.Get(out)))
 	equal(t, "cart", []string{"tea"}, cart.Get(out))
 	equal(t, "payments and model calls", []int{1, 1}, []int{paid, len(clerk.Requests())})
@@ -66,6 +67,6 @@ func TestReleasedAgentResumesInsideASubgraph(t *testing.T) {
 func TestReleasedThreadWithABlankMessageGoesOn(t *testing.T) {
 	thread := releasedShop(t, "blank", checkpoint.Failed, agenttest.Script(agenttest.Text("Yes?")), nil)
 	out, err := thread.With(graph.WithAbandon()).Invoke(t.Context(), says("Hello"))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "chat", []string{"user:  ", "user: Hello", "assistant: Welcome.", "assistant: Yes?"}, outline(chat.Get(out)))
 }

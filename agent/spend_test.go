@@ -15,6 +15,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -37,7 +38,7 @@ func TestParallelCallsShareOneLimit(t *testing.T) {
 		model := agenttest.Script(asks(strings.Split(strings.Repeat(",search a", 8)[1:], ",")...), agenttest.Text("done"))
 		a := agent.Agent{Model: model, Tools: tools(d.tool("search").Unattended())}
 		out, err := compile(t, fanOut(tasks, a.Node(chat)), caps(budget.Calls, 6)).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "run and refused", []int{6, refused}, []int{len(d.runs), strings.Count(strings.Join(told(chat.Get(out)), ""), "!Not run: budget exhausted")})
 	}
 }
@@ -48,7 +49,7 @@ func TestBudgetOutlastsAPause(t *testing.T) {
 	thread := threadOf(t, agent.Agent{Model: model, Tools: tools(d.tool("send"))}, caps(budget.Calls, 1))
 	_, err := thread.Invoke(t.Context(), says("go"))
 	out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	holds(t, told(chat.Get(out)), "found a", "budget exhausted")
 	_, err = thread.Invoke(t.Context(), says("again"))
 	waiting(t, err, 1)
@@ -62,7 +63,7 @@ func TestTokensAndCostAreCountedOnce(t *testing.T) {
 		Price: &agent.Price{Input: 3_000_000, CachedInput: 300_000, Output: 15_000_000}})
 	_, err := thread.Invoke(t.Context(), says("go"))
 	_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	// The cached input costs 30.3, which is rounded up.
 	equal(t, "spent", budget.Amounts{budget.Tokens: 330, budget.Cost: 300 + 150 + 5000 + 297 + 31 + 300, budget.Calls: 1, budget.CallsTo("send"): 1}, spent(t, thread))
 }
@@ -86,7 +87,7 @@ func TestLimitSentIsWhatTheBudgetHasLeft(t *testing.T) {
 		model := agenttest.Script(agenttest.Text("done"))
 		a := agent.Agent{Model: model, MaxTokens: c.maxTokens, Price: &agent.Price{Input: 2_000_000, Output: 10_000_000}}
 		_, err := threadOf(t, a, c.option).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, name, c.want, model.Requests()[0].MaxTokens)
 	}
 }
@@ -99,7 +100,7 @@ func TestRunOutOfTokensGoesOnUnderAHigherCap(t *testing.T) {
 		fails(t, err, budget.ErrExhausted, "tokens")
 		equal(t, "model calls", calls, len(model.Requests()))
 		out, err := thread.With(caps(budget.Tokens, 1000)).Resume(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "answer's length", 500, len(answer(out)))
 	}
 }
@@ -110,7 +111,7 @@ func TestCapOnCostNeedsAPrice(t *testing.T) {
 	fails(t, err, graph.ErrInvalid, "no Price")
 	a.Price = &agent.Price{}
 	_, err = threadOf(t, a, caps(budget.Cost, 0)).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestEveryAttemptIsCharged(t *testing.T) {
@@ -137,7 +138,7 @@ func TestEveryAttemptIsCharged(t *testing.T) {
 			})
 			thread := threadOf(t, agent.Agent{Model: model, MaxTokens: 100})
 			_, err := thread.Invoke(t.Context(), says("go"))
-			must(t, err)
+			expect.NoError(t, err)
 			equal(t, name, c.want, spent(t, thread)[budget.Tokens])
 		})
 	}
@@ -156,7 +157,7 @@ func TestBranchesWaitForReservationsInsteadOfFailing(t *testing.T) {
 		})
 		thread, start := compile(t, fanOut(10, agent.Agent{Model: model}.Node(chat)), caps(budget.Tokens, 20_000)).Thread("t"), time.Now()
 		_, err := thread.Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "tokens", 100, spent(t, thread)[budget.Tokens])
 		equal(t, "time, two calls at once", 5*time.Second, time.Since(start))
 	})
@@ -187,7 +188,7 @@ func TestCallThatNeverSettledStaysChargedAndBlocksNobody(t *testing.T) {
 	_, err := thread.Invoke(t.Context(), says("go"))
 	fails(t, err, errBoom, "")
 	_, err = thread.Resume(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "the second call's limit", 50, model.Requests()[1].MaxTokens)
 }
 
@@ -199,7 +200,7 @@ func TestInputThatWasCountedIsNotReservedByTheByte(t *testing.T) {
 		_, err := thread.Invoke(t.Context(), says(long))
 		request := waiting(t, err, 1)[0]
 		if edited { // the count was of another text
-			must(t, thread.Edit(t.Context(), state.Update{chat.Replace(prompt(long + "!"))}))
+			expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Replace(prompt(long + "!"))}))
 		}
 		if _, err = thread.Resume(t.Context(), request.Accept("", "")); !edited {
 			_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))

@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -33,14 +34,14 @@ func TestToolWritesOnceAcrossAPause(t *testing.T) {
 	_, err := thread.Invoke(t.Context(), append(says("go"), total.Write(1)))
 	_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
 	out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "results", []string{"added 9007199254740993", "added 18014398509481986"}, told(chat.Get(out)))
 	equal(t, "total", 3<<53+4, total.Get(out))
 	equal(t, "notes", "b", notes.Get(out))
 	equal(t, "runs", 2, runs)
 
 	text, err := add.Run(t.Context(), `{"query":"alone"}`)
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "run alone", "added 9007199254740992", text)
 }
 
@@ -60,11 +61,11 @@ func TestOnlyTheFirstHandoverIsFollowed(t *testing.T) {
 	g := compile(t, graph.New(chat).AddNode("triage", triage.Node(chat), graph.Targets("billing", "sales")).AddNode("billing", expert).AddNode("sales", expert).
 		AddEdge(graph.Start, "triage").AddEdge("triage", graph.End).AddEdge("billing", graph.End).AddEdge("sales", graph.End))
 	result, err := graphtest.Run(t.Context(), g, says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "path", []string{"triage", "billing"}, result.Path)
 	holds(t, told(chat.Get(result.State)), "Handed over to billing", "!Not followed", "found a")
 	equal(t, "answer", "billing here", answer(result.State))
-	must(t, graphtest.Crash(t.Context(), func() (*graph.Graph, error) {
+	expect.NoError(t, graphtest.Crash(t.Context(), func() (*graph.Graph, error) {
 		triage.Tools[2] = triage.Tools[2].Repeatable()
 		return g, nil
 	}, says("go")))
@@ -84,9 +85,9 @@ func TestCallsOfOneReplyLoseNoWrite(t *testing.T) {
 	a := agent.Agent{Model: agenttest.Script(asks("add rope", "add lamp", "add map"), agenttest.Text("done")), Tools: tools(addToCart().Unattended())}
 	build := func() (*graph.Graph, error) { return lone(a.Node(chat)).Compile() }
 	out, err := compile(t, lone(a.Node(chat))).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "cart", []string{"rope", "lamp", "map"}, cart.Get(out))
-	must(t, graphtest.Crash(t.Context(), build, says("go"), acceptAll))
+	expect.NoError(t, graphtest.Crash(t.Context(), build, says("go"), acceptAll))
 }
 
 func TestWritesKeepTheirOrderHoweverCallsAreApproved(t *testing.T) {
@@ -99,7 +100,7 @@ func TestWritesKeepTheirOrderHoweverCallsAreApproved(t *testing.T) {
 	_, err = thread.Resume(t.Context(), open[0].Accept("", ""))
 	waiting(t, err, 1)
 	out, err := thread.Resume(t.Context(), open[1].Reject("", ""))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "cart", []string{"rope", "map"}, cart.Get(out))
 }
 
@@ -123,7 +124,7 @@ func TestToolsThatWriteThroughReducersRunInParallel(t *testing.T) {
 				fails(t, err, graph.ErrConflict, `"log"`)
 				return
 			}
-			must(t, err)
+			expect.NoError(t, err)
 			equal(t, "log", []string{"a", "b"}, log.Get(out))
 		})
 	}
@@ -136,10 +137,10 @@ func TestNodeOptionsDeclareWhatIsKnown(t *testing.T) {
 		_, err := compile(t, lone(a.Node(chat), a.NodeOptions(chat)...)).Invoke(t.Context(), says("go"))
 		return err
 	}
-	must(t, run(spy))
-	must(t, run(spy.Reads(notes)))
-	must(t, run(addToCart()))
-	must(t, run(addToCart().Reads(cart).Writes(cart)))
+	expect.NoError(t, run(spy))
+	expect.NoError(t, run(spy.Reads(notes)))
+	expect.NoError(t, run(addToCart()))
+	expect.NoError(t, run(addToCart().Reads(cart).Writes(cart)))
 	fails(t, run(addToCart().Reads(cart).Writes(notes)), state.ErrUnknownChannel, `"cart"`)
 	if err := run(spy.Reads(cart)); err == nil || !strings.Contains(err.Error(), `"notes"`) {
 		t.Errorf("an undeclared read gave %v", err)

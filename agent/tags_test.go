@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/superstep/superstep/agent"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func toolOf[Args any]() *agent.Tool {
@@ -26,7 +27,7 @@ func TestTagsNarrowArguments(t *testing.T) {
 	}]()
 	for _, good := range []string{`{}`, `{"class":null}`, `{"class":"first","count":9,"name":"世界好","meals":["fish","rice"],"seats":[{"row":2}]}`} {
 		_, err := tool.Run(t.Context(), good)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	for _, bad := range []string{`{"class":"third"}`, `{"count":0}`, `{"count":10}`, `{"name":"a"}`, `{"name":"abcd"}`, `{"name":"a1"}`,
 		`{"meals":[]}`, `{"meals":["tea"]}`, `{"meals":["fish","fish","fish"]}`, `{"seats":[{"row":3}]}`} {

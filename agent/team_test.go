@@ -10,6 +10,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // assigns returns a reply that gives an agent each of the tasks.
@@ -28,7 +29,7 @@ func supervising(helper agent.Agent, tasks ...string) agent.Agent {
 func TestAgentAsToolBringsItsApprovalsAndWrites(t *testing.T) {
 	a := supervising(agent.Agent{Name: "shopper", Model: relay("add"), Tools: tools(addToCart())}, "rope", "lamp")
 	run, err := graphtest.Run(t.Context(), compile(t, lone(a.Node(chat))), says("go"), acceptAll)
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "cart", []string{"rope", "lamp"}, cart.Get(run.State))
 	equal(t, "results", []string{"[rope]", "[rope lamp]"}, told(chat.Get(run.State)))
 	equal(t, "approvals", 2, len(run.Asked))
@@ -38,7 +39,7 @@ func TestSubAgentThatGivesUpIsReportedAndKeepsItsWrites(t *testing.T) {
 	endless := agenttest.New(func(agent.Request) (agent.Reply, error) { return asks("add tea"), nil })
 	a := supervising(agent.Agent{Name: "shopper", Model: endless, MaxTurns: 2, Tools: tools(addToCart().Unattended())}, "shop")
 	out, err := threadOf(t, a).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	holds(t, told(chat.Get(out)), "!The call failed: turn limit")
 	equal(t, "cart", []string{"tea", "tea"}, cart.Get(out))
 }
@@ -49,7 +50,7 @@ func TestSubAgentOutageFailsTheRunResumably(t *testing.T) {
 		"AsTool": func(sub agent.Agent) agent.Agent { return supervising(sub, "a") },
 		"in a called graph": func(sub agent.Agent) agent.Agent {
 			g, err := lone(sub.Node(chat)).Compile()
-			must(t, err)
+			expect.NoError(t, err)
 			call := agent.NewTool("sub", "", func(ctx context.Context, q query) (string, error) {
 				out, err := g.Invoke(ctx, says(q.Query))
 				if err != nil {
@@ -77,7 +78,7 @@ func TestSubAgentOutageFailsTheRunResumably(t *testing.T) {
 			fails(t, err, outage, "")
 			down = false
 			out, err := thread.Resume(t.Context())
-			must(t, err)
+			expect.NoError(t, err)
 			equal(t, "results", []string{"found a"}, told(chat.Get(out)))
 			d.ran(t, "search a")
 		})
@@ -91,7 +92,7 @@ func TestSubAgentWithAnEmptyBudgetFailsTheRunResumably(t *testing.T) {
 	_, err := thread.Invoke(t.Context(), says("go"))
 	fails(t, err, budget.ErrExhausted, `call "dear"`)
 	out, err := thread.With(caps(budget.Cost, 1e9)).Resume(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "results", []string{"helped"}, told(chat.Get(out)))
 }
 
@@ -100,7 +101,7 @@ func TestTokensOfParallelSubAgentsNameTheirCalls(t *testing.T) {
 	byCall := map[string]string{}
 	var last graph.Event
 	for e, err := range threadOf(t, supervising(agent.Agent{Name: "echo", Model: echo}, "one two", "three four")).Stream(t.Context(), says("go")) {
-		must(t, err)
+		expect.NoError(t, err)
 		if token, ok := e.Data.(agent.TokenEvent); ok {
 			byCall[token.Author+" "+token.CallID] += token.Text
 		}
@@ -129,9 +130,9 @@ func newSwarm(d *desk) agent.Swarm {
 func TestSwarmRemembersWhoIsSpeaking(t *testing.T) {
 	var d desk
 	g, err := newSwarm(&d).Compile()
-	must(t, err)
+	expect.NoError(t, err)
 	run, err := graphtest.Run(t.Context(), g, says("Refund me."), graphtest.Then(says("Thanks."), says("Bye.")), acceptAll)
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "path", []string{"triage", "billing", "billing", "billing", "triage"}, run.Path)
 	equal(t, "answer", "Goodbye.", answer(run.State))
 	d.ran(t, "refund order-7")
@@ -139,7 +140,7 @@ func TestSwarmRemembersWhoIsSpeaking(t *testing.T) {
 
 func TestSwarmWithAnApprovalTwoAgentsDeepSurvivesACrash(t *testing.T) {
 	build := func() (*graph.Graph, error) { return newSwarm(new(desk)).Compile() }
-	must(t, graphtest.Crash(t.Context(), build, says("Refund me."), graphtest.Then(says("Thanks.")), acceptAll))
+	expect.NoError(t, graphtest.Crash(t.Context(), build, says("Refund me."), graphtest.Then(says("Thanks.")), acceptAll))
 }
 
 func TestFaultySwarmIsRefused(t *testing.T) {
@@ -160,7 +161,7 @@ func TestCapThatMisspellsAToolIsAnError(t *testing.T) {
 
 	twins := agent.Agent{Model: relay("web.search"), Tools: tools(d.tool("web.search").Unattended(), d.tool("web_search"))}
 	_, err = threadOf(t, twins, caps(budget.CallsTo("web_search"), 0)).Invoke(t.Context(), says("a"))
-	must(t, err)
+	expect.NoError(t, err)
 	d.ran(t, "web.search a")
 }
 

@@ -5,6 +5,7 @@ import (
 
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func TestCallWrittenAsTextIsSentBackAndNeverRun(t *testing.T) {
@@ -23,7 +24,7 @@ func TestCallWrittenAsTextIsSentBackAndNeverRun(t *testing.T) {
 		search := d.tool("web.search").Unattended()
 		model := agenttest.Script(agenttest.Text(text), asks("web.search real"), agenttest.Text("done"))
 		out, err := threadOf(t, agent.Agent{Model: model, Tools: tools(search)}).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		holds(t, outline(chat.Get(out)), "go", text, "as text, so nothing ran", "web.search", "found real", "done")
 
 		_, err = threadOf(t, agent.Agent{Model: always(text), Tools: tools(search)}).Invoke(t.Context(), says("go"))
@@ -41,7 +42,7 @@ func TestAnswerThatOnlyResemblesACallStands(t *testing.T) {
 		"I will search no more.",
 	} {
 		out, err := threadOf(t, agent.Agent{Model: always(text), Tools: tools(returning("x"))}).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "chat", []string{"user: go", "assistant: " + text}, outline(chat.Get(out)))
 	}
 }

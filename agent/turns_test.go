@@ -15,6 +15,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -34,11 +35,11 @@ func TestTurnsSayWhatEachCallCostAndTook(t *testing.T) {
 		store := checkpoint.NewMemory()
 		thread := threadOf(t, agent.Agent{Model: flaky, Price: price, Tools: tools(delegate("helper", helper))}, graph.WithCheckpointer(store))
 		out, err := thread.Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		messages := chat.Get(out)
 
 		turns, err := agent.Turns(t.Context(), graph.Stored(store, "t"), 0)
-		must(t, err)
+		expect.NoError(t, err)
 		var lines []string
 		var cost int64
 		for _, turn := range turns {
@@ -67,13 +68,13 @@ func TestPromptIsWhatTheModelWasTold(t *testing.T) {
 			for range 12 {
 				converse(t, thread, 1)
 				turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
-				must(t, err)
+				expect.NoError(t, err)
 				logged = append(logged, turns...)
 			}
 			equal(t, "turns", len(model.Requests()), len(logged))
 			for i, want := range model.Requests() {
 				got, err := agent.Prompt(t.Context(), &thread.StoredThread, logged[i])
-				must(t, err)
+				expect.NoError(t, err)
 				want.Ongoing = false
 				for j := range want.Messages {
 					want.Messages[j].Stamp = nil
@@ -91,11 +92,11 @@ func TestPromptOfAnEditedOrCopiedConversation(t *testing.T) {
 	check := func(thread *graph.Thread) {
 		t.Helper()
 		_, err := thread.Invoke(t.Context(), state.Update{chat.Replace(append(messages, agent.UserMessage("more")))})
-		must(t, err)
+		expect.NoError(t, err)
 		turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
-		must(t, err)
+		expect.NoError(t, err)
 		got, err := agent.Prompt(t.Context(), &thread.StoredThread, turns[0])
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "prompt", outline(lastRequest(model).Messages), outline(got.Messages))
 	}
 	check(g.Thread("copy"))
@@ -105,7 +106,7 @@ func TestPromptOfAnEditedOrCopiedConversation(t *testing.T) {
 
 func latestPrompt(t *testing.T, thread *graph.Thread) (agent.Request, error) {
 	turns, err := agent.Turns(t.Context(), &thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	return agent.Prompt(t.Context(), &thread.StoredThread, turns[len(turns)-1])
 }
 
@@ -123,9 +124,9 @@ func TestPromptIsWholeAfterAPrune(t *testing.T) {
 				for i := range 12 {
 					converse(t, thread, 1)
 					_, err := thread.Prune(t.Context(), graph.Retention{Count: 1 + i%4})
-					must(t, err)
+					expect.NoError(t, err)
 					got, err := latestPrompt(t, thread)
-					must(t, err)
+					expect.NoError(t, err)
 					equal(t, "prompt", outline(lastRequest(model).Messages), outline(got.Messages))
 				}
 			})
@@ -137,9 +138,9 @@ func TestPromptSaysWhenItsStartHasBeenPrunedAndEdited(t *testing.T) {
 	thread := threadOf(t, agent.Agent{Model: always("ok")})
 	first := chat.Get(converse(t, thread, 3))[0]
 	first.Text = "edited"
-	must(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{first})}))
+	expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Write([]agent.Message{first})}))
 	_, err := thread.Prune(t.Context(), graph.Retention{Count: 1})
-	must(t, err)
+	expect.NoError(t, err)
 	got, err := latestPrompt(t, thread)
 	fails(t, err, checkpoint.ErrNotFound, "pruned")
 	equal(t, "what is left", []string{"assistant: ok", "user: question 2"}, outline(got.Messages))
@@ -160,9 +161,9 @@ func TestEventsArePlainDataUnderTheStoredIDs(t *testing.T) {
 		shown, said := map[string]string{}, map[string]string{}
 		var last graph.Event
 		for e, err := range threadOf(t, agent.Agent{Model: model, Tools: tools(returning("x"))}).Stream(t.Context(), says("go")) {
-			must(t, err)
+			expect.NoError(t, err)
 			_, err = json.Marshal(e.Data)
-			must(t, err)
+			expect.NoError(t, err)
 			_, transient := e.Data.(interface{ Transient() bool })
 			switch data := e.Data.(type) {
 			case agent.StartEvent:

@@ -10,13 +10,14 @@ import (
 	"github.com/superstep/superstep/agent"
 	"github.com/superstep/superstep/agent/agenttest"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
 func stored(t *testing.T, thread *graph.Thread) state.Snapshot {
 	t.Helper()
 	s, err := thread.State(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	return s.Values
 }
 
@@ -26,7 +27,7 @@ func flatAndNested(t *testing.T, test func(t *testing.T, open func(agent.Agent) 
 	t.Run("nested", func(t *testing.T) {
 		test(t, func(a agent.Agent) *graph.Thread {
 			inner, err := lone(a.Node(chat)).Compile()
-			must(t, err)
+			expect.NoError(t, err)
 			return compile(t, graph.New(chat, notes, cart).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End)).Thread("t")
 		})
 	})
@@ -57,7 +58,7 @@ func TestTurnsCanBeReadWhileTheAgentRunsWaitsOrHasFailed(t *testing.T) {
 		equal(t, "cart", []string{"tea"}, cart.Get(stored(t, thread)))
 		failure = nil
 		out, err := thread.Resume(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 
 		final := chat.Get(out)
 		equal(t, "chat", []string{"user: go", "assistant: peek", "tool: seen", "assistant: add", "tool: [tea]", "assistant: done"}, outline(final))
@@ -87,7 +88,7 @@ func TestStopTakesEffectBetweenTurns(t *testing.T) {
 			fails(t, err, graph.ErrStopped, "")
 			equal(t, "calls of the tool and the model", []int{2, 2}, []int{runs, len(model.Requests())})
 			out, err := thread.Resume(t.Context())
-			must(t, err)
+			expect.NoError(t, err)
 			equal(t, "calls of the tool and the model", []int{5, 6}, []int{runs, len(model.Requests())})
 			equal(t, "answer", "done", answer(out))
 		})
@@ -106,10 +107,10 @@ func TestAbandoningKeepsTurnsAndClosesOpenCalls(t *testing.T) {
 		_, err := thread.Invoke(t.Context(), says("go"))
 		waiting(t, err, 2)
 		out, err := thread.With(graph.WithAbandon()).Invoke(t.Context(), says("never mind"))
-		must(t, err)
+		expect.NoError(t, err)
 		holds(t, outline(chat.Get(out)), "go", "email | add", "found ann | [tea]", "pay | email | wire | add",
 			"!Not run", "found bob", "!The call may or may not", "[tea jam]", "never mind", "Fine.")
-		must(t, agent.Request{Messages: chat.Get(out)}.Validate())
+		expect.NoError(t, agent.Request{Messages: chat.Get(out)}.Validate())
 		equal(t, "cart", []string{"tea", "jam"}, cart.Get(out))
 		d.ran(t, "email ann", "email bob")
 	})
@@ -124,23 +125,23 @@ func testLateMessage(t *testing.T, open func(agent.Agent) *graph.Thread) {
 		model := agenttest.Script(asks("pay a"), asks("pay b"), agenttest.Text("done"))
 		thread := open(agent.Agent{Model: model, Tools: tools(new(desk).tool("pay"))})
 		_, err := thread.Invoke(t.Context(), says("go"))
-		must(t, thread.Edit(t.Context(), says("later")))
+		expect.NoError(t, thread.Edit(t.Context(), says("later")))
 		equal(t, "meanwhile", []string{"user: go", "assistant: pay", "user: later"}, outline(chat.Get(stored(t, thread))))
 		return thread, model, err
 	}
 	t.Run("approved", func(t *testing.T) {
 		thread, model, err := pause(t)
 		_, err = thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-		must(t, thread.Edit(t.Context(), says("later still")))
+		expect.NoError(t, thread.Edit(t.Context(), says("later still")))
 		out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
-		must(t, err)
+		expect.NoError(t, err)
 		want := []string{"user: go", "assistant: pay", "tool: found a", "user: later", "assistant: pay", "tool: found b", "user: later still", "assistant: done"}
 		equal(t, "chat", want, outline(chat.Get(out)))
 		equal(t, "shown", want[:7], outline(lastRequest(model).Messages))
 	})
 	t.Run("written back", func(t *testing.T) {
 		thread, model, err := pause(t)
-		must(t, thread.Edit(t.Context(), state.Update{chat.Replace(chat.Get(stored(t, thread)))}))
+		expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Replace(chat.Get(stored(t, thread)))}))
 		out, err := thread.Resume(t.Context(), waiting(t, err, 1)[0].Accept("", ""))
 		waiting(t, err, 1)
 		want := []string{"user: go", "assistant: pay", "tool: found a", "user: later", "assistant: pay"}
@@ -168,7 +169,7 @@ func TestTurnLimitHoldsAtAPlainResume(t *testing.T) {
 func TestSubgraphKeepsItsOwnTurnLimit(t *testing.T) {
 	model := agenttest.New(func(agent.Request) (agent.Reply, error) { return asks("search a"), nil })
 	inner, err := lone(agent.Agent{Model: model, Tools: tools(returning("x"))}.Node(chat)).Compile(agent.WithTurnLimit(2))
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = compile(t, graph.New(chat).AddSubgraph("sub", inner).AddEdge(graph.Start, "sub").AddEdge("sub", graph.End)).Invoke(t.Context(), says("go"))
 	fails(t, err, agent.ErrTurnLimit, "in 2 turns")
 }
@@ -191,7 +192,7 @@ func TestErrorRouteKeepsFinishedTurns(t *testing.T) {
 			invoke = g.Thread("t").Invoke
 		}
 		out, err := invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		want := []string{"user: go", "assistant: email | add", "tool: found ann | [tea]", "assistant: It has gone."}
 		equal(t, "chat", want, outline(chat.Get(out)))
 		equal(t, "shown", want[:3], outline(lastRequest(spare).Messages))
@@ -215,9 +216,9 @@ func TestEditThatUnfinishedTurnsWouldUndoIsRefused(t *testing.T) {
 		} {
 			fails(t, thread.Edit(t.Context(), state.Update{w}), graph.ErrConflict, "over the edit")
 		}
-		must(t, thread.Edit(t.Context(), state.Update{chat.Write(messages[:1]), notes.Write("seen"), cart.Write([]string{"tea"})}))
+		expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Write(messages[:1]), notes.Write("seen"), cart.Write([]string{"tea"})}))
 		out, err := thread.Resume(t.Context(), request.Accept("", ""))
-		must(t, err)
+		expect.NoError(t, err)
 		holds(t, outline(chat.Get(out)), "go on", "add", "[tea]", "pay", "found a", "done")
 	})
 }
@@ -236,6 +237,6 @@ func TestModelIsToldWhatAnUnfinishedSubAgentHadRun(t *testing.T) {
 
 	worker.MaxTurns, worker.Model = 1, agenttest.Script(asks("email bob"))
 	out, err = threadOf(t, supervising(worker, "work")).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	holds(t, told(chat.Get(out)), `had succeeded: ["email"].`)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -36,7 +37,7 @@ func converse(t testing.TB, thread *graph.Thread, exchanges int) (out state.Snap
 	for i := range exchanges {
 		var err error
 		out, err = thread.Invoke(context.Background(), says(fmt.Sprintf("question %d", i)))
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	return out
 }
@@ -81,7 +82,7 @@ func TestLongLoopKeepsItsTaskAndOpeningNotes(t *testing.T) {
 	model := agenttest.Exchanges(map[string][]agent.Reply{"Find it.": append(script, agenttest.Text("Found."))})
 	a := agent.Agent{Model: model, MaxTurns: 61, Tools: tools(returning(strings.Repeat("x", 300))), Window: agent.Window{Tokens: 1000}}
 	out, err := threadOf(t, a).Invoke(t.Context(), state.Update{chat.Write([]agent.Message{agent.SystemMessage("Be kind."), agent.UserMessage("Find it.")})})
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "answer", "Found.", answer(out))
 	withinWindow(t, model, 1000)
 	holds(t, outline(lastRequest(model).Messages[:4]), "user: Be kind.", "are left out", "user: Find it.", "assistant: search")
@@ -97,7 +98,7 @@ func TestLongInputLeavesTheLoopRoomToWork(t *testing.T) {
 		model := agenttest.Exchanges(map[string][]agent.Reply{task: append(script, agenttest.Text("Found."))})
 		a := agent.Agent{Model: model, Tools: tools(returning(strings.Repeat("x", 100))), Window: agent.Window{Tokens: 1000}}
 		_, err := threadOf(t, a).Invoke(t.Context(), says(task))
-		must(t, err)
+		expect.NoError(t, err)
 		if inputTokens < 1000 {
 			withinWindow(t, model, 1000)
 		}
@@ -155,12 +156,12 @@ func TestSummaryIsChargedLoggedAndSurvivesACrash(t *testing.T) {
 		Window: agent.Window{Tokens: 300, Summarize: true, Model: tally(), Price: &agent.Price{Input: 1_000_000}}}
 	build := func() (*graph.Graph, error) { return lone(a.Node(chat)).Compile() }
 	later := graphtest.Then(says("question 1"), says("question 2"))
-	must(t, graphtest.Crash(t.Context(), build, says("question 0"), later))
+	expect.NoError(t, graphtest.Crash(t.Context(), build, says("question 0"), later))
 
 	run, err := graphtest.Run(t.Context(), compile(t, lone(a.Node(chat))), says("question 0"), later)
-	must(t, err)
+	expect.NoError(t, err)
 	turns, err := agent.Turns(t.Context(), &run.Thread.StoredThread, 0)
-	must(t, err)
+	expect.NoError(t, err)
 	var cost int64
 	for i, turn := range turns {
 		equal(t, "it is a summary", i < len(turns)-1, turn.Summary)
@@ -176,7 +177,7 @@ func TestRemovingTheConversationDropsItsSummary(t *testing.T) {
 	thread := threadOf(t, agent.Agent{Model: model, Window: agent.Window{Tokens: 300, Summarize: true, Model: always("a secret")}})
 	messages := chat.Get(converse(t, thread, 10))
 	holds(t, outline(lastRequest(model).Messages[:1]), "a secret")
-	must(t, thread.Edit(t.Context(), state.Update{chat.Replace(messages[len(messages)-2:])}))
+	expect.NoError(t, thread.Edit(t.Context(), state.Update{chat.Replace(messages[len(messages)-2:])}))
 	converse(t, thread, 1)
 	holds(t, outline(lastRequest(model).Messages), "question 9", "word", "question 0")
 }
@@ -184,7 +185,7 @@ func TestRemovingTheConversationDropsItsSummary(t *testing.T) {
 func TestLongResultIsCutForTheModelAndStoredWhole(t *testing.T) {
 	model, whole := looker(), "start "+strings.Repeat("世界", 400_000)+" end"
 	out, err := threadOf(t, agent.Agent{Model: model, Tools: tools(returning(whole))}).Invoke(t.Context(), says("go"))
-	must(t, err)
+	expect.NoError(t, err)
 	shown := told(lastRequest(model).Messages)[0]
 	if len(shown) > 200_100 || !utf8.ValidString(shown) || !strings.HasPrefix(shown, "start") || !strings.HasSuffix(shown, "end") || !strings.Contains(shown, "bytes are cut") {
 		t.Errorf("the model was shown %d bytes: %.50q", len(shown), shown)
@@ -209,7 +210,7 @@ func TestOverflowIsRecoveredFrom(t *testing.T) {
 			a := agent.Agent{Model: wrap(model), Tools: tools(returning(strings.Repeat("pump 3 ok. ", 200_000)))}
 			history := []agent.Message{agent.UserMessage("Hi."), {Role: agent.RoleAssistant, Text: "Hello."}, agent.UserMessage("pump")}
 			out, err := threadOf(t, a).Invoke(t.Context(), state.Update{chat.Write(history)})
-			must(t, err)
+			expect.NoError(t, err)
 			equal(t, "answer", "So it seems.", answer(out))
 			holds(t, outline(lastRequest(model).Messages), "Hi.", "Hello.", "pump", "search", "bytes are cut")
 		})
@@ -224,7 +225,7 @@ func TestOverflowIsRecoveredFrom(t *testing.T) {
 			model := always(strings.Repeat("word ", 40)).WithWindow(1000)
 			history := slices.Repeat([]agent.Message{agent.UserMessage("more"), {Role: agent.RoleAssistant, Text: strings.Repeat("old ", 100)}}, 100)
 			_, err := threadOf(t, agent.Agent{Model: wrap(model), Window: agent.Window{Summarize: true}}).Invoke(t.Context(), state.Update{chat.Write(append(history, agent.UserMessage("go")))})
-			must(t, err)
+			expect.NoError(t, err)
 			holds(t, outline(lastRequest(model).Messages[:1]), "This is a summary")
 		})
 	}
@@ -234,7 +235,7 @@ func TestWindowComesBeforeTheBudget(t *testing.T) {
 	history := slices.Repeat([]agent.Message{agent.UserMessage("more"), {Role: agent.RoleAssistant, Text: strings.Repeat("old ", 100)}}, 100)
 	a := agent.Agent{Model: always("ok"), MaxTokens: 100, Window: agent.Window{Tokens: 500}}
 	_, err := threadOf(t, a, caps(budget.Tokens, 2000)).Invoke(t.Context(), state.Update{chat.Write(append(history, agent.UserMessage("go")))})
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestBeforeModelChangesTheRequestAndNothingElse(t *testing.T) {
@@ -254,7 +255,7 @@ func TestBeforeModelChangesTheRequestAndNothingElse(t *testing.T) {
 			return err
 		}}
 	out, err := threadOf(t, a).Invoke(t.Context(), append(says("my PIN is 1234"), notes.Write("Be brief.")))
-	must(t, err)
+	expect.NoError(t, err)
 	equal(t, "instructions", "Be brief.", lastRequest(model).System)
 	equal(t, "shown", []string{"user: my PIN is ****", "assistant: search | send", "tool: hidden | !hidden"}, outline(lastRequest(model).Messages))
 	holds(t, outline(chat.Get(out)), "1234", "search", `found a | !Not run: no tool "send"`, "done")
@@ -278,7 +279,7 @@ func TestLongTextFileInAResultIsCutLikeText(t *testing.T) {
 		model := agenttest.Script(asks("read a"), agenttest.Text("done"))
 		a := agent.Agent{Model: model, Tools: tools(read), Window: agent.Window{Tokens: window}}
 		out, err := threadOf(t, a).Invoke(t.Context(), says("go"))
-		must(t, err)
+		expect.NoError(t, err)
 		shown := string(lastRequest(model).Messages[2].Results[0].Files[0].Data)
 		if len(shown) > most || !strings.Contains(shown, "are cut here") || !utf8.ValidString(shown) {
 			t.Errorf("the model is shown %d bytes", len(shown))

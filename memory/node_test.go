@@ -39,7 +39,7 @@ func oneNode(body func(context.Context) (string, error), opts ...graph.Option) (
 func acrossAPause(t *testing.T, body func(context.Context) (string, error), meanwhile func()) string {
 	t.Helper()
 	g, err := oneNode(body, graph.WithCheckpointer(checkpoint.NewMemory()))
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = g.Thread("t").Invoke(t.Context(), state.Update{seen.Write("")})
 	paused, ok := errors.AsType[*graph.Paused](err)
 	if !ok {
@@ -47,7 +47,7 @@ func acrossAPause(t *testing.T, body func(context.Context) (string, error), mean
 	}
 	meanwhile()
 	final, err := g.Thread("t").Resume(t.Context(), goOn.Answer(paused.Interrupts[0].ID, true))
-	check(t, err)
+	expect.NoError(t, err)
 	return seen.Get(final)
 }
 
@@ -56,7 +56,7 @@ func increment(n int, _ bool) (int, error) { return n + 1, nil }
 func contents(t *testing.T, c memory.Collection[int]) string {
 	t.Helper()
 	items, err := c.List(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	values := map[string]int{}
 	for _, item := range items {
 		values[item.Key] = item.Value
@@ -68,7 +68,7 @@ func TestAResumeRepeatsNoWrite(t *testing.T) {
 	store := memory.New()
 	counts := memory.Of[int](store, "n")
 	acrossAPause(t, func(ctx context.Context) (string, error) {
-		check(t, store.Clear(ctx, "n"))
+		expect.NoError(t, store.Clear(ctx, "n"))
 		var group errgroup.Group
 		group.Go(func() error { return counts.Put(ctx, "put", 1) })
 		group.Go(func() error { return counts.Delete(ctx, "deleted") })
@@ -78,12 +78,12 @@ func TestAResumeRepeatsNoWrite(t *testing.T) {
 				return err
 			})
 		}
-		check(t, group.Wait())
+		expect.NoError(t, group.Wait())
 		_, err := goOn.Ask(ctx, "?")
 		return "", err
 	}, func() {
-		check(t, counts.Put(t.Context(), "put", 2))
-		check(t, counts.Put(t.Context(), "deleted", 3))
+		expect.NoError(t, counts.Put(t.Context(), "put", 2))
+		expect.NoError(t, counts.Put(t.Context(), "deleted", 3))
 	})
 	got := contents(t, counts)
 	if got != "map[deleted:3 put:2 updated:5]" {
@@ -98,18 +98,18 @@ func TestAResumeTakesTheSamePath(t *testing.T) {
 	got := acrossAPause(t, func(ctx context.Context) (string, error) {
 		_, err := counts.Get(ctx, "n")
 		if errors.Is(err, memory.ErrNotFound) {
-			check(t, counts.Put(ctx, "n", 1))
+			expect.NoError(t, counts.Put(ctx, "n", 1))
 		}
 		before, err := counts.List(ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = goOn.Ask(ctx, "?")
 		if err != nil {
 			return "", err
 		}
 		after, err := counts.List(ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		return fmt.Sprint(len(before), len(after)), counts.Put(ctx, "n", 2)
-	}, func() { check(t, counts.Put(t.Context(), "other", 7)) })
+	}, func() { expect.NoError(t, counts.Put(t.Context(), "other", 7)) })
 	if got != "1 2" || contents(t, counts) != "map[n:2 other:7]" {
 		t.Errorf("the node counted %s items, and the memory holds %s", got, contents(t, counts))
 	}
@@ -127,7 +127,7 @@ func TestAnUpdateIsMadeOnceWhereverTheProcessDies(t *testing.T) {
 			return fmt.Sprint(n), err
 		})
 	}
-	check(t, graphtest.Crash(t.Context(), build, state.Update{seen.Write("")}))
+	expect.NoError(t, graphtest.Crash(t.Context(), build, state.Update{seen.Write("")}))
 }
 
 // The node stores its default in another way. On the resume, the update would succeed.
@@ -144,7 +144,7 @@ func TestARefusedUpdateStaysRefusedOnAResume(t *testing.T) {
 		if errors.Is(err, errNew) {
 			err = counts.Put(ctx, "n", 1)
 		}
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = goOn.Ask(ctx, "?")
 		return "", err
 	}, func() {})
@@ -184,7 +184,7 @@ func TestAWriteThatFailsAtFirstIsMadeOnce(t *testing.T) {
 			return nil
 		},
 		"by a loop, before a failure of another kind": func(ctx context.Context, add write) error {
-			check(t, persist(ctx, add))
+			expect.NoError(t, persist(ctx, add))
 			attempts++
 			if attempts == 1 {
 				return errors.New("the model is busy")
@@ -215,15 +215,15 @@ func TestAWriteThatFailsAtFirstIsMadeOnce(t *testing.T) {
 			thread := func() *graph.Thread {
 				g, err := graph.New(seen).AddNode("node", node, graph.Retry(graph.RetryPolicy{Attempts: 2, Delay: 1})).
 					AddEdge(graph.Start, "node").AddEdge("node", graph.End).Compile(graph.WithCheckpointer(store))
-				check(t, err)
+				expect.NoError(t, err)
 				return g.Thread("t")
 			}
 			_, err := thread().Invoke(t.Context(), nil)
 			paused := expect.ErrorAs[*graph.Paused](t, err)
 			_, err = thread().Resume(t.Context(), goOn.Answer(paused.Interrupts[0].ID, true))
-			check(t, err)
+			expect.NoError(t, err)
 			item, err := notes.Get(t.Context(), "k")
-			check(t, err)
+			expect.NoError(t, err)
 			expect.Equal(t, item.Value, "x")
 		})
 	}

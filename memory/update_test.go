@@ -42,7 +42,7 @@ func TestUpdateKeepsTheFieldsThatItsTypeLacks(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			store := memory.New()
 			raw := memory.Of[json.RawMessage](store)
-			check(t, raw.Put(t.Context(), "k", json.RawMessage(c.stored)))
+			expect.NoError(t, raw.Put(t.Context(), "k", json.RawMessage(c.stored)))
 			_, err := memory.Of[narrow](store).Update(t.Context(), "k", func(n narrow, _ bool) (narrow, error) {
 				c.change(&n)
 				return n, nil
@@ -51,10 +51,10 @@ func TestUpdateKeepsTheFieldsThatItsTypeLacks(t *testing.T) {
 				expect.ErrorIs(t, err, memory.ErrInvalid, `"list"`, "Put")
 				c.want = c.stored
 			} else {
-				check(t, err)
+				expect.NoError(t, err)
 			}
 			item, err := raw.Get(t.Context(), "k")
-			check(t, err)
+			expect.NoError(t, err)
 			expect.Equal(t, string(item.Value), c.want)
 		})
 	}
@@ -67,10 +67,10 @@ func TestUpdateKeepsWhatJSONAloneWouldLose(t *testing.T) {
 		Count any
 	}
 	store := memory.New()
-	check(t, memory.Of[wide](store).Put(t.Context(), "k", wide{"a", math.Inf(1), 3}))
+	expect.NoError(t, memory.Of[wide](store).Put(t.Context(), "k", wide{"a", math.Inf(1), 3}))
 	_, err := memory.Of[narrow](store).Update(t.Context(), "k", func(narrow, bool) (narrow, error) { return narrow{Name: "\xff"}, nil })
-	check(t, err)
+	expect.NoError(t, err)
 	item, err := memory.Of[wide](store).Get(t.Context(), "k")
-	check(t, err)
+	expect.NoError(t, err)
 	expect.Equal(t, item.Value, wide{"\xff", math.Inf(1), 3})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -33,10 +34,10 @@ func chat(tb testing.TB, store checkpoint.Store) func() {
 			return graph.End
 		}, "say", graph.End).
 		Compile(graph.WithCheckpointer(store))
-	check(tb, err)
+	expect.NoError(tb, err)
 	return func() {
 		_, err := g.Thread(rand.Text()).Invoke(tb.Context(), state.Update{count.Write(0)})
-		check(tb, err)
+		expect.NoError(tb, err)
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/memory"
 	"github.com/superstep/superstep/state"
 )
@@ -66,7 +67,7 @@ func converse(t *testing.T, db database, threads checkpoint.Store, s secrets) fu
 	ctx := t.Context()
 	facts := func(threads checkpoint.Store) memory.Collection[memorytool.Fact] {
 		store, err := db.openMemory(threads, memory.WithEmbedder("lengths", lengths{}))
-		check(t, err)
+		expect.NoError(t, err)
 		return memory.Of[memorytool.Fact](store, "users", "ann")
 	}
 	type payment struct{ To string }
@@ -84,7 +85,7 @@ func converse(t *testing.T, db database, threads checkpoint.Store, s secrets) fu
 		AddEdge(graph.Start, "assistant").
 		AddEdge("assistant", graph.End).
 		Compile(graph.WithCheckpointer(threads))
-	check(t, err)
+	expect.NoError(t, err)
 
 	var file strings.Builder
 	file.WriteString(s["file"])
@@ -99,15 +100,15 @@ func converse(t *testing.T, db database, threads checkpoint.Store, s secrets) fu
 		t.Fatalf("the run did not pause: %v", err)
 	}
 	_, err = g.Thread("chat").Resume(ctx, hitl.Requests(paused.Interrupts)[0].Accept(s["approver"], s["comment"]))
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = threads.Post(ctx, "inbox", checkpoint.Post{Create: true, Labels: labels{"metadata/title": s["label"]},
 		Records: []checkpoint.Record{{Key: "k", Value: []byte(s["post"])}}})
-	check(t, err)
+	expect.NoError(t, err)
 
 	return func(threads checkpoint.Store) {
 		t.Helper()
 		stored, err := g.Thread("chat").With(graph.WithCheckpointer(threads)).State(ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		history := messages.Get(stored.Values)
 		if string(history[0].Files[0].Data) != file.String() || history[len(history)-1].Text != s["answer"] {
 			t.Errorf("the conversation ends with %q, or has lost its file", history[len(history)-1].Text)
@@ -142,7 +143,7 @@ func TestEncryptingInPlaceLeavesNoSecretBehind(t *testing.T) {
 
 		store := wrap(t, db.store, newKey, plaintext)
 		readBack(store)
-		check(t, store.Rewrite(t.Context()))
+		expect.NoError(t, store.Rewrite(t.Context()))
 		readBack(wrap(t, db.store, newKey))
 		found = s.in(db.contents())
 		if len(found) > 0 {

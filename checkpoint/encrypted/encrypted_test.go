@@ -15,17 +15,18 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/checkpointtest"
 	"github.com/superstep/superstep/checkpoint/encrypted"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func TestItKeepsTheContract(t *testing.T) {
 	t.Run("memory", func(t *testing.T) {
-		check(t, checkpointtest.Check(t.Context(), wrap(t, checkpoint.NewMemory(), newKey)))
+		expect.NoError(t, checkpointtest.Check(t.Context(), wrap(t, checkpoint.NewMemory(), newKey)))
 	})
 	t.Run("two keys", func(t *testing.T) {
-		check(t, checkpointtest.Check(t.Context(), wrap(t, checkpoint.NewMemory(), newKey, oldKey)))
+		expect.NoError(t, checkpointtest.Check(t.Context(), wrap(t, checkpoint.NewMemory(), newKey, oldKey)))
 	})
 	eachDatabase(t, func(t *testing.T, db database) {
-		check(t, checkpointtest.Check(t.Context(), wrap(t, db.store, newKey)))
+		expect.NoError(t, checkpointtest.Check(t.Context(), wrap(t, db.store, newKey)))
 	})
 }
 
@@ -34,14 +35,14 @@ func commit(t *testing.T, store checkpoint.Store, thread string, batch checkpoin
 	t.Helper()
 	lease := checkpoint.Lease{Thread: thread, Owner: rand.Text(), TTL: time.Minute}
 	_, err := store.Acquire(t.Context(), lease, true)
-	check(t, err)
-	defer func() { check(t, store.Commit(t.Context(), lease, checkpoint.Batch{Release: true})) }()
+	expect.NoError(t, err)
+	defer func() { expect.NoError(t, store.Commit(t.Context(), lease, checkpoint.Batch{Release: true})) }()
 	return store.Commit(t.Context(), lease, batch)
 }
 
 func put(t *testing.T, store checkpoint.Store, thread, key string, value []byte) {
 	t.Helper()
-	check(t, commit(t, store, thread, checkpoint.Batch{Ops: []checkpoint.Op{{Key: key, Value: value}}}))
+	expect.NoError(t, commit(t, store, thread, checkpoint.Batch{Ops: []checkpoint.Op{{Key: key, Value: value}}}))
 }
 
 func read(t *testing.T, store checkpoint.Store, thread, key string) ([]byte, error) {
@@ -58,14 +59,14 @@ func TestARecordThatIsAlteredOrMovedIsRefused(t *testing.T) {
 	store := wrap(t, inner, newKey)
 	put(t, store, "ab", "c", []byte("value"))
 	sealed, err := read(t, inner, "ab", "c")
-	check(t, err)
+	expect.NoError(t, err)
 	if len(sealed) != len("value")+encrypted.Overhead {
 		t.Errorf("5 bytes are stored as %d", len(sealed))
 	}
 	for _, place := range [][2]string{{"ab", "d"}, {"other", "c"}, {"a", "bc"}} {
 		put(t, inner, place[0], place[1], sealed)
 		_, err := read(t, store, place[0], place[1])
-		wantError(t, err, checkpoint.ErrFormat, "moved")
+		expect.ErrorIs(t, err, checkpoint.ErrFormat, "moved")
 	}
 	for i := range sealed {
 		altered := slices.Clone(sealed)
@@ -80,31 +81,31 @@ func TestARecordThatIsAlteredOrMovedIsRefused(t *testing.T) {
 	}
 	put(t, inner, "ab", "c", []byte("in the clear"))
 	_, err = read(t, store, "ab", "c")
-	wantError(t, err, encrypted.ErrKey, "not encrypted")
+	expect.ErrorIs(t, err, encrypted.ErrKey, "not encrypted")
 }
 
 func TestAWrongKeyIsRefusedAtOpen(t *testing.T) {
 	ctx, inner := t.Context(), checkpoint.NewMemory()
-	check(t, encrypted.Check(ctx, inner))
+	expect.NoError(t, encrypted.Check(ctx, inner))
 	put(t, wrap(t, inner, oldKey), "t", "k", []byte("v"))
 
 	_, err := encrypted.Open(ctx, inner, newKey)
-	wantError(t, err, encrypted.ErrKey, fmt.Sprintf("encrypted with %v, but was opened with [%v]", oldKey, newKey))
-	wantError(t, encrypted.Check(ctx, inner), encrypted.ErrKey, "no key was given")
+	expect.ErrorIs(t, err, encrypted.ErrKey, fmt.Sprintf("encrypted with %v, but was opened with [%v]", oldKey, newKey))
+	expect.ErrorIs(t, encrypted.Check(ctx, inner), encrypted.ErrKey, "no key was given")
 	wrap(t, inner, oldKey) // the wrong key has left no mark
 
 	// A thread that is copied to another store, without the register, still tells.
 	sealed, err := read(t, inner, "t", "k")
-	check(t, err)
+	expect.NoError(t, err)
 	copied := checkpoint.NewMemory()
 	put(t, copied, "t", "k", sealed)
 	_, err = encrypted.Open(ctx, copied, newKey)
-	wantError(t, err, encrypted.ErrKey, oldKey.String())
+	expect.ErrorIs(t, err, encrypted.ErrKey, oldKey.String())
 
 	plain := checkpoint.NewMemory()
 	put(t, plain, "t", "k", []byte("v"))
 	_, err = encrypted.Open(ctx, plain, newKey)
-	wantError(t, err, encrypted.ErrKey, "give Plaintext")
+	expect.ErrorIs(t, err, encrypted.ErrKey, "give Plaintext")
 
 	_, err = encrypted.Open(ctx, checkpoint.NewMemory(), encrypted.Key{})
 	if err == nil {
@@ -147,10 +148,10 @@ func TestARepeatIsKnownUnderAnotherKey(t *testing.T) {
 		if thread.Posts != 1 || err != nil {
 			t.Errorf("after a repeat there are %d posts, error %v", thread.Posts, err)
 		}
-		check(t, claim(store, "first"))
+		expect.NoError(t, claim(store, "first"))
 		_, err = post(store, "second")
-		wantError(t, err, checkpoint.ErrExists, "")
-		wantError(t, claim(store, "second"), checkpoint.ErrExists, "")
+		expect.ErrorIs(t, err, checkpoint.ErrExists, "")
+		expect.ErrorIs(t, claim(store, "second"), checkpoint.ErrExists, "")
 	}
 }
 
@@ -174,8 +175,8 @@ func TestNoticesAreEncrypted(t *testing.T) {
 	store := wrap(t, inner, newKey)
 	outside, inside := watch(t, inner), watch(t, store)
 	longest := bytes.Repeat([]byte("t"), checkpoint.MaxNotice-encrypted.Overhead)
-	check(t, inner.Notify(ctx, checkpoint.Notice{Thread: "t", Data: []byte("not from us")}))
-	check(t, store.Notify(ctx, checkpoint.Notice{Thread: "t", Data: longest}))
+	expect.NoError(t, inner.Notify(ctx, checkpoint.Notice{Thread: "t", Data: []byte("not from us")}))
+	expect.NoError(t, store.Notify(ctx, checkpoint.Notice{Thread: "t", Data: longest}))
 	<-outside
 	sent := (<-outside).Data
 	if len(sent) != checkpoint.MaxNotice || bytes.Contains(sent, longest[:8]) {
@@ -194,7 +195,7 @@ func TestNoticesAreEncrypted(t *testing.T) {
 func TestKeysAreParsedAndNeverShown(t *testing.T) {
 	secret := []byte("\xfb\xff23456789abcdef0123456789abcdef")
 	want, err := encrypted.NewKey(secret)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, text := range []string{
 		"\ufeff" + base64.StdEncoding.EncodeToString(secret) + "\r\n",
 		base64.RawURLEncoding.EncodeToString(secret),
@@ -221,7 +222,7 @@ func TestKeysAreParsedAndNeverShown(t *testing.T) {
 // This record pins the layout, and how keys are derived.
 func TestAStoredRecordStillOpens(t *testing.T) {
 	stored, err := hex.DecodeString("ff01b9b203a054ecbd32020570aa4f8f644de8cdb68aff2f358aa71bb7da5d95f9019fb134baa52c83")
-	check(t, err)
+	expect.NoError(t, err)
 	inner := checkpoint.NewMemory()
 	put(t, inner, "thread", "key", stored)
 	value, err := read(t, wrap(t, inner, oldKey), "thread", "key")

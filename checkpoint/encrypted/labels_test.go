@@ -17,20 +17,20 @@ var longest = strings.Repeat("v", checkpoint.MaxLabelValue)
 func label(t *testing.T, store checkpoint.Store, thread string, changes labels) {
 	t.Helper()
 	_, err := store.Post(t.Context(), thread, checkpoint.Post{Create: true, Status: checkpoint.New, Labels: changes})
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func labelsOf(t *testing.T, store checkpoint.Store, thread string) labels {
 	t.Helper()
 	summary, _, err := store.Read(t.Context(), thread)
-	check(t, err)
+	expect.NoError(t, err)
 	return summary.Labels
 }
 
 func listed(t *testing.T, store checkpoint.Store, query checkpoint.Query) (ids []string) {
 	t.Helper()
 	threads, err := store.List(t.Context(), query)
-	check(t, err)
+	expect.NoError(t, err)
 	for _, thread := range threads {
 		ids = append(ids, thread.ID)
 	}
@@ -48,19 +48,19 @@ func TestLabelsAreFoundUnderAMixOfKeys(t *testing.T) {
 	store := wrap(t, inner, newKey, oldKey, plaintext)
 	label(t, store, "250", labels{"user": "ann"})
 	label(t, store, "299", wanted)
-	check(t, commit(t, store, "200", checkpoint.Batch{IfLabels: wanted}))
+	expect.NoError(t, commit(t, store, "200", checkpoint.Batch{IfLabels: wanted}))
 
 	search := func(store checkpoint.Store) {
 		expect.Equal(t, listed(t, store, checkpoint.Query{Labels: wanted}), []string{"001", "200", "250", "299"})
 		page := checkpoint.Query{Labels: wanted, Offset: 1, Limit: 2}
 		expect.Equal(t, listed(t, store, page), []string{"200", "250"})
 		counts, err := store.Count(t.Context(), page)
-		check(t, err)
+		expect.NoError(t, err)
 		expect.Equal(t, counts, map[checkpoint.Status]int{checkpoint.New: 4})
 		expect.Equal(t, labelsOf(t, store, "250"), wanted)
 	}
 	search(store)
-	check(t, store.Rewrite(t.Context()))
+	expect.NoError(t, store.Rewrite(t.Context()))
 	search(wrap(t, inner, newKey))
 }
 
@@ -83,7 +83,7 @@ func TestRewriteUndoesNoPostOfLabels(t *testing.T) {
 		label(t, wrap(t, db.store, oldKey), "t", labels{"changed": "old", "removed": "old", "kept": "old"})
 		store := wrap(t, db.store, newKey, oldKey)
 		post := func() { label(t, store, "t", labels{"changed": "new", "removed": ""}) }
-		check(t, wrap(t, &overtaken{db.store, post}, newKey, oldKey).Rewrite(t.Context()))
+		expect.NoError(t, wrap(t, &overtaken{db.store, post}, newKey, oldKey).Rewrite(t.Context()))
 		expect.Equal(t, labelsOf(t, wrap(t, db.store, newKey), "t"), labels{"changed": "new", "kept": "old"})
 	})
 }

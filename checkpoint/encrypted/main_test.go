@@ -6,7 +6,6 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/jackc/pgx/v5"
@@ -15,6 +14,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/encrypted"
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/checkpoint/sqlite"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/memory"
 	"github.com/superstep/superstep/memory/pgmemory"
@@ -39,24 +39,10 @@ func keyOf(name string) encrypted.Key {
 	return key
 }
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
-func wantError(t *testing.T, err, target error, text string) {
-	t.Helper()
-	if !errors.Is(err, target) || !strings.Contains(err.Error(), text) {
-		t.Errorf("got the error %v; want %v, with %q", err, target, text)
-	}
-}
-
 func wrap(tb testing.TB, inner checkpoint.Store, key encrypted.Key, others ...encrypted.Key) *encrypted.Store {
 	tb.Helper()
 	store, err := encrypted.Open(tb.Context(), inner, key, others...)
-	check(tb, err)
+	expect.NoError(tb, err)
 	return store
 }
 
@@ -81,7 +67,7 @@ func eachDatabase(t *testing.T, test func(*testing.T, database)) {
 func newSQLite(tb testing.TB) database {
 	folder := tb.TempDir()
 	store, err := sqlite.Open(tb.Context(), filepath.Join(folder, "runs.db"))
-	check(tb, err)
+	expect.NoError(tb, err)
 	tb.Cleanup(func() { _ = store.Close() })
 	return database{
 		store: store,
@@ -95,14 +81,14 @@ func newSQLite(tb testing.TB) database {
 
 func newPostgres(tb testing.TB) database {
 	store, err := postgres.Open(tb.Context(), server.DSN(tb))
-	check(tb, err)
+	expect.NoError(tb, err)
 	tb.Cleanup(func() { _ = store.Close() })
 	read := func(pathSQL string) []byte {
 		var folder string
-		check(tb, store.Do(tb.Context(), func(conn *pgx.Conn) error {
+		expect.NoError(tb, store.Do(tb.Context(), func(conn *pgx.Conn) error {
 			for _, statement := range []string{`ANALYZE`, `CHECKPOINT`} { // the planner keeps samples of values
 				_, err := conn.Exec(tb.Context(), statement)
-				check(tb, err)
+				expect.NoError(tb, err)
 			}
 			return conn.QueryRow(tb.Context(), `SELECT current_setting('data_directory') || `+pathSQL).Scan(&folder)
 		}))
@@ -120,7 +106,7 @@ func newPostgres(tb testing.TB) database {
 
 func readFolder(tb testing.TB, folder string) []byte {
 	entries, err := os.ReadDir(folder)
-	check(tb, err)
+	expect.NoError(tb, err)
 	var all bytes.Buffer
 	for _, entry := range entries {
 		if entry.IsDir() {
@@ -128,7 +114,7 @@ func readFolder(tb testing.TB, folder string) []byte {
 		}
 		data, err := os.ReadFile(filepath.Join(folder, entry.Name()))
 		if !errors.Is(err, os.ErrNotExist) {
-			check(tb, err)
+			expect.NoError(tb, err)
 		}
 		all.Write(data)
 	}

@@ -41,7 +41,7 @@ func fillThreads(t *testing.T, store checkpoint.Store) {
 	for i := range manyRecords {
 		batch.Ops = append(batch.Ops, checkpoint.Op{Key: numbered(i), Value: []byte(numbered(i))})
 	}
-	check(t, commit(t, store, "long", batch))
+	expect.NoError(t, commit(t, store, "long", batch))
 	put(t, store, "with no status", "\xff\xff", []byte("schedule"))
 }
 
@@ -70,7 +70,7 @@ func TestRewriteGoesOnAfterACrashAtAnyCommit(t *testing.T) {
 					fillThreads(t, wrap(t, inner, from))
 					store := wrap(t, inner, to, from)
 					before, _, err := inner.Read(t.Context(), "long")
-					check(t, err)
+					expect.NoError(t, err)
 
 					crash := wrap(t, &dying{inner, commits}, to, from).Rewrite(t.Context())
 					checkThreads(t, store)
@@ -80,7 +80,7 @@ func TestRewriteGoesOnAfterACrashAtAnyCommit(t *testing.T) {
 						checkThreads(t, alone)
 					}
 
-					check(t, store.Rewrite(t.Context()))
+					expect.NoError(t, store.Rewrite(t.Context()))
 					checkThreads(t, wrap(t, inner, to))
 					after, _, err := inner.Read(t.Context(), "long")
 					if after.Status != before.Status || !after.Updated.Equal(before.Updated) || after.Leased || err != nil {
@@ -89,7 +89,7 @@ func TestRewriteGoesOnAfterACrashAtAnyCommit(t *testing.T) {
 					if crash == nil {
 						return
 					}
-					wantError(t, crash, errDead, "")
+					expect.ErrorIs(t, crash, errDead, "")
 				}
 			})
 		})
@@ -105,19 +105,19 @@ func TestRewriteWaitsForARunnerAndKeepsItsChanges(t *testing.T) {
 		store := wrap(t, inner, newKey, plaintext)
 		runner := checkpoint.Lease{Thread: "busy", Owner: "runner", TTL: time.Hour}
 		_, err := store.Acquire(ctx, runner, false)
-		check(t, err)
+		expect.NoError(t, err)
 
 		brief, cancel := context.WithTimeout(ctx, time.Minute)
 		defer cancel()
-		wantError(t, store.Rewrite(brief), context.DeadlineExceeded, `"busy"`)
+		expect.ErrorIs(t, store.Rewrite(brief), context.DeadlineExceeded, `"busy"`)
 
 		var rewriting errgroup.Group
 		rewriting.Go(func() error { return store.Rewrite(ctx) })
 		time.Sleep(time.Minute)
-		check(t, store.Commit(ctx, runner, checkpoint.Batch{Release: true, Ops: []checkpoint.Op{{Key: "deleted", End: "e"}}}))
-		check(t, rewriting.Wait())
+		expect.NoError(t, store.Commit(ctx, runner, checkpoint.Batch{Release: true, Ops: []checkpoint.Op{{Key: "deleted", End: "e"}}}))
+		expect.NoError(t, rewriting.Wait())
 		_, found, err := wrap(t, inner, newKey).Read(ctx, "busy", checkpoint.Range{To: "z"})
-		check(t, err)
+		expect.NoError(t, err)
 		if len(found[0]) != 1 || string(found[0][0].Value) != "old" {
 			t.Errorf("the thread holds %q", found[0])
 		}
@@ -131,12 +131,12 @@ func TestRewriteCoversMemoryWhileItIsInUse(t *testing.T) {
 		fillThreads(t, db.store)
 		counts := func(threads checkpoint.Store) memory.Collection[int] {
 			store, err := db.openMemory(threads)
-			check(t, err)
+			expect.NoError(t, err)
 			return memory.Of[int](store, "counts")
 		}
 		plain := counts(db.store)
 		for i := range items {
-			check(t, plain.Put(ctx, numbered(i), 1))
+			expect.NoError(t, plain.Put(ctx, numbered(i), 1))
 		}
 
 		store := wrap(t, db.store, newKey, plaintext)
@@ -145,7 +145,7 @@ func TestRewriteCoversMemoryWhileItIsInUse(t *testing.T) {
 			t.Fatal("Rewrite left the memory out, and said nothing")
 		}
 		_, err = db.openMemory(db.store)
-		wantError(t, err, encrypted.ErrKey, "no key was given")
+		expect.ErrorIs(t, err, encrypted.ErrKey, "no key was given")
 
 		mixed := counts(store)
 		var group errgroup.Group
@@ -156,12 +156,12 @@ func TestRewriteCoversMemoryWhileItIsInUse(t *testing.T) {
 				return err
 			})
 		}
-		check(t, group.Wait())
+		expect.NoError(t, group.Wait())
 
 		store = wrap(t, db.store, newKey)
 		checkThreads(t, store)
 		all, err := counts(store).List(ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		sum := 0
 		for _, item := range all {
 			sum += item.Value

@@ -13,6 +13,7 @@ import (
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // message is what one step of a chat stores.
@@ -24,7 +25,7 @@ func floorTable(b *testing.B) *pgxpool.Pool {
 	dsn := server.DSN(b)
 	run(b, dsn, `CREATE TABLE bare (value bytea)`)
 	pool, err := pgxpool.New(b.Context(), dsn)
-	must(b, err)
+	expect.NoError(b, err)
 	b.Cleanup(pool.Close)
 	return pool
 }
@@ -34,7 +35,7 @@ func BenchmarkCommit(b *testing.B) {
 		pool := floorTable(b)
 		for b.Loop() {
 			_, err := pool.Exec(b.Context(), `INSERT INTO bare VALUES ($1)`, message)
-			must(b, err)
+			expect.NoError(b, err)
 		}
 	})
 	for _, threads := range []int{1, 64} {
@@ -72,11 +73,11 @@ func BenchmarkCommitOverFloor(b *testing.B) {
 		start := time.Now()
 		for range turn {
 			_, err := pool.Exec(b.Context(), `INSERT INTO bare VALUES ($1)`, message)
-			must(b, err)
+			expect.NoError(b, err)
 		}
 		middle := time.Now()
 		for i := range turn {
-			must(b, s.Commit(b.Context(), lease, step(n+i, message)))
+			expect.NoError(b, s.Commit(b.Context(), lease, step(n+i, message)))
 		}
 		floor, store = floor+middle.Sub(start), store+time.Since(middle)
 	}
@@ -90,11 +91,11 @@ func BenchmarkRead5000(b *testing.B) {
 	b.Run("floor", func(b *testing.B) {
 		pool := floorTable(b)
 		_, err := pool.Exec(b.Context(), `INSERT INTO bare SELECT $1 FROM generate_series(1, 5000)`, message)
-		must(b, err)
+		expect.NoError(b, err)
 		for b.Loop() {
 			rows, _ := pool.Query(b.Context(), `SELECT value FROM bare`)
 			_, err := pgx.CollectRows(rows, pgx.RowTo[[]byte])
-			must(b, err)
+			expect.NoError(b, err)
 		}
 	})
 	b.Run("store", func(b *testing.B) {
@@ -103,7 +104,7 @@ func BenchmarkRead5000(b *testing.B) {
 		for n := range 5000 {
 			batch.Ops = append(batch.Ops, step(n, message).Ops...)
 		}
-		must(b, s.Commit(b.Context(), acquire(b, s, "chat"), batch))
+		expect.NoError(b, s.Commit(b.Context(), acquire(b, s, "chat"), batch))
 		for b.Loop() {
 			stored(b, s, "chat")
 		}

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func wantNoSecret(t *testing.T, err error, want string) {
@@ -54,7 +56,7 @@ func TestGoodDSNs(t *testing.T) {
 		"host=db dbname=x user=me@corp password='p/@' app.tenant=7",
 	} {
 		config, err := parseDSN(dsn)
-		must(t, err)
+		expect.NoError(t, err)
 		if c := config.ConnConfig; c.Host != "db" || c.Database != "x" || c.User != "me@corp" || c.Password != "p/@" {
 			t.Errorf("%q gives %s, %s, %s, %s", dsn, c.Host, c.Database, c.User, c.Password)
 		}

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // fill adds n sleeping threads, of which one in a hundred is paused. Those of the
@@ -49,7 +50,7 @@ func TestPagesLookAtFewThreads(t *testing.T) {
 		most := -1
 		for _, match := range rowCounts.FindAllStringSubmatch(plan, -1) {
 			n, err := strconv.Atoi(match[1])
-			must(t, err)
+			expect.NoError(t, err)
 			most = max(most, n)
 		}
 		if most < page.want || most > 200 {
@@ -61,7 +62,7 @@ func TestPagesLookAtFewThreads(t *testing.T) {
 func TestWritesDoNotScanTablesThatWereTinyWhenAnalyzed(t *testing.T) {
 	dsn := server.DSN(t)
 	s := open(t, dsn)
-	must(t, s.Commit(t.Context(), acquire(t, s, "first"), step(0, message)))
+	expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "first"), step(0, message)))
 	run(t, dsn, `ANALYZE`)
 	scans := run(t, dsn, `SELECT superstep_acquire_v2('t', false, 'me', '1 hour', true);
 		SELECT superstep_commit_v2('t', false, 'me', 1, 'done', '', NULL, NULL, NULL, NULL, NULL, '{a,b}', '{v,v}', '{"",c}', '{t,f}');

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 )
 
@@ -28,12 +29,12 @@ func TestNoticesReachOtherProcessesOfTheSameSchemaOnly(t *testing.T) {
 	if held := watcher.pool.Stat().AcquiredConns(); held != 0 {
 		t.Errorf("Watch holds %d of the pool's connections", held)
 	}
-	must(t, open(t, dsn, WithSchema("other")).Notify(t.Context(), checkpoint.Notice{Thread: "other"}))
+	expect.NoError(t, open(t, dsn, WithSchema("other")).Notify(t.Context(), checkpoint.Notice{Thread: "other"}))
 	run(t, dsn, `NOTIFY `+watcher.channel+`, 'not a notice'`)
 	p := newProxy(t, dsn)
 	s := open(t, p.dsn)
 	before := p.requests.Load()
-	must(t, s.Notify(t.Context(), checkpoint.Notice{Thread: "a"}, checkpoint.Notice{Thread: "b"}))
+	expect.NoError(t, s.Notify(t.Context(), checkpoint.Notice{Thread: "a"}, checkpoint.Notice{Thread: "b"}))
 	if trips := p.requests.Load() - before; trips != 1 {
 		t.Errorf("Notify took %d round trips", trips)
 	}
@@ -51,7 +52,7 @@ func TestWatchEndsWhenItStopsHearing(t *testing.T) {
 		t.Errorf("after its connection dropped: %v", err)
 	}
 	_, ended = watch(t, s)
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	if err := <-ended; !errors.Is(err, errClosed) {
 		t.Errorf("after Close: %v", err)
 	}
@@ -78,7 +79,7 @@ func TestWatchBehindAPooler(t *testing.T) {
 		t.Errorf("in transaction mode: got %v, want ErrUnsupported", err)
 	}
 	heard, _ := watch(t, open(t, pgtest.SessionPgBouncer(t, direct)))
-	must(t, pooled.Notify(t.Context(), checkpoint.Notice{Thread: "a"}))
+	expect.NoError(t, pooled.Notify(t.Context(), checkpoint.Notice{Thread: "a"}))
 	if got := <-heard; got.Thread != "a" {
 		t.Errorf("in session mode: heard %q", got)
 	}

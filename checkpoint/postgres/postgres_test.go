@@ -16,6 +16,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/checkpointtest"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 )
 
@@ -30,18 +31,11 @@ func TestMain(m *testing.M) {
 
 var steps = checkpoint.Range{From: "c", To: "d"}
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func open(tb testing.TB, dsn string, opts ...Option) *Store {
 	tb.Helper()
 	s, err := Open(tb.Context(), dsn, opts...)
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, s.Close()) })
+	expect.NoError(tb, err)
+	tb.Cleanup(func() { expect.NoError(tb, s.Close()) })
 	return s
 }
 
@@ -49,10 +43,10 @@ func open(tb testing.TB, dsn string, opts ...Option) *Store {
 func run(tb testing.TB, dsn, script string) (last string) {
 	tb.Helper()
 	conn, err := pgx.Connect(tb.Context(), dsn)
-	must(tb, err)
+	expect.NoError(tb, err)
 	defer conn.Close(tb.Context())
 	results, err := conn.PgConn().Exec(tb.Context(), script).ReadAll()
-	must(tb, err)
+	expect.NoError(tb, err)
 	if rows := results[len(results)-1].Rows; len(rows) > 0 {
 		return string(rows[0][0])
 	}
@@ -63,7 +57,7 @@ func acquire(tb testing.TB, s *Store, thread string) checkpoint.Lease {
 	tb.Helper()
 	lease := checkpoint.Lease{Thread: thread, Owner: "owner", TTL: time.Hour}
 	_, err := s.Acquire(tb.Context(), lease, true)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return lease
 }
 
@@ -75,24 +69,24 @@ func step(n int, value []byte) checkpoint.Batch {
 func stored(tb testing.TB, s *Store, thread string) []checkpoint.Record {
 	tb.Helper()
 	_, found, err := s.Read(tb.Context(), thread, steps)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return found[0]
 }
 
 func TestContract(t *testing.T) {
-	must(t, checkpointtest.Check(t.Context(), open(t, server.DSN(t))))
+	expect.NoError(t, checkpointtest.Check(t.Context(), open(t, server.DSN(t))))
 }
 
 func TestPitfallTransactionPooler(t *testing.T) {
 	pool, err := pgxpool.New(t.Context(), pgtest.PgBouncer(t, server.DSN(t))) // pgx's defaults prepare statements
-	must(t, err)
+	expect.NoError(t, err)
 	defer pool.Close()
 	var s *Store
 	for range 4 {
 		s, err = OpenPool(t.Context(), pool, WithSchema("pooled"))
-		must(t, err)
+		expect.NoError(t, err)
 	}
-	must(t, checkpointtest.Check(t.Context(), s))
+	expect.NoError(t, checkpointtest.Check(t.Context(), s))
 }
 
 func TestContractWhateverTheDatabaseSettings(t *testing.T) {
@@ -100,7 +94,7 @@ func TestContractWhateverTheDatabaseSettings(t *testing.T) {
 	run(t, dsn, `CREATE DATABASE odd TEMPLATE template0 ENCODING 'LATIN1'`)
 	defer run(t, dsn, `DROP DATABASE odd WITH (FORCE)`)
 	s := open(t, dsn+"&dbname=odd&default_transaction_isolation=serializable&standard_conforming_strings=off&timezone=Asia/Tokyo")
-	must(t, checkpointtest.Check(t.Context(), s))
+	expect.NoError(t, checkpointtest.Check(t.Context(), s))
 }
 
 func TestPitfallConcurrentSetUp(t *testing.T) {
@@ -131,7 +125,7 @@ func TestSchemasAreSeparateAndNamedLiterally(t *testing.T) {
 	names := []string{"runs", "Runs", `a"b'c\d; $$ $1 @.%s`, "図", strings.Repeat("x", 63)}
 	for _, name := range names {
 		s := open(t, dsn, WithSchema(name))
-		must(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, []byte(name))))
+		expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, []byte(name))))
 	}
 	for _, name := range names {
 		if got := stored(t, open(t, dsn, WithSchema(name)), "t"); len(got) != 1 || string(got[0].Value) != name {
@@ -164,7 +158,7 @@ func TestRenamedSchema(t *testing.T) {
 	lease := acquire(t, open(t, dsn, WithSchema("old")), "t")
 	run(t, dsn, `ALTER SCHEMA old RENAME TO new`)
 	s := open(t, dsn, WithSchema("new"))
-	must(t, s.Commit(t.Context(), lease, step(0, []byte("v"))))
+	expect.NoError(t, s.Commit(t.Context(), lease, step(0, []byte("v"))))
 	if got := stored(t, s, "t"); len(got) != 1 {
 		t.Errorf("got %q", got)
 	}
@@ -182,8 +176,8 @@ func TestRoleThatCannotCreate(t *testing.T) {
 	run(t, admin, `GRANT USAGE ON SCHEMA runs TO worker; GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA runs TO worker`)
 	s := open(t, worker, WithSchema("runs"))
 	lease := acquire(t, s, "t")
-	must(t, s.Commit(t.Context(), lease, step(0, []byte("v"))))
-	must(t, s.Delete(t.Context(), lease))
+	expect.NoError(t, s.Commit(t.Context(), lease, step(0, []byte("v"))))
+	expect.NoError(t, s.Delete(t.Context(), lease))
 	if got := run(t, admin, `SELECT count(*) FROM runs.superstep_records`); got != "0" {
 		t.Errorf("%s records outlive their thread", got)
 	}
@@ -216,23 +210,23 @@ func TestDroppedTableIsNotAMissingThread(t *testing.T) {
 		t.Errorf("got %v, want ErrFormat", err)
 	}
 	_, err := s.List(t.Context(), checkpoint.Query{})
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func TestCloseLeavesTheHostsPoolOpenAndUnchanged(t *testing.T) {
 	pool, err := pgxpool.New(t.Context(), server.DSN(t)+"&pool_max_conns=1&synchronous_commit=off")
-	must(t, err)
+	expect.NoError(t, err)
 	defer pool.Close()
 	s, err := OpenPool(t.Context(), pool)
-	must(t, err)
+	expect.NoError(t, err)
 	lease := acquire(t, s, "t")
 	stored(t, s, "t")
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	if err := s.Commit(context.Background(), lease, checkpoint.Batch{}); !errors.Is(err, errClosed) {
 		t.Errorf("Commit after Close: %v", err)
 	}
 	var got string
-	must(t, pool.QueryRow(t.Context(), `SELECT concat_ws(' ', current_setting('synchronous_commit'), current_setting('enable_sort'),
+	expect.NoError(t, pool.QueryRow(t.Context(), `SELECT concat_ws(' ', current_setting('synchronous_commit'), current_setting('enable_sort'),
 		current_setting('idle_in_transaction_session_timeout'), (SELECT count(*) FROM pg_prepared_statements))`, unprepared).Scan(&got))
 	if want := "off on 0 0"; got != want {
 		t.Errorf("the session has %q, want %q", got, want)
@@ -273,6 +267,6 @@ func explain(t *testing.T, s *Store, settings, command string, q query) (plan st
 		plan += string(row[0]) + "\n"
 		return nil
 	}
-	must(t, s.once(t.Context(), func(conn *pgx.Conn) error { return s.exchange(t.Context(), conn, snapshot(settings, q)...) }))
+	expect.NoError(t, s.once(t.Context(), func(conn *pgx.Conn) error { return s.exchange(t.Context(), conn, snapshot(settings, q)...) }))
 	return plan
 }

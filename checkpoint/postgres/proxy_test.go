@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // A proxy stands between a store and the test's server, and breaks connections.
@@ -19,9 +21,9 @@ type proxy struct {
 
 func newProxy(t *testing.T, dsn string) *proxy {
 	u, err := url.Parse(dsn)
-	must(t, err)
+	expect.NoError(t, err)
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	target := u.Host
 	u.Host = l.Addr().String()
 	p := &proxy{dsn: u.String(), held: make(chan func(), 1)}

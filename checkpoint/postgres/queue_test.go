@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // closeLanes makes calls queue up. The function that it returns waits for n of
@@ -65,7 +66,7 @@ func TestWritesThatArriveTogetherShareATripAndATransaction(t *testing.T) {
 		s := open(t, p.dsn+"&pool_max_conns=1")
 		calls := commits(t, s, 30)
 		first, second := acquire(t, s, "first"), acquire(t, s, "second")
-		must(t, s.Commit(t.Context(), first, step(0, []byte("taken"))))
+		expect.NoError(t, s.Commit(t.Context(), first, step(0, []byte("taken"))))
 		notNew := step(0, []byte("other"))
 		notNew.Ops[0].New = true
 		want := map[int]error{}
@@ -140,20 +141,20 @@ func TestOneWritesLockTouchesNoOther(t *testing.T) {
 			dsn := server.DSN(t)
 			s := open(t, dsn+"&pool_max_conns=4")
 			calls := commits(t, s, 10)
-			must(t, calls[0]())
+			expect.NoError(t, calls[0]())
 			host := connect(t, dsn, `BEGIN; `+c.script)
 			results := asGroup(s, calls...)
 			for _, result := range results[c.locked:] {
-				must(t, <-result)
+				expect.NoError(t, <-result)
 			}
-			must(t, calls[9]())
+			expect.NoError(t, calls[9]())
 			stored(t, s, "0")
 			if len(results[0]) > 0 {
 				t.Fatalf("the write did not wait for its lock: %v", <-results[0])
 			}
 			hangUp(host)
 			for _, result := range results[:c.locked] {
-				must(t, <-result)
+				expect.NoError(t, <-result)
 			}
 		})
 	}
@@ -163,7 +164,7 @@ func TestGroupWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 	p := newProxy(t, server.DSN(t))
 	s := open(t, p.dsn)
 	calls := commits(t, s, 3)
-	must(t, calls[0]())
+	expect.NoError(t, calls[0]())
 	for _, post := range []checkpoint.Post{
 		{Create: true, Guarded: true, Due: time.Now()},
 		{Create: true, Guarded: true, Records: []checkpoint.Record{{Key: "k", Value: []byte("v")}}},
@@ -185,7 +186,7 @@ func TestGroupWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 	})
 	p.dropReply.Store(true)
 	for _, result := range asGroup(s, calls...) {
-		must(t, <-result)
+		expect.NoError(t, <-result)
 	}
 }
 
@@ -202,7 +203,7 @@ func TestCancelledWriteLeavesTheQueue(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 	release(1)
-	must(t, s.Commit(t.Context(), lease, step(1, message)))
+	expect.NoError(t, s.Commit(t.Context(), lease, step(1, message)))
 	if got := len(stored(t, s, "t")); got != 1 {
 		t.Errorf("%d records, want only the commit that succeeded", got)
 	}
@@ -212,7 +213,7 @@ func TestGroupEndsWhenItsCallersHaveGivenUp(t *testing.T) {
 	dsn := server.DSN(t)
 	s := open(t, dsn)
 	lease := acquire(t, s, "t")
-	must(t, s.Commit(t.Context(), lease, step(0, message)))
+	expect.NoError(t, s.Commit(t.Context(), lease, step(0, message)))
 	connect(t, dsn, `BEGIN; SELECT FROM superstep_records FOR UPDATE`)
 	ctx, cancel := context.WithCancel(t.Context())
 	results := asGroup(s, func() error { return s.Commit(ctx, lease, step(0, message)) })
@@ -221,7 +222,7 @@ func TestGroupEndsWhenItsCallersHaveGivenUp(t *testing.T) {
 	if err := <-results[0]; !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
-	must(t, s.Close()) // it would wait for a group that went on
+	expect.NoError(t, s.Close()) // it would wait for a group that went on
 }
 
 func TestRenewalGoesAheadOfOtherWrites(t *testing.T) {
@@ -239,11 +240,11 @@ func TestLeaseIsRenewedWhileTheHostHoldsEveryConnection(t *testing.T) {
 	s := open(t, server.DSN(t)+"&pool_max_conns=1")
 	lease := acquire(t, s, "t")
 	conn, err := s.pool.Acquire(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	defer conn.Release()
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	must(t, s.Commit(ctx, lease, checkpoint.Batch{Renew: true}))
+	expect.NoError(t, s.Commit(ctx, lease, checkpoint.Batch{Renew: true}))
 }
 
 func TestStalledGroupsGiveUpTheirLanes(t *testing.T) {
@@ -285,10 +286,10 @@ func TestProcessesThatShareThreadsLoseNothing(t *testing.T) {
 				})
 			}
 		}
-		must(t, all.Wait())
+		expect.NoError(t, all.Wait())
 	}
 	page, err := stores[0].List(t.Context(), checkpoint.Query{})
-	must(t, err)
+	expect.NoError(t, err)
 	for _, info := range page {
 		if info.Posts != processes || !info.Leased {
 			t.Errorf("got %+v", info)
@@ -330,7 +331,7 @@ func TestOnlyAcquiresGoWithoutFsync(t *testing.T) {
 		_, err := s.Post(t.Context(), "c", checkpoint.Post{Create: true})
 		return err
 	}) {
-		must(t, <-result)
+		expect.NoError(t, <-result)
 	}
 	if got := run(t, dsn, `SELECT string_agg(setting, ' ' ORDER BY id) FROM seen`); got != "off local local" {
 		t.Errorf("an Acquire alone, and then one with a Post, commit with %q", got)
@@ -345,7 +346,7 @@ func TestReadsInAGroupGetTheirOwnRecords(t *testing.T) {
 		for i := range size {
 			batch.Ops = append(batch.Ops, checkpoint.Op{Key: fmt.Sprintf("k%04d", i), Value: fmt.Append(nil, size)})
 		}
-		must(t, s.Commit(t.Context(), acquire(t, s, fmt.Sprint(size)), batch))
+		expect.NoError(t, s.Commit(t.Context(), acquire(t, s, fmt.Sprint(size)), batch))
 	}
 	release := closeLanes(s.reads)
 	var readers sync.WaitGroup

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 )
 
@@ -23,14 +24,14 @@ func TestOneRoundTripEach(t *testing.T) {
 	bothWays(t, func(t *testing.T, dsn string) {
 		p := newProxy(t, dsn)
 		s := open(t, p.dsn)
-		must(t, s.Commit(t.Context(), acquire(t, s, "warm"), step(0, message)))
+		expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "warm"), step(0, message)))
 		before := p.requests.Load()
 		lease := acquire(t, s, "t")
-		must(t, s.Commit(t.Context(), lease, step(0, message)))
-		must(t, s.Commit(t.Context(), lease, checkpoint.Batch{Ops: append(step(1, message).Ops, checkpoint.Op{Key: "p", End: "q"}), Status: checkpoint.Done}))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(0, message)))
+		expect.NoError(t, s.Commit(t.Context(), lease, checkpoint.Batch{Ops: append(step(1, message).Ops, checkpoint.Op{Key: "p", End: "q"}), Status: checkpoint.Done}))
 		_, _, err := s.Read(t.Context(), "t", steps, steps)
-		must(t, err)
-		must(t, s.Delete(t.Context(), lease))
+		expect.NoError(t, err)
+		expect.NoError(t, s.Delete(t.Context(), lease))
 		if got := p.requests.Load() - before; got != 5 {
 			t.Errorf("5 calls took %d round trips", got)
 		}
@@ -40,7 +41,7 @@ func TestOneRoundTripEach(t *testing.T) {
 func TestLostReplies(t *testing.T) {
 	p := newProxy(t, server.DSN(t))
 	s := open(t, p.dsn)
-	must(t, s.Commit(t.Context(), acquire(t, s, "t"), checkpoint.Batch{Release: true}))
+	expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "t"), checkpoint.Batch{Release: true}))
 	lease := checkpoint.Lease{Thread: "t", Owner: "next", TTL: time.Hour}
 	p.dropReply.Store(true)
 	if previous, err := s.Acquire(t.Context(), lease, false); previous != "owner" || err != nil {
@@ -48,14 +49,14 @@ func TestLostReplies(t *testing.T) {
 	}
 	for n := range 4 {
 		p.dropReply.Store(n%2 == 1)
-		must(t, s.Commit(t.Context(), lease, step(n, message)))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(n, message)))
 	}
 	p.dropReply.Store(true)
 	if got := stored(t, s, "t"); len(got) != 4 {
 		t.Errorf("%d records, want 4", len(got))
 	}
 	p.dropReply.Store(true)
-	must(t, s.Delete(t.Context(), lease))
+	expect.NoError(t, s.Delete(t.Context(), lease))
 }
 
 func TestLateAttemptDoesNotUndoLaterCommits(t *testing.T) {
@@ -63,10 +64,10 @@ func TestLateAttemptDoesNotUndoLaterCommits(t *testing.T) {
 		p := newProxy(t, dsn)
 		s := open(t, p.dsn)
 		lease := acquire(t, s, "t")
-		must(t, s.Commit(t.Context(), lease, step(0, []byte("first"))))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(0, []byte("first"))))
 		p.delay.Store(true)
-		must(t, s.Commit(t.Context(), lease, step(0, []byte("second"))))
-		must(t, s.Commit(t.Context(), lease, step(0, []byte("third"))))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(0, []byte("second"))))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(0, []byte("third"))))
 		(<-p.held)()
 		if got := stored(t, s, "t"); string(got[0].Value) != "third" {
 			t.Errorf("the record is %q, want the last one committed", got[0].Value)
@@ -83,7 +84,7 @@ func TestPitfallConnectionDroppedDuringASlowNode(t *testing.T) {
 			t.Errorf("%s: a lease holds %d connections", thread, held)
 		}
 		run(t, direct, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND pid <> pg_backend_pid()`)
-		must(t, s.Commit(t.Context(), lease, step(0, message)))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(0, message)))
 		if got := stored(t, s, thread); len(got) != 1 {
 			t.Errorf("%s: %d records, want 1", thread, len(got))
 		}
@@ -94,9 +95,9 @@ func TestHostResetsItsSessions(t *testing.T) {
 	s := open(t, server.DSN(t)+"&pool_max_conns=1")
 	lease := acquire(t, s, "t")
 	for n := range 3 {
-		must(t, s.Commit(t.Context(), lease, step(n, message)))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(n, message)))
 		_, err := s.pool.Exec(t.Context(), `DISCARD ALL`)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	if got := stored(t, s, "t"); len(got) != 3 {
 		t.Errorf("%d records, want 3", len(got))
@@ -105,10 +106,10 @@ func TestHostResetsItsSessions(t *testing.T) {
 
 func TestNothingIsPreparedBehindAPooler(t *testing.T) {
 	s := open(t, pgtest.PgBouncer(t, server.DSN(t)))
-	must(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, message)))
+	expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, message)))
 	for range 6 { // the pooler takes its server connections in turn
 		var n int
-		must(t, s.pool.QueryRow(t.Context(), `SELECT count(*) FROM pg_prepared_statements`, unprepared).Scan(&n))
+		expect.NoError(t, s.pool.QueryRow(t.Context(), `SELECT count(*) FROM pg_prepared_statements`, unprepared).Scan(&n))
 		if n != 0 {
 			t.Fatalf("%d statements were left for other clients", n)
 		}
@@ -139,7 +140,7 @@ func TestSwitchover(t *testing.T) {
 		admin := connect(t, dsn, ``)
 		alter := `ALTER DATABASE ` + admin.Config().Database + ` SET default_transaction_read_only = `
 		_, err := admin.Exec(t.Context(), alter+`on`)
-		must(t, err)
+		expect.NoError(t, err)
 		s.pool.Reset()
 
 		before := p.requests.Load()
@@ -149,7 +150,7 @@ func TestSwitchover(t *testing.T) {
 			time.Sleep(time.Millisecond)
 		}
 		_, err = admin.Exec(t.Context(), alter+`off`)
-		must(t, errors.Join(err, <-ended))
+		expect.NoError(t, errors.Join(err, <-ended))
 		if got := stored(t, s, "t"); len(got) != 1 {
 			t.Errorf("%d records, want 1", len(got))
 		}
@@ -182,7 +183,7 @@ func TestServerCrash(t *testing.T) {
 	}
 	private.Restart(t)
 	restarted.Store(true)
-	must(t, <-ended)
+	expect.NoError(t, <-ended)
 	if got := len(stored(t, s, "t")); got != acknowledged {
 		t.Errorf("%d commits were acknowledged and %d are stored", acknowledged, got)
 	}

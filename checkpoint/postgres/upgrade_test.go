@@ -15,6 +15,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -38,11 +39,11 @@ func orders(t *testing.T, store checkpoint.Store, visit func(node string) error)
 	}
 	review, err := graph.New(notes).AddNode("check", note("check")).AddNode("ask", ask).
 		AddEdge(graph.Start, "check").AddEdge("check", "ask").AddEdge("ask", graph.End).Compile()
-	must(t, err)
+	expect.NoError(t, err)
 	g, err := graph.New(notes).AddNode("draft", note("draft")).AddSubgraph("review", review).AddNode("ship", note("ship")).
 		AddEdge(graph.Start, "draft").AddEdge("draft", "review").AddEdge("review", "ship").AddEdge("ship", graph.End).
 		Compile(graph.WithName("orders"), graph.WithCheckpointer(store), graph.WithLease(time.Second))
-	must(t, err)
+	expect.NoError(t, err)
 	return g
 }
 
@@ -50,7 +51,7 @@ func orders(t *testing.T, store checkpoint.Store, visit func(node string) error)
 // output of pg_dump --inserts, and never changes.
 func released(t *testing.T) (dsn string) {
 	dump, err := os.ReadFile("testdata/v1.sql")
-	must(t, err)
+	expect.NoError(t, err)
 	dsn = server.DSN(t)
 	run(t, dsn, string(dump))
 	return dsn
@@ -78,12 +79,12 @@ func TestReleasedThreadsResume(t *testing.T) {
 		{"done", checkpoint.Done, false, nil},
 	} {
 		info, _, err := s.Read(t.Context(), c.id)
-		must(t, err)
+		expect.NoError(t, err)
 		if info.Status != c.status || info.Graph != "orders" || !info.Created.Equal(info.Updated) || info.Due.Equal(info.Updated) != c.isDue || info.Due.IsZero() == c.isDue {
 			t.Errorf("%s is %+v", c.id, info)
 		}
 		summary, err := graph.Stored(s, c.id).Summary(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		var answers []graph.Answer
 		for _, in := range summary.Interrupts {
 			answers = append(answers, graph.Answer{ID: in.ID, Value: json.RawMessage(`3`)})
@@ -93,7 +94,7 @@ func TestReleasedThreadsResume(t *testing.T) {
 			ran = append(ran, node)
 			return nil
 		}).Thread(c.id).Resume(t.Context(), answers...)
-		must(t, err)
+		expect.NoError(t, err)
 		if want := []string{c.id, "draft", "check", "3", "ship"}; !slices.Equal(notes.Get(out), want) || !slices.Equal(ran, c.runs) {
 			t.Errorf("%s ran %q and ended with %q, want %q and %q", c.id, ran, notes.Get(out), c.runs, want)
 		}
@@ -114,10 +115,10 @@ func awaitLockWaiters(t *testing.T, dsn, n string) {
 // connect opens a session of the host's, and runs a script in it.
 func connect(t *testing.T, dsn, script string) *pgx.Conn {
 	conn, err := pgx.Connect(t.Context(), dsn)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { hangUp(conn) })
 	_, err = conn.Exec(t.Context(), script)
-	must(t, err)
+	expect.NoError(t, err)
 	return conn
 }
 
@@ -155,7 +156,7 @@ func TestProcessesUpgradeTogetherAndShutOutTheReleasedVersion(t *testing.T) {
 	if err := <-waited; err == nil {
 		t.Error("an old Acquire that waited for the upgrade succeeded")
 	}
-	must(t, opens.Wait())
+	expect.NoError(t, opens.Wait())
 
 	for _, sql := range []string{oldAcquire, oldCommit, oldDelete} {
 		if _, err := old.Exec(t.Context(), sql); err == nil || !strings.Contains(err.Error(), "upgrade superstep") {
@@ -163,7 +164,7 @@ func TestProcessesUpgradeTogetherAndShutOutTheReleasedVersion(t *testing.T) {
 		}
 	}
 	_, err := old.Exec(t.Context(), oldPut)
-	must(t, err)
+	expect.NoError(t, err)
 	if run(t, dsn, everyRecord) != before {
 		t.Error("the released version changed the records")
 	}

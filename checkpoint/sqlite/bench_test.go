@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // message is what one step of a chat stores.
@@ -20,7 +21,7 @@ var message = bytes.Repeat([]byte("0123456789"), 109)
 func floorTable(b *testing.B, synchronous string) (*sql.DB, *sql.Stmt) {
 	db := openRaw(b, tempPath(b), `PRAGMA journal_mode = WAL; PRAGMA synchronous = `+synchronous+`; CREATE TABLE bare (value BLOB)`)
 	insert, err := db.Prepare(`INSERT INTO bare VALUES (?)`)
-	must(b, err)
+	expect.NoError(b, err)
 	return db, insert
 }
 
@@ -32,7 +33,7 @@ func BenchmarkCommit(b *testing.B) {
 		b.Run(mode.name+"/floor", func(b *testing.B) {
 			_, insert := floorTable(b, mode.synchronous)
 			for b.Loop() {
-				must(b, exec(insert, message))
+				expect.NoError(b, exec(insert, message))
 			}
 		})
 		b.Run(mode.name+"/over-floor", func(b *testing.B) { // in turns, so that both see the same noise
@@ -44,11 +45,11 @@ func BenchmarkCommit(b *testing.B) {
 			for n := 0; b.Loop(); n += turn {
 				start := time.Now()
 				for range turn {
-					must(b, exec(insert, message))
+					expect.NoError(b, exec(insert, message))
 				}
 				middle := time.Now()
 				for i := range turn {
-					must(b, s.Commit(b.Context(), lease, step(n+i, message)))
+					expect.NoError(b, s.Commit(b.Context(), lease, step(n+i, message)))
 				}
 				floor, store = floor+middle.Sub(start), store+time.Since(middle)
 			}
@@ -85,23 +86,23 @@ func BenchmarkRead5000(b *testing.B) {
 	b.Run("floor", func(b *testing.B) {
 		db, insert := floorTable(b, "OFF")
 		for range 5000 {
-			must(b, exec(insert, message))
+			expect.NoError(b, exec(insert, message))
 		}
 		for b.Loop() {
 			rows, err := db.Query(`SELECT value FROM bare`)
-			must(b, err)
+			expect.NoError(b, err)
 			_, err = collect(b.Context(), rows, 0, func() (value []byte, err error) {
 				err = rows.Scan(&value)
 				return value, err
 			})
-			must(b, err)
+			expect.NoError(b, err)
 		}
 	})
 	b.Run("store", func(b *testing.B) {
 		s := open(b, tempPath(b), WithoutFsync())
 		lease := acquire(b, s, "chat")
 		for n := range 5000 {
-			must(b, s.Commit(b.Context(), lease, step(n, message)))
+			expect.NoError(b, s.Commit(b.Context(), lease, step(n, message)))
 		}
 		for b.Loop() {
 			count(b, s, "chat")

@@ -14,6 +14,7 @@ import (
 	sqlite3 "modernc.org/sqlite/lib"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // asGroup makes the calls queue up, so that they are committed together.
@@ -54,7 +55,7 @@ func TestCommitsThatArriveTogetherShareAWrite(t *testing.T) {
 		}
 	}
 	var pages int
-	must(t, host.QueryRow(`PRAGMA wal_checkpoint`).Scan(new(int), &pages, new(int)))
+	expect.NoError(t, host.QueryRow(`PRAGMA wal_checkpoint`).Scan(new(int), &pages, new(int)))
 	if pages != 2 {
 		t.Errorf("the log grew by %d pages, want one of records and one of their index", pages)
 	}
@@ -66,17 +67,17 @@ func TestOnlyAcquiresGoWithoutFsync(t *testing.T) {
 	wantSynchronous := func(when string, want int) {
 		t.Helper()
 		var got int
-		must(t, s.writer.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&got))
+		expect.NoError(t, s.writer.conn.QueryRowContext(t.Context(), `PRAGMA synchronous`).Scan(&got))
 		if got != want {
 			t.Errorf("%s was written with synchronous = %d, want %d", when, got, want)
 		}
 	}
 	lease := acquire(t, s, "t")
 	wantSynchronous("an Acquire", normal)
-	must(t, s.Commit(t.Context(), lease, step(0, message)))
+	expect.NoError(t, s.Commit(t.Context(), lease, step(0, message)))
 	wantSynchronous("a step", full)
 	acquire(t, s, "u")
-	must(t, errors.Join(asGroup(s, 2, func(i int) error {
+	expect.NoError(t, errors.Join(asGroup(s, 2, func(i int) error {
 		if i == 0 {
 			return s.Commit(t.Context(), lease, step(1, message))
 		}
@@ -96,7 +97,7 @@ func TestFullDatabaseFailsOnlyTheCommitThatDoesNotFit(t *testing.T) {
 	s := open(t, tempPath(t))
 	lease := acquire(t, s, "t")
 	_, err := s.writer.conn.ExecContext(t.Context(), `PRAGMA max_page_count = 50`)
-	must(t, err)
+	expect.NoError(t, err)
 	errs := asGroup(s, 8, func(i int) error {
 		batch := step(i, message)
 		if i == 3 {
@@ -108,7 +109,7 @@ func TestFullDatabaseFailsOnlyTheCommitThatDoesNotFit(t *testing.T) {
 		t.Errorf("the big commit gave %v", errs[3])
 	}
 	errs[3] = nil
-	must(t, errors.Join(errs...))
+	expect.NoError(t, errors.Join(errs...))
 	if n := count(t, s, "t"); n != 7 {
 		t.Errorf("%d records, want 7", n)
 	}
@@ -137,7 +138,7 @@ func TestFileLockedByAnotherProgram(t *testing.T) {
 		go func() { done <- s.Commit(t.Context(), lease, step(1, message)) }()
 		synctest.Wait()
 		_, err := host.Exec(`ROLLBACK`)
-		must(t, errors.Join(err, <-done))
+		expect.NoError(t, errors.Join(err, <-done))
 		if n := count(t, s, "t"); n != 1 {
 			t.Errorf("%d records, want only the commit that succeeded", n)
 		}

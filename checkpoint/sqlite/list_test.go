@@ -12,6 +12,7 @@ import (
 	"modernc.org/sqlite"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // fill adds n sleeping threads, of which one in a hundred is paused. Those of the
@@ -61,11 +62,11 @@ func TestPagesLookAtFewThreads(t *testing.T) {
 	for name, page := range pages {
 		page.Limit = 50
 		visits.Store(0)
-		must(t, s.snapshot(t.Context(), func(tx *sql.Tx) error {
+		expect.NoError(t, s.snapshot(t.Context(), func(tx *sql.Tx) error {
 			list, err := listStatement(t.Context(), tx, page.Query)
-			must(t, err)
+			expect.NoError(t, err)
 			rows, err := tx.Query(strings.Replace(list.sql, " WHERE ", " WHERE visit(id) AND ", 1), list.args...)
-			must(t, err)
+			expect.NoError(t, err)
 			found, err := collect(t.Context(), rows, 0, func() (row, error) { return scanRow(rows.Scan) })
 			if len(found) != page.want || visits.Load() < int64(page.want) || visits.Load() > 200 {
 				t.Errorf("%s: looked at %d threads to find %d, want %d", name, visits.Load(), len(found), page.want)

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 const (
@@ -27,10 +28,10 @@ func child(t *testing.T, path, thread string) (*osexec.Cmd, io.Closer, *bufio.Sc
 	cmd := osexec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 	cmd.Env = append(os.Environ(), pathVariable+"="+path, threadVariable+"="+thread)
 	start, err := cmd.StdinPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	out, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	lines := bufio.NewScanner(out)
 	if lines.Scan(); lines.Text() != "ready" {
 		t.Fatalf("the child says %q", lines.Text())
@@ -45,7 +46,7 @@ func inChild(t *testing.T) (*Store, checkpoint.Lease) {
 	}
 	fmt.Println("ready")
 	_, err := io.Copy(io.Discard, os.Stdin)
-	must(t, err)
+	expect.NoError(t, err)
 	s := open(t, os.Getenv(pathVariable))
 	return s, acquire(t, s, os.Getenv(threadVariable))
 }
@@ -53,7 +54,7 @@ func inChild(t *testing.T) (*Store, checkpoint.Lease) {
 func wantIntact(t *testing.T, s *Store) {
 	t.Helper()
 	var verdict string
-	must(t, s.db.QueryRow(`PRAGMA integrity_check`).Scan(&verdict))
+	expect.NoError(t, s.db.QueryRow(`PRAGMA integrity_check`).Scan(&verdict))
 	if verdict != "ok" {
 		t.Error(verdict)
 	}
@@ -62,7 +63,7 @@ func wantIntact(t *testing.T, s *Store) {
 func TestProcessesStartTogetherAndAreKilled(t *testing.T) {
 	if s, lease := inChild(t); s != nil {
 		for n := 0; ; n++ {
-			must(t, s.Commit(t.Context(), lease, step(n, message)))
+			expect.NoError(t, s.Commit(t.Context(), lease, step(n, message)))
 			fmt.Println(n + 1)
 		}
 	}
@@ -93,7 +94,7 @@ func TestProcessesStartTogetherAndAreKilled(t *testing.T) {
 		}()
 	}
 	for _, start := range starts {
-		must(t, start.Close())
+		expect.NoError(t, start.Close())
 	}
 	var all []result
 	for range processes {
@@ -116,8 +117,8 @@ func TestFullDisk(t *testing.T) {
 	const more = 10
 	if s, lease := inChild(t); s != nil {
 		var before syscall.Rlimit
-		must(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
-		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 300_000, Max: before.Max}))
+		expect.NoError(t, syscall.Getrlimit(syscall.RLIMIT_FSIZE, &before))
+		expect.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &syscall.Rlimit{Cur: 300_000, Max: before.Max}))
 		n := 0
 		for n < 1000 && s.Commit(t.Context(), lease, step(n, message)) == nil {
 			n++
@@ -130,17 +131,17 @@ func TestFullDisk(t *testing.T) {
 		if got := count(t, s, lease.Thread); got != n {
 			t.Fatalf("%d commits were acknowledged and %d are stored", n, got)
 		}
-		must(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before))
+		expect.NoError(t, syscall.Setrlimit(syscall.RLIMIT_FSIZE, &before))
 		for range more {
-			must(t, s.Commit(t.Context(), lease, step(n, message)))
+			expect.NoError(t, s.Commit(t.Context(), lease, step(n, message)))
 			n++
 		}
 		fmt.Println(n)
-		must(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
+		expect.NoError(t, syscall.Kill(os.Getpid(), syscall.SIGKILL))
 	}
 	path := tempPath(t)
 	cmd, start, lines := child(t, path, "t")
-	must(t, start.Close())
+	expect.NoError(t, start.Close())
 	var output string
 	for lines.Scan() {
 		output += lines.Text()

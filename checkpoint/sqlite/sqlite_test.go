@@ -20,26 +20,20 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/checkpointtest"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var steps = checkpoint.Range{From: "c", To: "d"}
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func tempPath(tb testing.TB) string { return filepath.Join(tb.TempDir(), "runs.db") }
 
 func open(tb testing.TB, path string, opts ...Option) *Store {
 	tb.Helper()
 	s, err := Open(tb.Context(), path, opts...)
-	must(tb, err)
-	tb.Cleanup(func() { must(tb, s.Close()) })
+	expect.NoError(tb, err)
+	tb.Cleanup(func() { expect.NoError(tb, s.Close()) })
 	return s
 }
 
@@ -47,11 +41,11 @@ func open(tb testing.TB, path string, opts ...Option) *Store {
 func openRaw(tb testing.TB, path, script string) *sql.DB {
 	tb.Helper()
 	db, err := sql.Open("sqlite", dsn(path, options{synchronous: "OFF"}))
-	must(tb, err)
+	expect.NoError(tb, err)
 	db.SetMaxOpenConns(1)
 	tb.Cleanup(func() { db.Close() })
 	_, err = db.Exec(script)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return db
 }
 
@@ -59,7 +53,7 @@ func acquire(tb testing.TB, s *Store, thread string) checkpoint.Lease {
 	tb.Helper()
 	lease := checkpoint.Lease{Thread: thread, Owner: "owner", TTL: time.Hour}
 	_, err := s.Acquire(tb.Context(), lease, true)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return lease
 }
 
@@ -71,12 +65,12 @@ func step(n int, value []byte) checkpoint.Batch {
 func count(tb testing.TB, s *Store, thread string) int {
 	tb.Helper()
 	_, found, err := s.Read(tb.Context(), thread, steps)
-	must(tb, err)
+	expect.NoError(tb, err)
 	return len(found[0])
 }
 
 func TestContract(t *testing.T) {
-	must(t, checkpointtest.Check(t.Context(), open(t, tempPath(t))))
+	expect.NoError(t, checkpointtest.Check(t.Context(), open(t, tempPath(t))))
 }
 
 func TestSettings(t *testing.T) {
@@ -84,7 +78,7 @@ func TestSettings(t *testing.T) {
 		var got string
 		row := open(t, tempPath(t), opts...).writer.conn.QueryRowContext(t.Context(),
 			`SELECT journal_mode || ' ' || synchronous FROM pragma_journal_mode, pragma_synchronous`)
-		must(t, row.Scan(&got))
+		expect.NoError(t, row.Scan(&got))
 		if got != want {
 			t.Errorf("journal mode and synchronous are %q, want %q", got, want)
 		}
@@ -99,15 +93,15 @@ func TestAnyPathIsAPrivateFile(t *testing.T) {
 	for _, name := range names {
 		t.Chdir(t.TempDir())
 		s := open(t, name)
-		must(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, []byte("v"))))
+		expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, []byte("v"))))
 		for _, suffix := range []string{"", "-wal", "-shm"} {
 			info, err := os.Stat(name + suffix)
-			must(t, err)
+			expect.NoError(t, err)
 			if runtime.GOOS != "windows" && info.Mode() != 0o600 {
 				t.Errorf("%q has mode %v", name+suffix, info.Mode())
 			}
 		}
-		must(t, s.Close())
+		expect.NoError(t, s.Close())
 		if left, _ := os.ReadDir("."); len(left) != 1 {
 			t.Errorf("%q: files after Close: %v", name, left)
 		}
@@ -131,14 +125,14 @@ func TestBadPaths(t *testing.T) {
 
 func TestRefusedFilesAreLeftAlone(t *testing.T) {
 	text := func(s string) func(string) {
-		return func(path string) { must(t, os.WriteFile(path, []byte(s), 0o600)) }
+		return func(path string) { expect.NoError(t, os.WriteFile(path, []byte(s), 0o600)) }
 	}
 	raw := func(script string) func(string) {
-		return func(path string) { must(t, openRaw(t, path, script).Close()) }
+		return func(path string) { expect.NoError(t, openRaw(t, path, script).Close()) }
 	}
 	altered := func(script string) func(string) {
 		return func(path string) {
-			must(t, open(t, path).Close())
+			expect.NoError(t, open(t, path).Close())
 			raw(script)(path)
 		}
 	}
@@ -155,8 +149,8 @@ func TestRefusedFilesAreLeftAlone(t *testing.T) {
 		"same name":      {raw(`CREATE TABLE superstep_threads (x)`), "superstep_format"},
 		"UTF-16":         {raw(`PRAGMA encoding = 'UTF-16le'; CREATE TABLE host (x)`), "UTF-16"},
 		"truncated": {func(path string) {
-			must(t, open(t, path).Close())
-			must(t, os.Truncate(path, 6000))
+			expect.NoError(t, open(t, path).Close())
+			expect.NoError(t, os.Truncate(path, 6000))
 		}, "malformed"},
 	} {
 		path := tempPath(t)
@@ -174,12 +168,12 @@ func TestRefusedFilesAreLeftAlone(t *testing.T) {
 func TestDamagedPageIsNotAMissingThread(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path)
-	must(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, []byte("v"))))
-	must(t, s.Close())
+	expect.NoError(t, s.Commit(t.Context(), acquire(t, s, "t"), step(0, []byte("v"))))
+	expect.NoError(t, s.Close())
 	data, err := os.ReadFile(path)
-	must(t, err)
+	expect.NoError(t, err)
 	clear(data[2*4096:])
-	must(t, os.WriteFile(path, data, 0o600))
+	expect.NoError(t, os.WriteFile(path, data, 0o600))
 	if _, _, err := open(t, path).Read(t.Context(), "t", steps); !errors.Is(err, checkpoint.ErrFormat) {
 		t.Errorf("got %v, want ErrFormat", err)
 	}
@@ -189,9 +183,9 @@ func TestHostTablesAreUndisturbed(t *testing.T) {
 	path := tempPath(t)
 	host := openRaw(t, path, `PRAGMA user_version = 7; CREATE TABLE threads (x); INSERT INTO threads VALUES ('mine')`)
 	s := open(t, path)
-	must(t, s.Delete(t.Context(), acquire(t, s, "t")))
+	expect.NoError(t, s.Delete(t.Context(), acquire(t, s, "t")))
 	var got string
-	must(t, host.QueryRow(`SELECT x || user_version FROM threads, pragma_user_version`).Scan(&got))
+	expect.NoError(t, host.QueryRow(`SELECT x || user_version FROM threads, pragma_user_version`).Scan(&got))
 	if got != "mine7" {
 		t.Errorf("the host reads %q", got)
 	}
@@ -219,7 +213,7 @@ func TestConcurrentFirstOpens(t *testing.T) {
 func TestClosed(t *testing.T) {
 	s := open(t, tempPath(t))
 	lease := acquire(t, s, "t")
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	_, _, readErr := s.Read(context.Background(), "t")
 	_, listErr := s.List(context.Background(), checkpoint.Query{})
 	for _, err := range []error{readErr, listErr, s.Commit(t.Context(), lease, step(0, []byte("v")))} {
@@ -234,11 +228,11 @@ func TestFileSize(t *testing.T) {
 	s := open(t, path, WithoutFsync())
 	lease := acquire(t, s, "chat")
 	for n := range 5000 {
-		must(t, s.Commit(t.Context(), lease, step(n, message)))
+		expect.NoError(t, s.Commit(t.Context(), lease, step(n, message)))
 	}
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	info, err := os.Stat(path)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Logf("%d bytes", info.Size())
 	if info.Size() > 7_500_000 {
 		t.Errorf("5,000 steps of %d bytes take %d", len(message), info.Size())
@@ -253,12 +247,12 @@ func TestQueriesUseAnIndexAndNeverSort(t *testing.T) {
 		selectRecords + " DESC": byKey,
 	} {
 		rows, err := s.db.Query("EXPLAIN QUERY PLAN "+query, "a", "b", "c")
-		must(t, err)
+		expect.NoError(t, err)
 		plan, err := collect(t.Context(), rows, 0, func() (detail string, err error) {
 			err = rows.Scan(new(int), new(int), new(int), &detail)
 			return detail, err
 		})
-		must(t, err)
+		expect.NoError(t, err)
 		if diff := cmp.Diff([]string{want}, plan); diff != "" {
 			t.Errorf("%s:\n%s", query, diff)
 		}

@@ -10,21 +10,22 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // released returns a copy of a file that the first release wrote. The tests of
 // package durability resume its threads.
 func released(t *testing.T) (path string) {
 	data, err := os.ReadFile("../../internal/durability/testdata/v1/threads.sqlite")
-	must(t, err)
+	expect.NoError(t, err)
 	path = tempPath(t)
-	must(t, os.WriteFile(path, data, 0o600))
+	expect.NoError(t, os.WriteFile(path, data, 0o600))
 	return path
 }
 
 func value(t *testing.T, db *sql.DB, query string) (v string) {
 	t.Helper()
-	must(t, db.QueryRow(query).Scan(&v))
+	expect.NoError(t, db.QueryRow(query).Scan(&v))
 	return v
 }
 
@@ -39,7 +40,7 @@ func TestProcessesUpgradeTogetherAndShutOutTheReleasedVersion(t *testing.T) {
 	path := released(t)
 	old := openRaw(t, path, `UPDATE superstep_threads SET status = 'running' WHERE id = 'forked'`)
 	_, err := old.Exec(oldAcquire, "failed")
-	must(t, err)
+	expect.NoError(t, err)
 	before := value(t, old, everyRecord)
 
 	var opens errgroup.Group
@@ -52,7 +53,7 @@ func TestProcessesUpgradeTogetherAndShutOutTheReleasedVersion(t *testing.T) {
 			return s.Close()
 		})
 	}
-	must(t, opens.Wait())
+	expect.NoError(t, opens.Wait())
 
 	for _, id := range []string{"done", "new"} {
 		if _, err := old.Exec(oldAcquire, id); err == nil || !strings.Contains(err.Error(), "upgrade superstep") {
@@ -60,7 +61,7 @@ func TestProcessesUpgradeTogetherAndShutOutTheReleasedVersion(t *testing.T) {
 		}
 	}
 	_, err = old.Exec(oldPut)
-	must(t, err)
+	expect.NoError(t, err)
 	if value(t, old, everyRecord) != before {
 		t.Error("the records changed")
 	}
@@ -70,7 +71,7 @@ func TestProcessesUpgradeTogetherAndShutOutTheReleasedVersion(t *testing.T) {
 		t.Errorf("while the old runner may still be in a node: got %v, want ErrBusy", err)
 	}
 	page, err := s.List(t.Context(), checkpoint.Query{})
-	must(t, err)
+	expect.NoError(t, err)
 	due := 0
 	for _, info := range page {
 		isDue := info.Status == checkpoint.Running || info.Status == checkpoint.Paused
@@ -99,6 +100,6 @@ func TestFailedUpgradeChangesNothing(t *testing.T) {
 		t.Errorf("the file had\n%s\nand has\n%s", before, after)
 	}
 	_, err := host.Exec(`DROP TABLE superstep_labels`)
-	must(t, err)
+	expect.NoError(t, err)
 	open(t, path)
 }

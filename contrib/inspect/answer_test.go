@@ -14,6 +14,7 @@ import (
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // slow starts thread "t" with two approvals, whose calls each take d.
@@ -67,7 +68,7 @@ func TestDecisionIsStoredAtOnceWhileItsThreadRuns(t *testing.T) {
 		synctest.Wait()
 		c.expect("answer?thread=t", answer(asked[1], accept), 200)
 		replies, err := graph.Stored(store, "t").Replies(t.Context())
-		check(t, err)
+		expect.NoError(t, err)
 		equal(t, "replies at once", len(replies), 2)
 		for _, in := range asked {
 			c.as(inspect.User{Name: "other"}).expect("answer?thread=t", answer(in, `{"action":"reject"}`), 409, "already answered by approver")
@@ -108,7 +109,7 @@ func TestCloseStopsRuns(t *testing.T) {
 			}
 			equal(t, "leased", summary(t, store, "t").Leased, false)
 			results, err := hitl.Results(t.Context(), graph.Stored(store, "t"), 0)
-			check(t, err)
+			expect.NoError(t, err)
 			equal(t, "the first call", results[0].Status, want)
 			c.expect("answer?thread=t", answer(asked[1], accept), 503, "shutting down")
 			c.expect("thread?thread=t", "", 200)

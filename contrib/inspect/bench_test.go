@@ -7,6 +7,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // crowded fills a SQLite store with threads that are done, waiting and failed in
@@ -22,12 +23,12 @@ func crowded(b *testing.B, threads int, steps int64) (checkpoint.Store, inspect.
 			_, _ = fails.Thread(id).Invoke(b.Context(), nil) // it is meant to fail
 		default:
 			_, err := ends.Thread(id).Invoke(b.Context(), nil)
-			check(b, err)
+			expect.NoError(b, err)
 		}
 	}
 	long := counting(b, store, steps, strings.Repeat("x", 1024))
 	_, err := long.Thread("long").Invoke(b.Context(), nil)
-	check(b, err)
+	expect.NoError(b, err)
 	return store, inspect.WithGraphs(long)
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -80,7 +81,7 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	equal(t, "calls", s.calls(), []string{`{"q":"edited","id":9007199254740993}`, `{"q":"three"}`})
 
 	audit, err := hitl.Audit(t.Context(), graph.Stored(store, "r/1"))
-	check(t, err)
+	expect.NoError(t, err)
 	var decisions []string
 	for _, e := range audit {
 		decisions = append(decisions, fmt.Sprint(e.By, " ", e.Action, " ", e.Reason))
@@ -194,7 +195,7 @@ func TestBrowserLoadsInPagesAndCopesWithoutAGraph(t *testing.T) {
 	t.Parallel()
 	store := checkpoint.NewMemory()
 	_, err := counting(t, store, 120, "line").Thread("long").Invoke(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 	g := asking(t, store)
 	for i := range 60 {
 		pause(t, g, fmt.Sprintf("t%02d", i))

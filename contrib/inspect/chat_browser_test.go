@@ -15,6 +15,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -59,7 +60,7 @@ func TestBrowserReadsAConversation(t *testing.T) {
 		finish(t, g, "chat", says(fmt.Sprint("remark ", i)))
 	}
 	var picture bytes.Buffer
-	check(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 7, 5))))
+	expect.NoError(t, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 7, 5))))
 	finish(t, g, "chat", says("Where is my order?", agent.File{Name: "label.png", MediaType: "image/png", Data: picture.Bytes()}))
 	mustFail(t, g, "stuck", says("loop"))
 
@@ -145,7 +146,7 @@ func TestBrowserCountsTheTokensThatAModelDidNotReport(t *testing.T) {
 	g := compile(t, agent.Agent{Model: silent}.Graph(messages), store)
 	finish(t, g, "t", says("Hello"))
 	usage, err := budget.Stored(t.Context(), graph.Stored(store, "t"), 0)
-	check(t, err)
+	expect.NoError(t, err)
 	b, _ := hosted(t, store, g)
 	b.open("#thread?id=t&view=Time")
 	b.see(".span", "tokens charged, none reported")

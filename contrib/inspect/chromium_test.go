@@ -16,6 +16,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/testenv"
 )
 
@@ -60,7 +61,7 @@ func browse(t testing.TB, address string) browser {
 	})...)
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
-	check(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800)))
+	expect.NoError(t, chromedp.Do(ctx, chromedp.EmulateViewport(1280, 800)))
 
 	// An exception or a breach of the content security policy fails any test.
 	messages, done := chromedp.Console(ctx), make(chan struct{})
@@ -83,7 +84,7 @@ func (b browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
 	ctx, cancel := context.WithTimeout(b.ctx, 2*time.Minute)
 	defer cancel()
-	check(b.t, chromedp.Do(ctx, steps...))
+	expect.NoError(b.t, chromedp.Do(ctx, steps...))
 }
 
 // open loads the page afresh.
@@ -95,7 +96,7 @@ func (b browser) open(hash string) {
 func eval[T any](b browser, format string, args ...any) T {
 	b.t.Helper()
 	v, err := chromedp.Run(b.ctx, chromedp.Evaluate[T](fmt.Sprintf(format, args...)))
-	check(b.t, err)
+	expect.NoError(b.t, err)
 	return v
 }
 

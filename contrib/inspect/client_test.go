@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
@@ -28,7 +29,7 @@ func byHeader(r *http.Request) (u inspect.User, err error) {
 func newHandler(t testing.TB, store checkpoint.Store, authorize func(*http.Request) (inspect.User, error), options ...inspect.Option) *inspect.Handler {
 	t.Helper()
 	h, err := inspect.New(store, authorize, append([]inspect.Option{inspect.WithLogger(quiet)}, options...)...)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(h.Close)
 	return h
 }
@@ -54,7 +55,7 @@ func (c client) request(route, body string) *http.Request {
 	}
 	r := httptest.NewRequest(method, "http://localhost/runs/api/"+route, strings.NewReader(body))
 	user, err := json.Marshal(c.user)
-	check(c.t, err)
+	expect.NoError(c.t, err)
 	r.Header.Set("X-User", string(user))
 	r.Header.Set("Content-Type", "application/json")
 	return r
@@ -86,7 +87,7 @@ func get[T any](c client, route string) (result T) {
 	if w.Code != http.StatusOK {
 		c.t.Fatalf("%s: status %d: %s", route, w.Code, w.Body)
 	}
-	check(c.t, json.Unmarshal(w.Body.Bytes(), &result))
+	expect.NoError(c.t, json.Unmarshal(w.Body.Bytes(), &result))
 	return result
 }
 
@@ -115,13 +116,13 @@ func listAll(c client, route string) (ids []string, requests int) {
 func summary(t testing.TB, store checkpoint.Store, id string) graph.Summary {
 	t.Helper()
 	s, err := graph.Stored(store, id).Summary(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	return s
 }
 
 func value(t testing.TB, store checkpoint.Store, id, channel string) string {
 	t.Helper()
 	values, err := graph.Stored(store, id).Values(t.Context(), 0)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(values[channel])
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // A meteredStore counts reads of threads, and the threads that it has listed.
@@ -45,7 +46,7 @@ func TestDecisionsReadOnlyTheThreadsThatHaveSome(t *testing.T) {
 			id := fmt.Sprint("t", i)
 			in := pause(t, g, id)[0]
 			if i%10 == 0 {
-				check(t, g.Thread(id).Answer(t.Context(), graph.Answer{ID: in.ID, Value: []byte("true")}))
+				expect.NoError(t, g.Thread(id).Answer(t.Context(), graph.Answer{ID: in.ID, Value: []byte("true")}))
 				want = slices.Insert(want, 0, id)
 			}
 			time.Sleep(time.Second)
@@ -90,8 +91,8 @@ func TestOnlyFilesOfThisVersionAreKept(t *testing.T) {
 	defer http.DefaultClient.CloseIdleConnections()
 	for file, kept := range map[string]bool{"assets/page.js" + version: true, "assets/page.js?v=old": false, "assets/page.js": false, version: false, "api/user" + version: false} {
 		response, err := http.Head(address + file)
-		check(t, err)
-		check(t, response.Body.Close())
+		expect.NoError(t, err)
+		expect.NoError(t, response.Body.Close())
 		equal(t, file+" is kept", response.Header.Get("Cache-Control") != "no-store", kept)
 	}
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -54,7 +55,7 @@ func TestBrowserMovesNothingUnderThePointer(t *testing.T) {
 	b.open("#inbox")
 	aim, next := b.middle(on(first, "accept")), b.middle(on(second, "accept"))
 
-	check(t, g.Thread("m").Answer(t.Context(), hitl.Requests([]graph.Interrupt{first})[0].Reject("night shift", "a long reason, "+strings.Repeat("and more ", 40))))
+	expect.NoError(t, g.Thread("m").Answer(t.Context(), hitl.Requests([]graph.Interrupt{first})[0].Reject("night shift", "a long reason, "+strings.Repeat("and more ", 40))))
 	pause(t, g, "a") // It is first by its ID, and still goes last.
 	b.see(cardOf(first), "by night shift")
 	b.count(".card", 4)
@@ -212,7 +213,7 @@ func TestBrowserInboxListsAThreadThatNothingRuns(t *testing.T) {
 	t.Parallel()
 	store, s := openSQLite(t, ""), &searcher{queries: []string{`{"q":1}`}}
 	g := searching(t, store, s)
-	check(t, g.Thread("t").Answer(t.Context(), hitl.Requests(pause(t, g, "t"))[0].Accept("night shift", "")))
+	expect.NoError(t, g.Thread("t").Answer(t.Context(), hitl.Requests(pause(t, g, "t"))[0].Accept("night shift", "")))
 	b := newBrowser(t, store, inspect.WithGraphs(g))
 	b.open("#inbox")
 	b.see(".notice", "nothing is running it")
@@ -237,7 +238,7 @@ func TestBrowserSaysToOpenTheNewAddress(t *testing.T) {
 		}
 		return address, func() {
 			cancel()
-			check(t, <-ended)
+			expect.NoError(t, <-ended)
 		}
 	}
 	findChromium(t)
@@ -248,20 +249,20 @@ func TestBrowserSaysToOpenTheNewAddress(t *testing.T) {
 	stop()
 	b.see("#offline", "cannot be reached")
 	host, err := net.ResolveTCPAddr("tcp", strings.Split(address, "/")[2])
-	check(t, err)
+	expect.NoError(t, err)
 	_, stop = start(host.Port)
 	defer stop()
 	b.see("#offline", "open the one that the server printed")
 
 	r, err := http.NewRequestWithContext(t.Context(), http.MethodGet, address, nil)
-	check(t, err)
+	expect.NoError(t, err)
 	r.Header.Set("Accept", "text/html")
 	r.Close = true
 	response, err := http.DefaultClient.Do(r)
-	check(t, err)
+	expect.NoError(t, err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, "a reload", string(text), "not allowed: this address does not work any more; open the one that the server printed when it last started\n")
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -35,13 +36,6 @@ var (
 	confirm = hitl.NewQuestion[string, bool]("confirm")
 )
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func equal[T any](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if diff := cmp.Diff(want, got); diff != "" {
@@ -55,15 +49,15 @@ func openSQLite(t testing.TB, path string) checkpoint.Store {
 		path = filepath.Join(t.TempDir(), "runs.db")
 	}
 	store, err := sqlite.Open(t.Context(), path, sqlite.WithoutFsync())
-	check(t, err)
-	t.Cleanup(func() { check(t, store.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, store.Close()) })
 	return store
 }
 
 func compile(t testing.TB, b *graph.Builder, store checkpoint.Store, options ...graph.Option) *graph.Graph {
 	t.Helper()
 	g, err := b.Compile(graph.WithCheckpointer(store), graph.WithOptions(options...))
-	check(t, err)
+	expect.NoError(t, err)
 	return g
 }
 

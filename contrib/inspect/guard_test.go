@@ -15,6 +15,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // bodies has a valid body for each route that takes one.
@@ -32,7 +33,7 @@ func TestEveryRouteRefusesAnUnauthorisedRequest(t *testing.T) {
 
 	routes := c.h.Routes()
 	files, err := os.ReadDir("assets")
-	check(t, err)
+	expect.NoError(t, err)
 	for _, f := range files {
 		routes["../assets/"+f.Name()] = http.MethodGet
 	}
@@ -185,10 +186,10 @@ func fetch(t *testing.T, address string) (int, *url.URL, string) {
 	t.Helper()
 	defer http.DefaultClient.CloseIdleConnections()
 	response, err := http.Get(address)
-	check(t, err)
+	expect.NoError(t, err)
 	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
-	check(t, err)
+	expect.NoError(t, err)
 	return response.StatusCode, response.Request.URL, string(body)
 }
 
@@ -217,7 +218,7 @@ func TestServeNeedsItsToken(t *testing.T) {
 	var tokens []string
 	for range 2 {
 		ctx, stop := context.WithCancel(t.Context())
-		check(t, inspect.Serve(ctx, checkpoint.NewMemory(), 0, "me", func(address string) {
+		expect.NoError(t, inspect.Serve(ctx, checkpoint.NewMemory(), 0, "me", func(address string) {
 			defer stop()
 			status, page, _ := fetch(t, strings.TrimSuffix(address, "/"))
 			equal(t, "status", status, 200)

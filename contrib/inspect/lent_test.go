@@ -10,6 +10,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
@@ -72,10 +73,10 @@ func TestServeTakesUpDueThreadsWithItsValues(t *testing.T) {
 	r := startRunner(t, store, []*graph.Graph{g}, runner.WithoutWorkers())
 	run := submit(t, r, "t", "")
 	ctx, stop := context.WithCancel(context.WithValue(t.Context(), tenantKey{}, "acme"))
-	check(t, inspect.Serve(ctx, store, 0, "me", func(string) {
+	expect.NoError(t, inspect.Serve(ctx, store, 0, "me", func(string) {
 		defer stop()
 		_, err := r.Wait(t.Context(), "t", run.ID)
-		check(t, err)
+		expect.NoError(t, err)
 	}, inspect.WithGraphs(g)))
 	equal(t, "tenant", value(t, store, "t", "brief"), `"acme"`)
 }
@@ -84,12 +85,12 @@ func TestServeRunnerShowsTheHostsRunnerAndLeavesItRunning(t *testing.T) {
 	store := checkpoint.NewMemory()
 	r := startRunner(t, store, []*graph.Graph{tenanted(t, store)})
 	ctx, stop := context.WithCancel(t.Context())
-	check(t, inspect.ServeRunner(ctx, r, 0, "me", func(address string) {
+	expect.NoError(t, inspect.ServeRunner(ctx, r, 0, "me", func(address string) {
 		defer stop()
 		_, _, body := fetch(t, address+"api/graphs")
 		equal(t, "its graph is offered", strings.Contains(body, `"tenanted"`), true)
 	}))
 	run, err := r.Wait(t.Context(), "t", submit(t, r, "t", "").ID)
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, "a later run", run.Status, runner.Done)
 }

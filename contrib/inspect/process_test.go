@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/exec"
 	"testing"
+
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // runnerVariable holds the path of the store in which TestRunnerProcess runs a thread.
@@ -19,13 +21,13 @@ func threeQueries() *searcher {
 // that shares only the database file. It holds at node "read" until released.
 func runElsewhere(t *testing.T, path string) (release func()) {
 	self, err := os.Executable()
-	check(t, err)
+	expect.NoError(t, err)
 	var output bytes.Buffer
 	cmd := exec.Command(self, "-test.run=^TestRunnerProcess$")
 	cmd.Env, cmd.Stdout, cmd.Stderr = append(os.Environ(), runnerVariable+"="+path), &output, &output
 	input, err := cmd.StdinPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	release = func() { _ = input.Close() } // it may be closed already
 	t.Cleanup(func() {
 		if release(); cmd.Wait() != nil {

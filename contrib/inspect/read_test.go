@@ -14,6 +14,7 @@ import (
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
@@ -70,8 +71,8 @@ func TestDamagedThreadDoesNotHideTheInbox(t *testing.T) {
 	pause(t, g, "b")
 	lease := checkpoint.Lease{Thread: "a", Owner: "test", TTL: 1}
 	_, err := store.Acquire(t.Context(), lease, false)
-	check(t, err)
-	check(t, store.Commit(t.Context(), lease, checkpoint.Batch{Ops: []checkpoint.Op{{Key: "\x01", End: "\xff"}}, Release: true}))
+	expect.NoError(t, err)
+	expect.NoError(t, store.Commit(t.Context(), lease, checkpoint.Batch{Ops: []checkpoint.Op{{Key: "\x01", End: "\xff"}}, Release: true}))
 	newClient(t, store).expect("inbox", "", 200, "cannot be read", "a draft")
 }
 
@@ -80,11 +81,11 @@ func TestHistoryTrailAndForkWithEdit(t *testing.T) {
 	g := counting(t, store, 10, "line")
 	thread := g.Thread("t")
 	_, err := thread.Invoke(t.Context(), nil)
-	check(t, err)
+	expect.NoError(t, err)
 	c := newClient(t, store, inspect.WithGraphs(g))
 	c.expect("fork?thread=t", `{"head":11,"checkpoint":4,"update":{"score":8}}`, 200)
 	_, err = thread.Resume(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 
 	var kinds string
 	for before := int64(0); kinds == "" || before > 0; {
@@ -115,7 +116,7 @@ func TestHistoryTrailAndForkWithEdit(t *testing.T) {
 	}
 
 	_, err = thread.Prune(t.Context(), graph.Retention{Count: 2})
-	check(t, err)
+	expect.NoError(t, err)
 	equal(t, "trail after pruning", get[trail](c, "trail?thread=t").Ran, map[string]int{"count": 2})
 	c.expect("checkpoint?thread=t&checkpoint=14", "", 200, `"score":9`)
 	c.expect("checkpoint?thread=t&checkpoint=4", "", 404)
@@ -136,7 +137,7 @@ func TestManyQuestionsAndDecisionsComeInPages(t *testing.T) {
 	equal(t, "shown and waiting", []int{len(view.Interrupts), view.Waiting}, []int{100, 120})
 
 	for _, r := range requests {
-		check(t, g.Thread("t").Answer(t.Context(), r.Reject("approver", r.ID)))
+		expect.NoError(t, g.Thread("t").Answer(t.Context(), r.Reject("approver", r.ID)))
 	}
 	seen := map[string]bool{}
 	for before := 0; len(seen) == 0 || before > 0; {
@@ -165,7 +166,7 @@ func TestDecisionsAcrossThreadsComeNewestFirst(t *testing.T) {
 		decide := func(id string, requests ...hitl.Request) {
 			time.Sleep(time.Second)
 			for _, r := range requests {
-				check(t, g.Thread(id).Answer(t.Context(), r.Accept("approver", "")))
+				expect.NoError(t, g.Thread(id).Answer(t.Context(), r.Accept("approver", "")))
 				if id != "b/1" {
 					want = slices.Insert(want, 0, id)
 				}
@@ -201,12 +202,12 @@ func TestPrefixConfinesSchedulesAndSettingsStayPrivate(t *testing.T) {
 	const settings = `{"token":"private"}`
 	for id, thread := range map[string]string{"own": "a/1", "other": "b/1", "fresh": ""} {
 		_, err := r.SetSchedule(t.Context(), runner.Schedule{ID: id, Thread: thread, Cron: "@yearly", Settings: []byte(settings)})
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	_, err := r.Submit(t.Context(), "a/1", runner.Request{Settings: []byte(settings)})
-	check(t, err)
+	expect.NoError(t, err)
 	h, err := inspect.ForRunner(r, byHeader)
-	check(t, err)
+	expect.NoError(t, err)
 	c := client{t, h, inspect.User{Name: "tenant", Prefix: "a/"}}
 	schedules := get[struct{ Schedules []runner.Schedule }](c, "schedules").Schedules
 	runs := get[struct{ Runs []runner.Run }](c, "runs?thread=a/1").Runs
@@ -246,7 +247,7 @@ func TestGraphThatComesWithAnErrorIsDrawnAndNotRun(t *testing.T) {
 		time.Sleep(time.Minute)
 		c.expect("inbox", "", 200, `"stalled":true`)
 		_, err := g.Thread("t").Resume(t.Context())
-		check(t, err)
+		expect.NoError(t, err)
 		equal(t, "score", value(t, store, "t", "score"), "1")
 	})
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
@@ -37,8 +38,8 @@ func (b browser) look(name string) {
 	}
 	if *screenshots != "" {
 		png, err := chromedp.Run(b.ctx, chromedp.CaptureScreenshot())
-		check(b.t, err)
-		check(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644))
+		expect.NoError(b.t, err)
+		expect.NoError(b.t, os.WriteFile(filepath.Join(*screenshots, name+".png"), png, 0o644))
 	}
 }
 
@@ -47,7 +48,7 @@ func (b browser) screen(width, height int64, scheme string) {
 	b.do(chromedp.EmulateViewport(width, height))
 	_, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, emulation.SetEmulatedMediaParams{
 		Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}})
-	check(b.t, err)
+	expect.NoError(b.t, err)
 }
 
 func TestLayout(t *testing.T) {
@@ -66,7 +67,7 @@ func TestLayout(t *testing.T) {
 	requests := hitl.Requests(pause(t, g, "research/heat-pumps", topic.Write("Do heat pumps work in cold climates?")))
 	_, err := g.Thread("research/heat-pumps").Resume(t.Context(),
 		requests[0].Edit([]byte(`{"query":"heat pump field trials"}`), "reviewer", ""), requests[1].Reject("reviewer", "Off topic."))
-	check(t, err)
+	expect.NoError(t, err)
 	if _, err := large.Thread("nightly/ingest").Invoke(t.Context(), nil); err == nil {
 		t.Fatal("the large graph did not fail")
 	}
@@ -80,7 +81,7 @@ func TestLayout(t *testing.T) {
 
 	b, r := hosted(t, store, g, large, simple, mixed, chat, sends, sleeper, form)
 	_, err = r.SetSchedule(t.Context(), runner.Schedule{ID: "new-year", Graph: "napping", Cron: "0 9 1 1 *", Zone: "Europe/Lisbon", Input: []byte(`{"topic":"plans"}`)})
-	check(t, err)
+	expect.NoError(t, err)
 	submit(t, r, "reminder/5", "napping", score.Write(24))
 	submit(t, r, "reminder/5", "napping")
 	backgrounds := map[string]bool{}
@@ -146,7 +147,7 @@ func TestLayout(t *testing.T) {
 		b.marked("__end__", "finished")
 		equal(t, "the verdict is cut short", eval[bool](b, `!document.querySelector("[data-act=show-all]").hidden`), false)
 		look("decided")
-		check(t, r.Delete(t.Context(), id))
+		expect.NoError(t, r.Delete(t.Context(), id))
 
 		b.open("#thread?id=refunds/7")
 		b.marked("check", "finished")

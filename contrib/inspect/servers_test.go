@@ -20,6 +20,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/runner"
 )
@@ -37,8 +38,8 @@ func openStore(t *testing.T, where string) checkpoint.Store {
 		return openSQLite(t, where)
 	}
 	store, err := postgres.Open(t.Context(), where)
-	check(t, err)
-	t.Cleanup(func() { check(t, store.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, store.Close()) })
 	return store
 }
 
@@ -75,7 +76,7 @@ func TestServerProcess(t *testing.T) {
 	}
 	h, err := inspect.ForRunner(startRunner(t, store, []*graph.Graph{g}, options...),
 		func(*http.Request) (inspect.User, error) { return inspect.User{Name: role}, nil })
-	check(t, err)
+	expect.NoError(t, err)
 	mux := http.NewServeMux()
 	mux.Handle("/", h)
 	mux.HandleFunc("/lease", func(w http.ResponseWriter, _ *http.Request) { _ = json.NewEncoder(w).Encode(store.last.Load()) })
@@ -94,17 +95,17 @@ type serverProcess struct {
 
 func startServer(t *testing.T, store, role string) serverProcess {
 	self, err := os.Executable()
-	check(t, err)
+	expect.NoError(t, err)
 	cmd := exec.Command(self, "-test.run=^TestServerProcess$")
 	cmd.Env = append(os.Environ(), storeVariable+"="+store, roleVariable+"="+role)
 	cmd.Stderr = t.Output()
 	input, err := cmd.StdinPipe()
-	check(t, err)
+	expect.NoError(t, err)
 	output, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	kill := sync.OnceFunc(func() {
-		check(t, cmd.Process.Kill())
+		expect.NoError(t, cmd.Process.Kill())
 		_ = cmd.Wait() // It reports the kill.
 	})
 	t.Cleanup(kill)
@@ -121,9 +122,9 @@ func startServer(t *testing.T, store, role string) serverProcess {
 func (s serverProcess) crash(t *testing.T, store checkpoint.Store) {
 	var lease checkpoint.Lease
 	_, _, body := fetch(t, s.address+"lease")
-	check(t, json.Unmarshal([]byte(body), &lease))
+	expect.NoError(t, json.Unmarshal([]byte(body), &lease))
 	s.kill()
-	check(t, store.Commit(t.Context(), lease, checkpoint.Batch{Release: true}))
+	expect.NoError(t, store.Commit(t.Context(), lease, checkpoint.Batch{Release: true}))
 }
 
 func TestBrowserShowsTokensFromAnotherProcess(t *testing.T) {
@@ -133,12 +134,12 @@ func TestBrowserShowsTokensFromAnotherProcess(t *testing.T) {
 	store := openStore(t, where)
 	speaker := startServer(t, where, "speaker")
 	h, err := inspect.ForRunner(startRunner(t, store, []*graph.Graph{dictated(t, store, nil)}, runner.WithoutWorkers()), asReviewer, inspect.WithLogger(quiet))
-	check(t, err)
+	expect.NoError(t, err)
 	address := serve(t, h)
 	t.Cleanup(h.Close)
 	browse(t, address).followsDictation(func(token string) {
 		_, err := fmt.Fprintln(speaker.input, token)
-		check(t, err)
+		expect.NoError(t, err)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // afterChange reports whether an element could be clicked in the first frame after a change
@@ -73,7 +74,7 @@ func TestBrowserShowsAllOfALongVerdict(t *testing.T) {
 	b.open("#thread?id=t")
 	b.count(open, 3)
 	requests := hitl.Requests(asked)
-	check(t, g.Thread("t").Answer(t.Context(), requests[0].Reject("night shift", strings.Repeat("and more ", 40))))
+	expect.NoError(t, g.Thread("t").Answer(t.Context(), requests[0].Reject("night shift", strings.Repeat("and more ", 40))))
 	b.click(on(asked[0], "show-all"))
 	b.until("((el) => el.scrollHeight === el.clientHeight)(document.querySelector(%q))", cardOf(asked[0])+" .words")
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -177,7 +178,7 @@ func TestMarksAreWhatTheNodesDid(t *testing.T) {
 				samePlainNodes(t, now, d)
 				_, err = g.Thread("t").Resume(t.Context(), confirm.Answer(paused.Interrupts[0].ID, true))
 			}
-			check(t, err)
+			expect.NoError(t, err)
 			whole := &diary{counts: map[string]int{}}
 			whole.copy(get[trail](c, "trail?thread=t").Settled)
 			equal(t, "marks", whole.counts, d.counts)

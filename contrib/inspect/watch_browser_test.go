@@ -13,6 +13,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/inspect"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
@@ -24,7 +25,7 @@ const longLease = time.Hour
 func startRunner(t testing.TB, store checkpoint.Store, graphs []*graph.Graph, options ...runner.Option) *runner.Runner {
 	t.Helper()
 	r, err := runner.Start(store, graphs, append(options, runner.WithLogger(quiet), runner.WithLease(longLease))...)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = r.Shutdown(t.Context()) }) // The context has ended, so held nodes are cancelled.
 	return r
 }
@@ -34,7 +35,7 @@ func hosted(t testing.TB, store checkpoint.Store, graphs ...*graph.Graph) (brows
 	t.Helper()
 	r := startRunner(t, store, graphs)
 	h, err := inspect.ForRunner(r, asReviewer, inspect.WithLogger(quiet))
-	check(t, err)
+	expect.NoError(t, err)
 	address := serve(t, h)
 	t.Cleanup(h.Close)
 	return browse(t, address), r
@@ -43,14 +44,14 @@ func hosted(t testing.TB, store checkpoint.Store, graphs ...*graph.Graph) (brows
 func submit(t testing.TB, r *runner.Runner, thread, name string, input ...state.Write) runner.Run {
 	t.Helper()
 	run, err := r.Submit(t.Context(), thread, runner.Request{Graph: name, Input: input})
-	check(t, err)
+	expect.NoError(t, err)
 	return run
 }
 
 func finish(t testing.TB, g *graph.Graph, id string, input ...state.Write) {
 	t.Helper()
 	_, err := g.Thread(id).Invoke(t.Context(), input)
-	check(t, err)
+	expect.NoError(t, err)
 }
 
 func mustFail(t testing.TB, g *graph.Graph, id string, input ...state.Write) {
@@ -284,7 +285,7 @@ func TestBrowserSavesAnEditAfterLookingAgain(t *testing.T) {
 	b.click("[data-edit=topic]")
 	b.until(`document.querySelector("dialog")`)
 	b.write(`"mine"`)
-	check(t, g.Thread("t").Edit(t.Context(), state.Update{topic.Write("theirs")}))
+	expect.NoError(t, g.Thread("t").Edit(t.Context(), state.Update{topic.Write("theirs")}))
 	b.click("dialog .primary")
 	b.see("dialog .problem", "has moved on")
 	b.see("dialog .value", "theirs")
@@ -331,8 +332,8 @@ func TestBrowserListsFiltersAndGoesBack(t *testing.T) {
 	}
 	lease := checkpoint.Lease{Thread: "order-150", Owner: "dead", TTL: time.Hour}
 	_, err := store.Acquire(t.Context(), lease, false)
-	check(t, err)
-	check(t, store.Commit(t.Context(), lease, checkpoint.Batch{Status: checkpoint.Running, Graph: "counting", Release: true}))
+	expect.NoError(t, err)
+	expect.NoError(t, store.Commit(t.Context(), lease, checkpoint.Batch{Status: checkpoint.Running, Graph: "counting", Release: true}))
 	b := newBrowser(t, store)
 	b.open("")
 	b.see("tbody tr:first-child", "order-150")
@@ -367,7 +368,7 @@ func TestBrowserStartsQueuesAndCancelsRuns(t *testing.T) {
 	store := openSQLite(t, "")
 	b, r := hosted(t, store, napping(t, store))
 	_, err := r.SetSchedule(t.Context(), runner.Schedule{ID: "yearly", Cron: "0 0 1 1 *"})
-	check(t, err)
+	expect.NoError(t, err)
 	b.open("#schedules")
 	b.see(".records", "0 0 1 1 * runs napping")
 

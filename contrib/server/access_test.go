@@ -9,6 +9,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 const (
@@ -158,7 +159,7 @@ func TestASubscriptionToAnUnmadeThreadHearsNoOtherUser(t *testing.T) {
 	stream := site.as("bob", own).watch("POST /threads/t/stream/events", `{"channels":["values","lifecycle","messages"]}`)
 	site.as("ann", own).wait(200, "t", "chat", `"input":{"messages":"private"}`)
 	heard, err := io.ReadAll(stream)
-	check(t, err)
+	expect.NoError(t, err)
 	if strings.Contains(string(heard), "data:") {
 		t.Errorf("the stranger heard %s", heard)
 	}
@@ -197,7 +198,7 @@ func TestTheHostSeesEachAction(t *testing.T) {
 		}
 		return server.User{ID: "ann", Rights: own}, nil
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	var status int
 	for _, members := range []string{`"input":{"messages":"bob"}`, approve} {
 		answer := httptest.NewRecorder()

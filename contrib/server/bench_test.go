@@ -12,13 +12,14 @@ import (
 	"testing"
 
 	"github.com/superstep/superstep/checkpoint/sqlite"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 // BenchmarkStreamedChat is the work of testdata/protocol/load.mjs: a new thread, and a
 // reply of 52 tokens, on SQLite, for 64 clients.
 func BenchmarkStreamedChat(b *testing.B) {
 	store, err := sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "threads.db"))
-	check(b, err)
+	expect.NoError(b, err)
 	b.Cleanup(func() { store.Close() })
 	ann := serve(b, startRunner(b, store)).as("ann", own)
 	body := runBody("chat", `"input":{"messages":"`+strings.Repeat("word ", 50)+`"},"stream_mode":["messages-tuple","values"]`)
@@ -50,6 +51,6 @@ func BenchmarkOpenStreams(b *testing.B) {
 		return
 	}
 	pages, err := strconv.Atoi(strings.Fields(string(sizes))[1])
-	check(b, err)
+	expect.NoError(b, err)
 	b.ReportMetric(float64(pages*os.Getpagesize())/1e6, "MB-resident")
 }

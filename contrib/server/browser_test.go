@@ -18,6 +18,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/testenv"
 )
 
@@ -29,7 +30,7 @@ type tab struct {
 
 func (b tab) visit(address string) {
 	b.t.Helper()
-	check(b.t, chromedp.Do(b.ctx, chromedp.Navigate(address)))
+	expect.NoError(b.t, chromedp.Do(b.ctx, chromedp.Navigate(address)))
 }
 
 // until evaluates an expression until it is true. That fails while a page is loading.
@@ -70,7 +71,7 @@ func TestAReactPageFromAnotherOrigin(t *testing.T) {
 	if out, err := bundle.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, out)
 	}
-	check(t, os.WriteFile(filepath.Join(dir, "index.html"), []byte(`<!doctype html><meta charset="utf-8"><body><script src="page.js"></script>`), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, "index.html"), []byte(`<!doctype html><meta charset="utf-8"><body><script src="page.js"></script>`), 0o600))
 	pages := httptest.NewServer(http.FileServer(http.Dir(dir)))
 	defer pages.Close()
 	ann := serve(t, startRunner(t, checkpoint.NewMemory()), server.WithOrigins(pages.URL)).as("ann", server.Chat|server.Approve)

@@ -10,6 +10,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 )
 
 func TestACronIsChangedAndGoesWithItsThread(t *testing.T) {
@@ -26,7 +27,7 @@ func TestACronFiresForItsUser(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		r := startRunner(t, checkpoint.NewMemory(), chain(t, "g", []graph.NodeFunc{showCaller}))
 		h, err := server.New(r, byKey)
-		check(t, err)
+		expect.NoError(t, err)
 		site := client{tb: t, base: "http://site", transport: direct{h}}
 		ann := site.as("ann", own)
 		const body = `{"assistant_id":"g","schedule":"0 * * * *","input":{"messages":{"type":"human","id":"m","content":"tick"}}}`
@@ -41,7 +42,7 @@ func TestACronFiresForItsUser(t *testing.T) {
 		same(t, "a stranger's threads", site.as("bob", own).ok("POST /threads/count", ""), "0")
 
 		ann.want(204, "DELETE /runs/crons/"+loose, "")
-		check(t, r.Delete(t.Context(), "t")) // as retention does
+		expect.NoError(t, r.Delete(t.Context(), "t")) // as retention does
 		time.Sleep(time.Hour)
 		same(t, "the thread made again", transcript(t, at(t, ann.ok("GET /threads/t", ""), "values")), "human:tick")
 		same(t, "her threads", ann.ok("POST /threads/count", ""), "3")

@@ -11,6 +11,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/memory"
 )
 
@@ -33,7 +34,7 @@ func FuzzRequests(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, route uint8, body string) {
 		h, err := server.New(startRunner(t, checkpoint.NewMemory()), byKey, server.WithMemory(memory.New()))
-		check(t, err)
+		expect.NoError(t, err)
 		send := func(route, body string, patience time.Duration) (answer *httptest.ResponseRecorder, late bool) {
 			ctx, cancel := context.WithTimeout(t.Context(), patience)
 			defer cancel()

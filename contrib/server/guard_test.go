@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -32,7 +33,7 @@ func chain(tb testing.TB, name string, nodes []graph.NodeFunc, options ...graph.
 		from = node
 	}
 	g, err := b.AddEdge(from, graph.End).Compile(append(options, graph.WithName(name))...)
-	check(tb, err)
+	expect.NoError(tb, err)
 	return g
 }
 
@@ -89,7 +90,7 @@ func TestAClientWritesOnlyTheUsersMessages(t *testing.T) {
 
 func TestAGraphMustDeclareItsInputsAndOutputs(t *testing.T) {
 	g, err := graph.New(shown).AddNode("a", idle).AddEdge(graph.Start, "a").AddEdge("a", graph.End).Compile(graph.WithName("bare"))
-	check(t, err)
+	expect.NoError(t, err)
 	r := startRunner(t, checkpoint.NewMemory(), g)
 	if _, err := server.New(r, byKey); err == nil || !strings.Contains(err.Error(), `"bare"`) {
 		t.Errorf("New gave %v, want an error that names the graph", err)
@@ -123,7 +124,7 @@ func TestTheCallerOutlastsAProcessAndAnApprover(t *testing.T) {
 	store, g := checkpoint.NewMemory(), chain(t, "g", []graph.NodeFunc{ask, pay})
 	first := startRunner(t, store, g)
 	serve(t, first).as("ann", server.Chat).wait(200, "t", "g", `"input":{},"context":{"a":1}`)
-	check(t, first.Shutdown(t.Context()))
+	expect.NoError(t, first.Shutdown(t.Context()))
 
 	site := serve(t, startRunner(t, store, g))
 	done := site.as("sam", server.Answer|server.AllThreads).wait(200, "t", "g", `"command":{"resume":true}`)

@@ -10,6 +10,7 @@ import (
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/runner"
 	"github.com/superstep/superstep/state"
 )
@@ -71,9 +72,9 @@ func TestAClientCannotLoosenTheLimitsOfAHostsRun(t *testing.T) {
 	ann := serve(t, r).as("ann", own&^server.Approve)
 	for thread, limit := range map[string]graph.Option{"gated": graph.WithPauseBefore("d"), "short": graph.WithStepLimit(2)} {
 		run, err := r.Submit(t.Context(), thread, runner.Request{Graph: "g", Limits: []graph.Option{limit}, Labels: map[string]string{server.OwnerLabel: "ann"}})
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = r.Wait(t.Context(), thread, run.ID)
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	raised := ann.wait(200, "short", "g", `"command":{"resume":true},"config":{"recursion_limit":10}`)
 	same(t, "the error", at(t, raised, "__error__.error"), "GraphRecursionError")
@@ -100,7 +101,7 @@ func TestAQueuedResumeDoesNotPassABreakpoint(t *testing.T) {
 	b := graph.New(shown).Inputs().Outputs(shown).AddNode("ask", ask).AddNode("hold", hold).AddNode("pay", showCaller)
 	b.AddEdge(graph.Start, "ask").AddEdge(graph.Start, "hold").AddEdge("ask", "pay").AddEdge("hold", "pay").AddEdge("pay", graph.End)
 	g, err := b.Compile(graph.WithName("g"), graph.WithPauseBefore("pay"))
-	check(t, err)
+	expect.NoError(t, err)
 	r := startRunner(t, checkpoint.NewMemory(), g)
 	ann := serve(t, r).as("ann", own&^server.Approve)
 	ann.ok("POST /threads/t/runs", runBody("g", `"input":{}`))

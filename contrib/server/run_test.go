@@ -7,6 +7,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/contrib/server/internal/samples"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/memory"
 )
 
@@ -140,7 +141,7 @@ func TestAMessagesFileCanBeChanged(t *testing.T) {
 
 func TestAFailureIsWordedByTheHost(t *testing.T) {
 	h, err := samples.Handler(startRunner(t, checkpoint.NewMemory()), memory.New())
-	check(t, err)
+	expect.NoError(t, err)
 	anyone := client{tb: t, base: "http://site", transport: direct{h}}
 	same(t, "the message", at(t, anyone.wait(200, "t", "failing", `"input":{"fail":true}`), "__error__.message"), "kaboom")
 }

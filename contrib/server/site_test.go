@@ -17,18 +17,12 @@ import (
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/contrib/server/internal/samples"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/memory"
 	"github.com/superstep/superstep/runner"
 )
 
 var quiet = slog.New(slog.DiscardHandler)
-
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // byKey takes a key for "NAME RIGHTS", with the rights as a number.
 func byKey(r *http.Request, _ server.Action) (server.User, error) {
@@ -42,9 +36,9 @@ func byKey(r *http.Request, _ server.Action) (server.User, error) {
 
 func startRunner(tb testing.TB, store checkpoint.Store, extra ...*graph.Graph) *runner.Runner {
 	graphs, err := samples.Graphs()
-	check(tb, err)
+	expect.NoError(tb, err)
 	r, err := runner.Start(store, append(graphs, extra...), runner.WithLogger(quiet))
-	check(tb, err)
+	expect.NoError(tb, err)
 	tb.Cleanup(func() { stopAtOnce(r) })
 	return r
 }
@@ -58,7 +52,7 @@ func stopAtOnce(r *runner.Runner) {
 // serve serves r until the test ends, and returns a client with no key.
 func serve(tb testing.TB, r *runner.Runner, options ...server.Option) client {
 	h, err := server.New(r, byKey, append(options, server.WithMemory(memory.New()))...)
-	check(tb, err)
+	expect.NoError(tb, err)
 	site := httptest.NewServer(h)
 	tb.Cleanup(site.Close)
 	return client{tb: tb, base: site.URL}
@@ -88,13 +82,13 @@ func (c client) open(route, body string, headers ...string) (int, http.Header, i
 	c.tb.Helper()
 	method, path, _ := strings.Cut(route, " ")
 	req, err := http.NewRequestWithContext(c.tb.Context(), method, c.base+path, strings.NewReader(body))
-	check(c.tb, err)
+	expect.NoError(c.tb, err)
 	req.Header.Set("X-Api-Key", c.key)
 	for i := 0; i < len(headers); i += 2 {
 		req.Header.Set(headers[i], headers[i+1])
 	}
 	resp, err := (&http.Client{Transport: c.transport}).Do(req)
-	check(c.tb, err)
+	expect.NoError(c.tb, err)
 	return resp.StatusCode, resp.Header, resp.Body
 }
 
@@ -104,7 +98,7 @@ func (c client) want(status int, route, body string, headers ...string) string {
 	got, _, answer := c.open(route, body, headers...)
 	defer answer.Close()
 	data, err := io.ReadAll(answer)
-	check(c.tb, err)
+	expect.NoError(c.tb, err)
 	if got != status {
 		c.tb.Fatalf("%s %.200s: status %d, want %d: %s", route, body, got, status, data)
 	}
@@ -130,7 +124,7 @@ func runBody(graphName, members string) string {
 func at(tb testing.TB, data, path string) string {
 	tb.Helper()
 	var value any
-	check(tb, json.Unmarshal([]byte(data), &value))
+	expect.NoError(tb, json.Unmarshal([]byte(data), &value))
 	for step := range strings.SplitSeq(path, ".") {
 		list, _ := value.([]any)
 		index, err := strconv.Atoi(step)
@@ -145,7 +139,7 @@ func at(tb testing.TB, data, path string) string {
 		return text
 	}
 	part, err := json.Marshal(value)
-	check(tb, err)
+	expect.NoError(tb, err)
 	return string(part)
 }
 
@@ -188,7 +182,7 @@ func transcript(tb testing.TB, values string) string {
 	var state struct {
 		Messages []struct{ Type, Content string }
 	}
-	check(tb, json.Unmarshal([]byte(values), &state))
+	expect.NoError(tb, json.Unmarshal([]byte(values), &state))
 	var lines []string
 	for _, m := range state.Messages {
 		lines = append(lines, m.Type+":"+m.Content)

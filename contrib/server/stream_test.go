@@ -11,6 +11,7 @@ import (
 	"github.com/superstep/superstep/contrib/server"
 	"github.com/superstep/superstep/contrib/server/testdata/agent"
 	"github.com/superstep/superstep/graph"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/state"
 )
 
@@ -27,7 +28,7 @@ func TestRejoiningAfterTokensAreGoneRepeatsNoText(t *testing.T) {
 	store := checkpoint.NewMemory()
 	first := startRunner(t, store)
 	stream := serve(t, first).as("ann", own).ok("POST /threads/t/runs/stream", runBody("chat", `"input":{"messages":"hi"},"stream_mode":"messages-tuple"`))
-	check(t, first.Shutdown(t.Context()))
+	expect.NoError(t, first.Shutdown(t.Context()))
 	firstToken := strings.Split(stream, "\n\n")[1]
 	_, id, _ := strings.Cut(firstToken, "\nid: ")
 
@@ -40,7 +41,7 @@ func TestRejoiningAfterTokensAreGoneRepeatsNoText(t *testing.T) {
 func TestAStreamIsWholeBehindAMiddlewareThatCannotFlush(t *testing.T) {
 	var logged strings.Builder
 	h, err := server.New(startRunner(t, checkpoint.NewMemory()), byKey, server.WithLogger(slog.New(slog.NewTextHandler(&logged, nil))))
-	check(t, err)
+	expect.NoError(t, err)
 	wrapped := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { h.ServeHTTP(struct{ http.ResponseWriter }{w}, r) })
 	ann := client{tb: t, base: "http://site", transport: direct{wrapped}}.as("ann", own)
 	readUntil(t, ann.watch("POST /runs/stream", runBody("slow", `"input":{"ms":10}`)), `"status":"success"`)

@@ -12,6 +12,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/postgres"
 	"github.com/superstep/superstep/contrib/server/internal/samples"
 	"github.com/superstep/superstep/contrib/temporal"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/internal/temporaltest"
 	"github.com/superstep/superstep/internal/testenv"
@@ -34,7 +35,7 @@ func protocolDir(t *testing.T) string {
 		modules = "testdata/protocol/node_modules"
 	}
 	modules, err := filepath.Abs(modules)
-	check(t, err)
+	expect.NoError(t, err)
 	if _, err := os.Stat(filepath.Join(modules, "@langchain", "langgraph-sdk")); err != nil {
 		if os.Getenv("CI") == "true" {
 			t.Fatal(err)
@@ -43,13 +44,13 @@ func protocolDir(t *testing.T) string {
 	}
 	dir := t.TempDir()
 	scripts, err := filepath.Glob("testdata/protocol/*.mjs")
-	check(t, err)
+	expect.NoError(t, err)
 	for _, script := range scripts {
 		text, err := os.ReadFile(script)
-		check(t, err)
-		check(t, os.WriteFile(filepath.Join(dir, filepath.Base(script)), text, 0o600))
+		expect.NoError(t, err)
+		expect.NoError(t, os.WriteFile(filepath.Join(dir, filepath.Base(script)), text, 0o600))
 	}
-	check(t, os.Symlink(modules, filepath.Join(dir, "node_modules")))
+	expect.NoError(t, os.Symlink(modules, filepath.Join(dir, "node_modules")))
 	return dir
 }
 
@@ -79,8 +80,8 @@ func startFixtures(t testing.TB, program, store string) (client, *os.Process) {
 	cmd := exec.Command(program, "-addr", "127.0.0.1:0", "-store", store)
 	cmd.Stderr = t.Output()
 	stdout, err := cmd.StdoutPipe()
-	check(t, err)
-	check(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	t.Cleanup(func() {
 		_ = cmd.Process.Kill() // it may be dead already
 		_ = cmd.Wait()
@@ -107,16 +108,16 @@ func TestAcceptanceOnTemporal(t *testing.T) {
 	t.Parallel()
 	accept := acceptance(t)
 	store, err := postgres.Open(t.Context(), database.DSN(t))
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { store.Close() })
 	engine, err := temporal.New(temporaltest.New(t).Dial(t), "server", store)
-	check(t, err)
+	expect.NoError(t, err)
 	graphs, err := samples.Graphs()
-	check(t, err)
+	expect.NoError(t, err)
 	r, err := engine.Start(graphs, runner.WithLogger(quiet))
-	check(t, err)
+	expect.NoError(t, err)
 	h, err := samples.Handler(r, memory.New())
-	check(t, err)
+	expect.NoError(t, err)
 	site := httptest.NewServer(h)
 	defer site.Close()
 	defer stopAtOnce(r)
@@ -145,7 +146,7 @@ func TestTwoServersShareOnePostgreSQL(t *testing.T) {
 
 	stream := second.watch("GET "+orphan+"/stream?stream_mode=updates", "")
 	same(t, "the run before the kill", at(t, second.ok("GET "+orphan, ""), "status"), "running")
-	check(t, process.Kill())
+	expect.NoError(t, process.Kill())
 	readUntil(t, stream, `"status":"success"`)
 	same(t, "the log", at(t, second.ok("GET "+orphan+"/join", ""), "log"), `["one","two","three"]`)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/checkpoint/postgres"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/pgtest"
 	"github.com/superstep/superstep/memory"
 	"github.com/superstep/superstep/memory/internal/suite"
@@ -26,17 +27,10 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-func check(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 func connect(tb testing.TB, dsn string, opts ...postgres.Option) *postgres.Store {
 	tb.Helper()
 	db, err := postgres.Open(tb.Context(), dsn, opts...)
-	check(tb, err)
+	expect.NoError(tb, err)
 	tb.Cleanup(func() { _ = db.Close() })
 	return db
 }
@@ -44,7 +38,7 @@ func connect(tb testing.TB, dsn string, opts ...postgres.Option) *postgres.Store
 func opener(tb testing.TB, threads checkpoint.Store) suite.Opener {
 	return func(opts ...memory.Option) *memory.Store {
 		store, err := pgmemory.Open(tb.Context(), threads, opts...)
-		check(tb, err)
+		expect.NoError(tb, err)
 		return store
 	}
 }
@@ -68,13 +62,13 @@ func TestOnlySearchByMeaningNeedsPgvector(t *testing.T) {
 	// This role may not add extensions, whichever the server has.
 	dsn := ordinary.DSN(t)
 	admin := connect(t, dsn)
-	check(t, admin.Do(t.Context(), func(conn *pgx.Conn) error {
+	expect.NoError(t, admin.Do(t.Context(), func(conn *pgx.Conn) error {
 		_, err := conn.Exec(t.Context(), `CREATE ROLE guest; CREATE SCHEMA own AUTHORIZATION guest`)
 		return err
 	}))
 	open := opener(t, connect(t, dsn+"&role=guest", postgres.WithSchema("own")))
 	texts := memory.Of[string](open(memory.WithEmbedder("m", &suite.Embedder{Size: 4})))
-	check(t, texts.Put(t.Context(), "k", "v"))
+	expect.NoError(t, texts.Put(t.Context(), "k", "v"))
 	items, err := texts.List(t.Context())
 	if len(items) != 1 || err != nil {
 		t.Errorf("List returned %v, %v", items, err)
@@ -103,7 +97,7 @@ func TestFirstUseByManyAtOnceBehindAPooler(t *testing.T) {
 			return err
 		})
 	}
-	check(t, group.Wait())
+	expect.NoError(t, group.Wait())
 	item, err := memory.Of[string](opener(t, db)()).Get(t.Context(), "k")
 	if item.Value != "xxxxxx" || err != nil {
 		t.Errorf("Get returned %q, %v", item.Value, err)
@@ -113,7 +107,7 @@ func TestFirstUseByManyAtOnceBehindAPooler(t *testing.T) {
 func TestItemsOutlastARestartOfTheServer(t *testing.T) {
 	server := pgtest.New(t)
 	texts := memory.Of[string](opener(t, connect(t, server.DSN(t)+"&synchronous_commit=off"))())
-	check(t, texts.Put(t.Context(), "k", "v"))
+	expect.NoError(t, texts.Put(t.Context(), "k", "v"))
 	server.Restart(t)
 	item, err := texts.Get(t.Context(), "k")
 	if item.Value != "v" || err != nil {

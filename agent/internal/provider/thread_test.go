@@ -18,6 +18,7 @@ import (
 	"github.com/superstep/superstep/checkpoint/sqlite"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/hitl"
+	"github.com/superstep/superstep/internal/expect"
 	"github.com/superstep/superstep/internal/modeltest"
 	"github.com/superstep/superstep/state"
 )
@@ -28,21 +29,14 @@ func says(text string) state.Update {
 	return state.Update{chat.Write([]agent.Message{agent.UserMessage(text)})}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func chatThread(t *testing.T, model agent.Model, store checkpoint.Store) *graph.Thread {
 	spec := agent.ToolSpec{Name: "web.search", Schema: json.RawMessage(`{"type":"object","properties":{"z":{"type":"string"},"a":{"type":"integer"}}}`)}
 	search, err := agent.NewRawTool(spec, func(_ context.Context, args json.RawMessage) (string, error) { return string(args), nil })
-	must(t, err)
+	expect.NoError(t, err)
 	a := agent.Agent{Model: model, Tools: []*agent.Tool{search}, MaxTokens: 500, Retry: agent.RetryPolicy{Delay: time.Microsecond}}
 	g, err := graph.New(chat).AddNode("agent", a.Node(chat)).AddEdge(graph.Start, "agent").AddEdge("agent", graph.End).
 		Compile(graph.WithCheckpointer(store), budget.WithCaps(budget.Amounts{budget.Tokens: 100_000}))
-	must(t, err)
+	expect.NoError(t, err)
 	return g.Thread("t")
 }
 
@@ -57,7 +51,7 @@ func TestReasoningIsSentBackAfterAThreadResumes(t *testing.T) {
 		file := filepath.Join(t.TempDir(), "runs.db")
 		process := func(run func(*graph.Thread) (state.Snapshot, error)) error {
 			store, err := sqlite.Open(t.Context(), file)
-			must(t, err)
+			expect.NoError(t, err)
 			defer store.Close()
 			_, err = run(chatThread(t, a.connect(t, server), store))
 			return err
@@ -68,10 +62,10 @@ func TestReasoningIsSentBackAfterAThreadResumes(t *testing.T) {
 			t.Fatalf("got %v, want a pause", err)
 		}
 		open := hitl.Requests(paused.Interrupts)
-		must(t, process(func(th *graph.Thread) (state.Snapshot, error) {
+		expect.NoError(t, process(func(th *graph.Thread) (state.Snapshot, error) {
 			return th.Resume(t.Context(), open[0].Reject("", ""), open[1].Accept("", ""))
 		}))
-		must(t, process(func(th *graph.Thread) (state.Snapshot, error) { return th.Invoke(t.Context(), says("Thanks")) }))
+		expect.NoError(t, process(func(th *graph.Thread) (state.Snapshot, error) { return th.Invoke(t.Context(), says("Thanks")) }))
 
 		requests := server.Requests()
 		equal(t, "requests", 3, len(requests))
@@ -96,7 +90,7 @@ func TestPitfallLeavingAThreadsStreamEndsTheCall(t *testing.T) {
 			}
 		}
 		st, err := thread.State(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 		equal(t, "tokens and messages", []int{1, 1}, []int{tokens, len(chat.Get(st.Values))})
 	})
 }
@@ -114,7 +108,7 @@ func TestThreadRetriesAndKeepsTheKeyOutOfItsRecords(t *testing.T) {
 			fmt.Fprintf(&seen, "%+v %v", e, err)
 		}
 		_, records, err := store.Read(t.Context(), "t", checkpoint.Range{To: "\xff"})
-		must(t, err)
+		expect.NoError(t, err)
 		stored := fmt.Sprintf("%s", records)
 		for _, text := range []string{seen.String(), stored} {
 			if !strings.Contains(text, "status 401") || strings.Contains(text, modeltest.Key) {
