@@ -113,9 +113,8 @@ func OpenPool(ctx context.Context, pool *pgxpool.Pool, opts ...Option) (*Store, 
 		others:   semaphore.NewWeighted(max(int64(config.MaxConns)-1, 1)),
 	}
 	s.life, s.close = context.WithCancelCause(context.Background())
-	lanes := lanesFor(int(config.MaxConns))
-	s.writes = &queue[*write]{store: s, borrow: s.promptly, send: s.send, linger: stall, freeLanes: lanes}
-	s.reads = &queue[*read]{store: s, borrow: s.once, send: s.fetch, freeLanes: max(lanes/2, 1)}
+	s.writes = &queue[*write]{store: s, borrow: s.promptly, send: s.send, linger: stall, freeLanes: writeLanes(pool)}
+	s.reads = &queue[*read]{store: s, borrow: s.once, send: s.fetch, freeLanes: readLanes(pool)}
 	return s, nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 )
 
 const (
@@ -54,9 +55,12 @@ type group[C call] struct {
 	cancel  context.CancelFunc
 }
 
-// lanesFor gives reads and writes half of the pool each. Two lanes let the server work on one
+// writeLanes leaves half of the pool for reads. Two lanes let the server work on one
 // group while another waits for the disk, and many would make the groups small.
-func lanesFor(connections int) int { return min(max(connections/2, 1), 8) }
+func writeLanes(pool *pgxpool.Pool) int { return min(max(int(pool.Config().MaxConns)/2, 1), 8) }
+
+// readLanes is fewer, since reads wait for no disk.
+func readLanes(pool *pgxpool.Pool) int { return max(writeLanes(pool)/2, 1) }
 
 // do makes one attempt at the call. If it returns with ctx ended, another
 // goroutine may still have c.

@@ -19,8 +19,7 @@ import (
 
 // closeLanes makes calls queue up. The function that it returns waits for n of
 // them, and then lets them go through one lane.
-func closeLanes[C call](q *queue[C]) (release func(n int)) {
-	lanes := lanesFor(int(q.store.pool.Config().MaxConns))
+func closeLanes[C call](q *queue[C], lanes int) (release func(n int)) {
 	awaitQueue(q, func() bool { return q.freeLanes == lanes })
 	q.mu.Lock()
 	q.freeLanes = 0
@@ -41,7 +40,7 @@ func awaitQueue[C call](q *queue[C], condition func() bool) {
 
 // asGroup makes the calls together, and returns a channel for each one's result.
 func asGroup(s *Store, calls ...func() error) []chan error {
-	release := closeLanes(s.writes)
+	release := closeLanes(s.writes, writeLanes(s.pool))
 	results := make([]chan error, len(calls))
 	for i, call := range calls {
 		results[i] = make(chan error, 1)
@@ -193,7 +192,7 @@ func TestGroupWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 func TestCancelledWriteLeavesTheQueue(t *testing.T) {
 	s := open(t, server.DSN(t))
 	lease := acquire(t, s, "t")
-	release := closeLanes(s.writes)
+	release := closeLanes(s.writes, writeLanes(s.pool))
 	ctx, cancel := context.WithCancel(t.Context())
 	result := make(chan error)
 	go func() { result <- s.Commit(ctx, lease, step(0, message)) }()
@@ -348,7 +347,7 @@ func TestReadsInAGroupGetTheirOwnRecords(t *testing.T) {
 		}
 		expect.NoError(t, s.Commit(t.Context(), acquire(t, s, fmt.Sprint(size)), batch))
 	}
-	release := closeLanes(s.reads)
+	release := closeLanes(s.reads, readLanes(s.pool))
 	var readers sync.WaitGroup
 	defer readers.Wait()
 	for _, size := range sizes {
