@@ -96,6 +96,7 @@ func TestBrowserFollowsARunThroughApprovalAndFork(t *testing.T) {
 	// Checkpoint 4 follows "write". With a higher score, the loop is not taken.
 	b.click(`[data-checkpoint="4"]`)
 	b.marked("publish", "idle")
+	b.see(".panel h2", "Step 3") // Fork acts on what the panel shows, which may come after the picture.
 	b.click("[data-act=fork]")
 	b.click("dialog .primary")
 	b.see(".timeline", "Forked from step 3")
