@@ -104,13 +104,12 @@ func (s *Store) open(ctx context.Context, o options) error {
 }
 
 // dsn sets no busy timeout, because whileBusy does the waiting. The size limit
-// gives back the space of a log that one big commit has stretched. The log fills nearly
-// that much before it is copied to the file, since each copy costs two fsyncs.
+// gives back the space of a log that one big commit has stretched.
 func dsn(path string, o options) string {
 	uri := url.URL{
 		Scheme:   "file",
 		Path:     "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
-		RawQuery: "_txlock=immediate&_pragma=journal_size_limit(16777216)&_pragma=wal_autocheckpoint(4000)&_pragma=fullfsync(1)&_pragma=synchronous(" + o.synchronous + ")",
+		RawQuery: "_txlock=immediate&_pragma=journal_size_limit(16777216)&_pragma=fullfsync(1)&_pragma=synchronous(" + o.synchronous + ")",
 	}
 	return uri.String()
 }
