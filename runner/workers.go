@@ -45,6 +45,8 @@ type station struct {
 	again   bool          // something has come since its visit began
 	orders  chan struct{} // tells the visit so
 	waits   int           // how many of its run's nodes wait for other runs
+	lends   bool          // it is one of the workers' lenders
+	freed   bool          // its visit has ended, though a goroutine of a node may still wait
 }
 
 // A trouble is a thread whose last visits failed.
@@ -108,12 +110,23 @@ func (w *workers) countWait(lender *station, id string, change int) {
 	if w.awaited[id] == 0 {
 		delete(w.awaited, id)
 	}
-	lent := min(lender.waits+change, 1) - min(lender.waits, 1)
 	lender.waits += change
-	if lender.counted {
-		w.lenders += lent
-		w.lendersOf[lender.graph] += lent
+	w.setLending(lender)
+}
+
+// setLending counts p among the lenders for just as long as it has a place, and waits.
+func (w *workers) setLending(p *station) {
+	lends := p.counted && p.waits > 0 && !p.freed
+	change := 0
+	switch {
+	case lends && !p.lends:
+		change = 1
+	case !lends && p.lends:
+		change = -1
 	}
+	p.lends = lends
+	w.lenders += change
+	w.lendersOf[p.graph] += change
 }
 
 // wake has a worker of this process look at a thread, and reports whether one will. An
@@ -167,6 +180,8 @@ func (w *workers) freeStation(id string, p *station, err error) (again bool) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	delete(w.stations, id)
+	p.freed = true
+	w.setLending(p)
 	if p.counted {
 		w.running--
 		w.byGraph[p.graph]--

@@ -200,3 +200,20 @@ func TestRunAllWaitsForRoomInTheQueue(t *testing.T) {
 		r.equal(len(h.firings("t")), 5)
 	})
 }
+
+func TestAWaitThatOutlivesItsRunCutsNoDrainShort(t *testing.T) {
+	virtually(t, func(r *rig) {
+		slow := newLatch()
+		leavesAWaiter := func(ctx context.Context, _ state.Snapshot) (state.Update, error) {
+			go runner.From(ctx).Wait(context.WithoutCancel(ctx), "slow", 1) //nolint:errcheck // It ends with the runner.
+			time.Sleep(time.Second)
+			return nil, nil
+		}
+		h := r.hostOn(r.Open(), []*graph.Graph{chain("slow", slow.node), chain("quick", leavesAWaiter)})
+		run := h.submit("slow", runner.Request{Graph: "slow"})
+		h.ends(h.submit("quick", runner.Request{Graph: "quick"}), runner.Done)
+		time.AfterFunc(time.Minute, func() { close(slow.open) })
+		r.ok(h.Shutdown(r.ctx))
+		r.equal(h.now(run).Status, runner.Done)
+	})
+}
