@@ -1,6 +1,7 @@
 package pgmemory_test
 
 import (
+	"crypto/rand"
 	"strings"
 	"testing"
 
@@ -62,11 +63,12 @@ func TestOnlySearchByMeaningNeedsPgvector(t *testing.T) {
 	// This role may not add extensions, whichever the server has.
 	dsn := ordinary.DSN(t)
 	admin := connect(t, dsn)
+	guest := "guest_" + strings.ToLower(rand.Text()) // A role outlasts the test's database.
 	expect.NoError(t, admin.Do(t.Context(), func(conn *pgx.Conn) error {
-		_, err := conn.Exec(t.Context(), `CREATE ROLE guest; CREATE SCHEMA own AUTHORIZATION guest`)
+		_, err := conn.Exec(t.Context(), `CREATE ROLE `+guest+`; CREATE SCHEMA own AUTHORIZATION `+guest)
 		return err
 	}))
-	open := opener(t, connect(t, dsn+"&role=guest", postgres.WithSchema("own")))
+	open := opener(t, connect(t, dsn+"&role="+guest, postgres.WithSchema("own")))
 	texts := memory.Of[string](open(memory.WithEmbedder("m", &suite.Embedder{Size: 4})))
 	expect.NoError(t, texts.Put(t.Context(), "k", "v"))
 	items, err := texts.List(t.Context())
