@@ -3,10 +3,7 @@ package thread
 import (
 	"context"
 	"fmt"
-	"runtime"
 	"slices"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/internal/record"
@@ -63,27 +60,16 @@ func (h History) decode(ctx context.Context, rec checkpoint.Record) (*record.Che
 	return c, nil
 }
 
-// decodeBatch is how many checkpoints are worth a goroutine of their own.
-const decodeBatch = 512
-
-// decodeEach decodes the records, on every processor if they are many.
 func (h History) decodeEach(ctx context.Context, records []checkpoint.Record) ([]*record.Checkpoint, error) {
 	chain := make([]*record.Checkpoint, len(records))
-	decodeFrom := func(first int) (err error) {
-		for i := first; i < min(first+decodeBatch, len(records)) && err == nil; i++ {
-			chain[i], err = h.decode(ctx, records[i])
+	for i, rec := range records {
+		c, err := h.decode(ctx, rec)
+		if err != nil {
+			return nil, err
 		}
-		return err
+		chain[i] = c
 	}
-	if len(records) <= decodeBatch {
-		return chain, decodeFrom(0)
-	}
-	var batches errgroup.Group
-	batches.SetLimit(runtime.GOMAXPROCS(0))
-	for first := 0; first < len(records); first += decodeBatch {
-		batches.Go(func() error { return decodeFrom(first) })
-	}
-	return chain, batches.Wait()
+	return chain, nil
 }
 
 // decodeAll reads an inner history from its beginning.
