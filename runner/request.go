@@ -262,11 +262,15 @@ func (s *submission) encodeLimits(g *graph.Graph) error {
 	return nil
 }
 
+func (s *submission) history() thread.History {
+	return thread.History{Reader: thread.Reader{Source: s.r.store, ID: s.thread}}
+}
+
 func (s *submission) checkFork(ctx context.Context) error {
 	if s.req.From == 0 || s.req.From == graph.Origin {
 		return nil
 	}
-	_, err := thread.History{Reader: thread.Reader{Source: s.r.store, ID: s.thread}}.At(ctx, s.req.From)
+	_, err := s.history().At(ctx, s.req.From)
 	return err
 }
 
@@ -274,11 +278,11 @@ func (s *submission) checkHead(ctx context.Context) error {
 	if s.req.IfAt == 0 {
 		return nil
 	}
-	head, err := thread.Load(ctx, thread.Reader{Source: s.r.store, ID: s.thread})
+	latest, err := s.history().At(ctx, 0)
 	if err != nil {
 		return err
 	}
-	return s.stored.checkAt(head.Root.Last.ID)
+	return s.stored.checkAt(latest.ID)
 }
 
 func storedAnswers(answers []graph.Answer) []thread.Answer {
