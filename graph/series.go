@@ -38,7 +38,10 @@ func (s *series) next(settings record.Digest) int {
 	for s.recorded[s.taken+1] {
 		s.taken++
 	}
-	at := slices.IndexFunc(s.unclaimed, func(c *record.Call) bool { return s.mixed && c.Settings == settings })
+	at := -1
+	if s.mixed {
+		at = slices.IndexFunc(s.unclaimed, func(c *record.Call) bool { return c.Settings == settings })
+	}
 	// A fork keeps only one call of a series, and those before it are made anew.
 	inTurn := len(s.unclaimed) > 0 && s.unclaimed[0].Count <= s.taken && (!s.mixed || !s.overlap)
 	if at < 0 && !inTurn {
