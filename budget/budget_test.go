@@ -252,3 +252,29 @@ func BenchmarkReserve(b *testing.B) {
 		})
 	}
 }
+
+func TestEventsComeInTheOrderOfTheChanges(t *testing.T) {
+	b := graph.New()
+	for i := range 200 {
+		name := fmt.Sprint("n", i)
+		b.AddNode(name, node(spend(1))).AddEdge(graph.Start, name).AddEdge(name, graph.End)
+	}
+	g, err := b.Compile(graph.WithCheckpointer(checkpoint.NewMemory()))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for run := range 10 {
+		var used []int64
+		for e, err := range g.Thread(fmt.Sprint(run)).Stream(t.Context(), nil) {
+			if err != nil {
+				t.Fatal(err)
+			}
+			if event, ok := e.Data.(budget.Event); ok {
+				used = append(used, event.Usage.Used["x"])
+			}
+		}
+		if len(used) != 200 || !slices.IsSorted(used) {
+			t.Fatalf("the events say that usage went %v, want 1 to 200", used)
+		}
+	}
+}

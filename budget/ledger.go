@@ -17,7 +17,6 @@ type Ledger struct {
 	branch  int64
 	scopes  []scope   // the caps that hold: the run's, then those of the nodes around the running one
 	seen    []account // so that a transaction decodes each only once
-	events  []Event   // emitted once the transaction has been stored
 	refused bool      // a charge did not fit
 }
 
@@ -31,6 +30,7 @@ type Receipt struct {
 }
 
 // An Event is emitted, as the Data of a [graph.Event], when usage has changed.
+// They come in the order of the changes, so the latest has the present usage.
 type Event struct {
 	Change Amounts `json:"change"` // negative for what was given back
 	Usage  Usage   `json:"usage"`  // afterwards
@@ -53,13 +53,7 @@ func Transact(ctx context.Context, f func(*graph.Tx, *Ledger) error) error {
 	if l.refused {
 		graph.NoCache(ctx, "it reached a cap")
 	}
-	if err != nil {
-		return err
-	}
-	for _, e := range l.events {
-		graph.Emit(ctx, e)
-	}
-	return nil
+	return err
 }
 
 // load returns the place in seen of the account at path, reading it if need be.
@@ -227,6 +221,6 @@ func (l *Ledger) add(r *Receipt, change Amounts) error {
 		}
 		l.put(a)
 	}
-	l.events = append(l.events, Event{Change: change, Usage: l.Usage()})
+	l.tx.Emit(Event{Change: change, Usage: l.Usage()})
 	return nil
 }

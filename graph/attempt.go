@@ -134,6 +134,9 @@ func (a *attempt) with(f func(*usage) error) error {
 	return f(u)
 }
 
+// checkRunning returns an error if the attempt has ended.
+func (a *attempt) checkRunning() error { return a.with(func(*usage) error { return nil }) }
+
 func (a *attempt) tooLate() error {
 	return fmt.Errorf("%w: node %q has returned, so its context can no longer be used; for work that outlives a node, see graph.Detach", ErrInvalid, a.node.name)
 }

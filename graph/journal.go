@@ -49,6 +49,7 @@ type Tx struct {
 	scope   *scope
 	change  thread.Change
 	held    []heldDraft
+	news    []any // the data of its events
 	err     error
 }
 
@@ -64,7 +65,7 @@ func Journal(ctx context.Context, f func(*Tx) error) error {
 	if err != nil {
 		return err
 	}
-	if err := a.with(func(*usage) error { return nil }); err != nil {
+	if err := a.checkRunning(); err != nil {
 		return err
 	}
 	records := a.frame.run.records()
@@ -73,7 +74,11 @@ func Journal(ctx context.Context, f func(*Tx) error) error {
 	if err != nil {
 		return err
 	}
-	return records.Wait(ticket)
+	if err := records.Wait(ticket); err != nil {
+		return err
+	}
+	tx.deliverNews(ticket)
+	return nil
 }
 
 func (tx *Tx) run(f func(*Tx) error) (ticket thread.Ticket, _ error) {
@@ -96,6 +101,7 @@ func (tx *Tx) run(f func(*Tx) error) (ticket thread.Ticket, _ error) {
 			holdDraft(tx.attempt, draft)
 		}
 		ticket = tx.journal.Apply(&tx.change)
+		tx.queueNews(ticket)
 		return nil
 	})
 	return ticket, err

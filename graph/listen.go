@@ -15,13 +15,14 @@ import (
 )
 
 // A hall hands the events of one call of Invoke, Stream or Resume to that call's
-// listeners, one at a time, on the goroutine that made them. So nothing is buffered,
-// and the run is never ahead of what was shown.
+// listeners, one at a time. Whoever makes an event waits until it has been heard, so
+// the run is never ahead of what was shown.
 //
 // A called graph has a hall of its own, so that the loop over its Stream can Emit.
 type hall struct {
-	yield func(Event, error) bool // nil under Invoke
-	abort context.CancelCauseFunc
+	yield   func(Event, error) bool // nil under Invoke
+	abort   context.CancelCauseFunc
+	backlog backlog
 
 	mu    sync.Mutex // held while a listener is called; guards all below
 	slab  []string
@@ -56,9 +57,13 @@ func joinAudience(outer []audience, f *frame) []audience {
 }
 
 func (a audience) deliver(ctx context.Context, e *Event) {
+	a.hall.mu.Lock()
+	defer a.hall.mu.Unlock()
+	a.deliverLocked(ctx, e)
+}
+
+func (a audience) deliverLocked(ctx context.Context, e *Event) {
 	h := a.hall
-	h.mu.Lock()
-	defer h.mu.Unlock()
 	if h.broke {
 		return
 	}

@@ -228,7 +228,7 @@ func (o *once) callUnlessLate(ctx context.Context, f func(context.Context) ([]by
 		return result.data, nil
 	}
 	data, err := o.call(ctx, f)
-	ended := o.attempt.with(func(*usage) error { return nil }) != nil
+	ended := o.attempt.checkRunning() != nil
 	if err == nil && ended && !o.inside.waiting {
 		late.mu.Lock()
 		defer late.mu.Unlock()

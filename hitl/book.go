@@ -9,7 +9,6 @@ import (
 
 	"github.com/superstep/superstep/budget"
 	"github.com/superstep/superstep/graph"
-	"github.com/superstep/superstep/internal/clone"
 )
 
 // An entry is a call as the run's journal holds it. It has all that is needed to
@@ -57,22 +56,12 @@ type book struct {
 	batch  *batch
 	tx     *graph.Tx
 	ledger *budget.Ledger
-	events []Event // emitted once the transaction has been stored
 }
 
 func (b *batch) transact(ctx context.Context, f func(*book) error) error {
-	k := &book{ctx: ctx, batch: b}
-	err := budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) error {
-		k.tx, k.ledger = tx, l
-		return f(k)
+	return budget.Transact(ctx, func(tx *graph.Tx, l *budget.Ledger) error {
+		return f(&book{ctx: ctx, batch: b, tx: tx, ledger: l})
 	})
-	if err != nil {
-		return err
-	}
-	for _, e := range k.events {
-		graph.Emit(ctx, e)
-	}
-	return nil
 }
 
 // get returns an entry with no Key if there is no such call.
@@ -94,10 +83,7 @@ func (k *book) show(e *entry) {
 	}
 }
 
-// emit queues an event, with a record that its listeners may change.
-func (k *book) emit(kind EventKind, e *entry) {
-	k.events = append(k.events, Event{Kind: kind, Record: clone.Of(e.Record)})
-}
+func (k *book) emit(kind EventKind, e *entry) { k.tx.Emit(Event{Kind: kind, Record: e.Record}) }
 
 // count changes the run's counters, and returns them.
 func (k *book) count(change func(*counters)) counters {

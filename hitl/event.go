@@ -7,7 +7,8 @@ import (
 )
 
 // An Event is emitted, as the Data of a [graph.Event], once a step in a call's
-// life has been stored. A node that runs again does not emit it again.
+// life has been stored, in the order of those steps. A node that runs again does not
+// emit it again.
 type Event struct {
 	Kind   EventKind `json:"kind"`
 	Record Record    `json:"record"` // as it stood then
