@@ -42,6 +42,15 @@ func (s *subscription) covers(channel string, namespace []string) bool {
 	})
 }
 
+// anticipate widens the subscription that the SDK makes along with a run. The SDK replaces
+// it once the program asks for more, but stops listening if this one tells of the run's end
+// first. A run that is quicker than the network would then seem to have said nothing.
+func (s *subscription) anticipate() {
+	if slices.Equal(s.Channels, []string{"lifecycle", "input", modeValues}) {
+		s.Channels = append(s.Channels, modeMessages, "tools", modeCustom)
+	}
+}
+
 // segmentMatches lets a node's name stand for any of its tasks.
 func segmentMatches(segment, pattern string) bool {
 	node, _, _ := strings.Cut(segment, ":")
@@ -67,6 +76,7 @@ func streamEvents(c *call) error {
 	if len(s.Channels) == 0 || len(s.Channels) > maxFilters || len(s.Namespaces) > maxFilters {
 		return invalid("channels must list from 1 to %d, and namespaces at most as many", maxFilters)
 	}
+	s.anticipate()
 	// Clients subscribe to a thread before it exists.
 	if _, err := c.findThread(); err != nil {
 		return err

@@ -2,6 +2,7 @@ package server_test
 
 import (
 	"bufio"
+	"fmt"
 	"net/http/httptest"
 	"os"
 	"os/exec"
@@ -55,13 +56,16 @@ func protocolDir(t *testing.T) string {
 }
 
 // acceptance returns a func that runs all 40 scenarios against a server.
-func acceptance(t *testing.T) func(base string) {
+func acceptance(t *testing.T) func(base string) { return scenarios(t, "accept.mjs", 40) }
+
+// scenarios returns a func that runs a script against a server, and wants count to pass.
+func scenarios(t *testing.T, script string, count int) func(base string) {
 	node, dir := testenv.Program(t, "node"), protocolDir(t)
 	return func(base string) {
-		cmd := exec.CommandContext(t.Context(), node, "--test", "--test-force-exit", "--test-reporter=tap", "accept.mjs")
+		cmd := exec.CommandContext(t.Context(), node, "--test", "--test-force-exit", "--test-reporter=tap", script)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "BASE_URL="+base, "SKIP=none")
 		out, err := cmd.CombinedOutput()
-		if err != nil || !strings.Contains(string(out), "# pass 40\n") {
+		if err != nil || !strings.Contains(string(out), fmt.Sprintf("# pass %d\n", count)) {
 			t.Fatalf("%v\n%s", err, out)
 		}
 	}
@@ -95,6 +99,13 @@ func TestAcceptanceOnSQLite(t *testing.T) {
 	accept := acceptance(t)
 	site, _ := startFixtures(t, buildFixtures(t), filepath.Join(t.TempDir(), "threads.db"))
 	accept(site.base)
+}
+
+func TestDistantClientHearsAllOfAQuickRun(t *testing.T) {
+	t.Parallel()
+	run := scenarios(t, "distant.mjs", 2)
+	site, _ := startFixtures(t, buildFixtures(t), filepath.Join(t.TempDir(), "threads.db"))
+	run(site.base)
 }
 
 func TestAcceptanceOnPostgreSQL(t *testing.T) {
