@@ -25,8 +25,9 @@ type Request struct {
 
 	// Resume goes on with the thread's last run, in place of giving input: past a
 	// breakpoint, or after a failure, a cancellation, an edit or a fork. It goes ahead of
-	// queued input. Its Answers are stored along with it, or it is refused. One that is
-	// submitted while the thread is busy passes no breakpoint, since nobody has seen it.
+	// queued input. Its Answers are stored along with it, or it is refused, and they act
+	// under its Limits. One that is submitted while the thread is busy passes no
+	// breakpoint, since nobody has seen it.
 	Resume  bool
 	Answers []graph.Answer
 

@@ -51,7 +51,7 @@ func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-
 	}
 	defer t.Abandon() //nolint:errcheck // After a failure the lease runs out by itself.
 	v := &visit{r: r, station: at, stop: stop, thread: t}
-	t.Inbox.Ending = v.ending
+	t.Inbox.Ending, t.Inbox.Overtaken = v.ending, v.overtaken
 	v.events = openEventLog(r, t)
 	defer v.events.close()
 
@@ -177,15 +177,29 @@ func doomed(orders []order, current int64) (queued []int64, cancelsCurrent bool)
 	return queued, cancelsCurrent || lastInterrupt > 0 || current != 0 && cancels[current]
 }
 
-// ending reports whether an order that has come since the visit began cancels its run.
-func (v *visit) ending(ctx context.Context) (bool, error) {
+// latestOrders reads the orders again, with any that have come since the visit began.
+func (v *visit) latestOrders(ctx context.Context) ([]order, error) {
 	_, found, err := v.thread.Session().Read(ctx, v.thread.Info.ID, record.Under(record.Orders))
 	if err != nil {
-		return false, err
+		return nil, err
 	}
-	orders, err := decodeAll[order](found[0])
+	return decodeAll[order](found[0])
+}
+
+// ending reports whether an order that has come since the visit began cancels its run.
+func (v *visit) ending(ctx context.Context) (bool, error) {
+	orders, err := v.latestOrders(ctx)
 	_, cancelsCurrent := doomed(orders, v.ledger.Run.ID)
 	return cancelsCurrent, err
+}
+
+// overtaken reports whether a Resume with answers has come since the visit began.
+func (v *visit) overtaken(ctx context.Context, posts int64) (bool, error) {
+	if posts <= v.seen {
+		return false, nil
+	}
+	orders, err := v.latestOrders(ctx)
+	return slices.ContainsFunc(orders, func(o order) bool { return o.Answers && o.Number > v.seen }), err
 }
 
 // takeOrders carries out cancellations and interruptions, and leaves only runs in the queue.

@@ -95,6 +95,25 @@ func TestASecondResumePassesNoBreakpointUnseen(t *testing.T) {
 	})
 }
 
+func TestAResumesAnswersActUnderItsOwnLimits(t *testing.T) {
+	virtually(t, func(r *rig) {
+		slow := newLatch()
+		b := graph.New(trail).AddNode("ask", ask).AddNode("slow", slow.node).AddNode("pay", mark)
+		b.AddEdge(graph.Start, "ask").AddEdge("ask", "pay").AddEdge("pay", graph.End)
+		b.AddEdge(graph.Start, "slow").AddEdge("slow", graph.End)
+		h := r.host(compile(b, "g"))
+		first := h.say("t", "hi")
+		r.receive(slow.entered)
+		r.eventually("the question", func() bool { return len(h.state("t").Interrupts) > 0 })
+		yes := confirm.Answer(h.state("t").Interrupts[0].ID, "yes")
+		second := h.submit("t", runner.Request{Resume: true, Answers: []graph.Answer{yes}, Limits: []graph.Option{graph.WithPauseBefore("pay")}})
+		close(slow.open)
+		h.ends(second, runner.Paused)
+		h.ends(first, runner.Continued)
+		r.equal(h.trail("t"), []string{"hi", "yes", "slow"})
+	})
+}
+
 func TestARefusedScheduleHoldsUpNoOther(t *testing.T) {
 	virtually(t, func(r *rig) {
 		h, labels := r.host(chain("g", mark)), map[string]string{}

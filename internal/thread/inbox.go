@@ -17,6 +17,10 @@ type Inbox struct {
 	// Ending, if set, reports whether the run has been asked to end. It then takes no signal,
 	// since one that came after that is for the next run.
 	Ending func(context.Context) (bool, error)
+	// Overtaken, if set, reports whether answers have come with a request for a later run.
+	// Nothing is then settled, since they must act under that run's limits. posts is the
+	// thread's count of them when the answers were read.
+	Overtaken func(ctx context.Context, posts int64) (bool, error)
 
 	thread *Thread
 	// uses says what the tasks of this call have made of each reply that they have
@@ -55,6 +59,12 @@ func (in *Inbox) Settle(ctx context.Context, answers []Answer, expire bool) (wok
 	if wantsSignal || !t.mail.fresh && len(answers) == 0 {
 		signals, err = in.read(ctx, wantsSignal)
 		if err != nil {
+			return false, err
+		}
+	}
+	if len(t.mail.answers) > 0 && in.Overtaken != nil {
+		overtaken, err := in.Overtaken(ctx, t.mail.seen)
+		if overtaken || err != nil {
 			return false, err
 		}
 	}
