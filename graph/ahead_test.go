@@ -18,6 +18,7 @@ import (
 	"github.com/superstep/superstep/checkpoint"
 	"github.com/superstep/superstep/graph"
 	"github.com/superstep/superstep/graph/graphtest"
+	"github.com/superstep/superstep/internal/backoff"
 	"github.com/superstep/superstep/reducer"
 	"github.com/superstep/superstep/state"
 )
@@ -60,7 +61,7 @@ func (c *course) runner(name string, reads []state.Channel[[]string], write stat
 			seen = append(seen, lane.Get(s))
 		}
 		select {
-		case <-time.After(time.Duration(mix(seen...)%50) * c.unit):
+		case <-backoff.After(time.Duration(mix(seen...)%50) * c.unit):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

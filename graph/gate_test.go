@@ -138,3 +138,16 @@ func TestLockInOneScopeHoldsAgainstACallInAnother(t *testing.T) {
 		equal(t, []int{c.most, c.all}, []int{1, 2})
 	})
 }
+
+// Under -race this crashed the detector, as it would in a user's test.
+func TestParallelStepsMayStartAtOnceInABubble(t *testing.T) {
+	nap := does(acts(func(context.Context) error { time.Sleep(time.Second); return nil }))
+	g := compile(t, fanOut(200, nests(compile(t, sketch("^ nap a $, nap b $", parts{"nap": nap})))))
+	for range 100 {
+		synctest.Test(t, func(t *testing.T) {
+			out, err := g.Invoke(t.Context(), nil)
+			check(t, err)
+			equal(t, len(path.Get(out)), 600)
+		})
+	}
+}

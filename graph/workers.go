@@ -92,22 +92,27 @@ func performTogether(at *site, attempts []attempt) (err error) {
 	c.at.Context, c.failures.cancel = context.WithCancelCause(at.Context)
 	// The second worker starts from a timer that is already due. Unlike a go
 	// statement, that can be taken back if the first finishes all the tasks sooner.
+	// But in a synctest bubble, such timers crash the race detector if two start at once
+	// (go.dev/issue/78156).
 	var second *time.Timer
-	if spare := crewSize(at.frame) - 1; spare > 0 {
+	spare := crewSize(at.frame) - 1
+	if spare > 0 && !raceDetector {
+		left := spare - 1
 		c.workers.Add(1)
 		second = time.AfterFunc(0, func() {
 			defer c.workers.Done()
-			c.work(spare - 1)
+			c.work(left)
 		})
+		spare = 0
 	}
 	defer func() {
-		if second != nil && !second.Stop() {
+		if second == nil || !second.Stop() {
 			c.workers.Wait()
 		}
 		c.failures.cancel(nil)
 		err = c.failures.err
 	}()
-	c.work(0)
+	c.work(spare)
 	return nil
 }
 

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/superstep/superstep/checkpoint"
+	"github.com/superstep/superstep/internal/backoff"
 )
 
 // A poll finds the threads that are due, and wakes workers for them. It asks the store's
@@ -18,22 +19,24 @@ type poll struct {
 
 // run polls until the runner drains.
 func (p *poll) run() {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	for {
-		select {
-		case <-timer.C:
-		case <-p.kick:
-		case <-p.stop:
-			return
-		}
+	for p.awaitNext() {
 		p.forgetTroubles()
 		p.next = time.Now().Add(p.r.radio.interval())
 		for _, query := range p.queries() {
 			p.start(query)
 		}
-		timer.Reset(time.Until(p.next))
 	}
+}
+
+// awaitNext waits until it is time to look, and reports false if the runner drains.
+func (p *poll) awaitNext() bool {
+	select {
+	case <-backoff.After(time.Until(p.next)):
+	case <-p.kick:
+	case <-p.stop:
+		return false
+	}
+	return true
 }
 
 // queries returns the one for the graphs that have room. If some have none, it adds those for
