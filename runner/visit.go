@@ -294,6 +294,10 @@ func (v *visit) goesOn(ctx context.Context) (bool, error) {
 		run.Status, run.Updated, run.Interrupts, run.Breakpoints = Running, time.Now().UTC(), nil, nil
 		t.Queue(put(runKey(run.ID), run), put(ledgerKey, v.ledger))
 	}
+	// A run may have been cut off after its thread paused or stopped, and before its own record said so.
+	if v.owned() && v.ledger.Run.Status == Running {
+		return true, nil
+	}
 	switch t.Info.Status {
 	case checkpoint.Running:
 		return true, nil
@@ -301,7 +305,7 @@ func (v *visit) goesOn(ctx context.Context) (bool, error) {
 		deadline := t.Deadline()
 		return t.Root.HasAnswers() || !deadline.IsZero() && !deadline.After(time.Now()), nil
 	case checkpoint.Stopped:
-		return v.owned() && (v.ledger.Run.Status == Running || t.Root.HasAnswers()), nil
+		return v.owned() && t.Root.HasAnswers(), nil
 	}
 	return false, nil
 }

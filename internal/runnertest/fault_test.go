@@ -57,23 +57,34 @@ func (s *faultyStore) Post(ctx context.Context, thread string, post checkpoint.P
 	return info, err
 }
 
-func TestFaultAtEveryWrite(t *testing.T) {
+func TestFaultAtEveryWrite(t *testing.T) { failEachWrite(t) }
+
+// While an observer dawdles, the thread's status is stored ahead of its run's.
+func TestFaultBetweenAThreadsStatusAndItsRuns(t *testing.T) {
+	failEachWrite(t, graph.WithObserver(func(_ context.Context, e graph.Event) {
+		if e.Kind == graph.RunEnd {
+			time.Sleep(100 * time.Millisecond)
+		}
+	}))
+}
+
+func failEachWrite(t *testing.T, options ...graph.Option) {
 	for _, f := range []fault{{}, {applied: true}, {fatal: true}, {applied: true, fatal: true}} {
 		for reached := true; reached && !t.Failed(); {
 			f.at, reached = f.at+1, false // A case that -run leaves out ends the loop.
 			t.Run(fmt.Sprintf("%+v", f), func(t *testing.T) {
-				virtually(t, func(r *rig) { reached = r.survives(f) })
+				virtually(t, func(r *rig) { reached = r.survives(f, options) })
 			})
 		}
 	}
 }
 
 // survives takes a thread through each kind of request, and reports whether the fault came.
-func (r *rig) survives(f fault) bool {
+func (r *rig) survives(f fault, options []graph.Option) bool {
 	ctx, cancel := context.WithTimeout(r.ctx, 10*time.Minute)
 	defer cancel()
 	r.ctx = ctx
-	g := chain("g", on("full", sleep(time.Second)), on("woke", listen(year)), on("paid", ask), on("c", ask))
+	g := chain("g", on("full", sleep(time.Second)), on("woke", listen(year)), on("paid", ask), on("c", ask)).With(options...)
 	store := &faultyStore{Store: r.Open(), fault: f}
 	frail, sound := r.hostOn(store, []*graph.Graph{g}), r.client(g)
 	// The heir comes late, so that until the fault all work is the frail process's.
