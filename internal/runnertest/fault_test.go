@@ -3,7 +3,10 @@ package runnertest
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
+	"math/rand/v2"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -76,6 +79,61 @@ func failEachWrite(t *testing.T, options ...graph.Option) {
 				virtually(t, func(r *rig) { reached = r.survives(f, options) })
 			})
 		}
+	}
+}
+
+// A laggingStore takes a while on the way to each read or write, and on the way back.
+type laggingStore struct {
+	checkpoint.Store
+	mu     sync.Mutex
+	random *rand.Rand
+}
+
+// lag is mostly short, and sometimes outlasts the runner's timers.
+func (s *laggingStore) lag() {
+	s.mu.Lock()
+	wait := time.Duration(s.random.Int64N(int64(time.Millisecond) << s.random.IntN(8)))
+	s.mu.Unlock()
+	time.Sleep(wait)
+}
+
+func (s *laggingStore) Acquire(ctx context.Context, lease checkpoint.Lease, create bool) (string, error) {
+	s.lag()
+	defer s.lag()
+	return s.Store.Acquire(ctx, lease, create)
+}
+
+func (s *laggingStore) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpoint.Batch) error {
+	s.lag()
+	defer s.lag()
+	return s.Store.Commit(ctx, lease, batch)
+}
+
+func (s *laggingStore) Post(ctx context.Context, thread string, post checkpoint.Post) (checkpoint.Thread, error) {
+	s.lag()
+	defer s.lag()
+	return s.Store.Post(ctx, thread, post)
+}
+
+func (s *laggingStore) Read(ctx context.Context, thread string, ranges ...checkpoint.Range) (checkpoint.Thread, [][]checkpoint.Record, error) {
+	s.lag()
+	defer s.lag()
+	return s.Store.Read(ctx, thread, ranges...)
+}
+
+var lagSeeds = flag.Uint64("lag-seeds", 100, "how many timings TestFaultOnALaggingStore tries")
+
+func TestFaultOnALaggingStore(t *testing.T) {
+	for seed := range *lagSeeds {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			virtually(t, func(r *rig) {
+				random := rand.New(rand.NewPCG(seed, 0))
+				f := fault{at: 1 + random.Int64N(70), applied: seed&1 == 0, fatal: seed&2 == 0}
+				store := &laggingStore{Store: r.Open(), random: random}
+				r.Open = func() checkpoint.Store { return store }
+				r.survives(f, nil)
+			})
+		})
 	}
 }
 
