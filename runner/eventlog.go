@@ -42,8 +42,8 @@ type eventLog struct {
 	closed   bool
 }
 
-func openEventLog(r *Runner, t *thread.Thread) *eventLog {
-	l := &eventLog{r: r, thread: t, feed: r.feeds.host(t.Info.ID)}
+func openEventLog(r *Runner, t *thread.Thread, info checkpoint.Thread) *eventLog {
+	l := &eventLog{r: r, thread: t, feed: r.feeds.host(info)}
 	t.Session().Rider = l.take
 	return l
 }

@@ -41,7 +41,8 @@ type feed struct {
 
 	// These are guarded by the lock of the feeds.
 	users   int
-	hosted  bool // a visit in this process writes to it
+	hosted  bool          // a visit in this process writes to it
+	leaving chan struct{} // set once that visit may have let the thread go, and closed at its end
 	spare   *list.Element
 	spareAt time.Time
 
@@ -115,20 +116,35 @@ func (f *feed) isEmpty() bool {
 	return len(f.entries) == 0
 }
 
-// openFeed attaches a listener or a waiter to a thread's feed. Entries that were kept while
-// no visit here wrote to it may have outlived their thread, so it asks the store about those.
+// openFeed attaches a listener or a waiter to a thread's feed.
 func (r *Runner) openFeed(ctx context.Context, thread string) (*feed, error) {
 	f := r.feeds.attach(thread)
-	if f.isEmpty() || r.feeds.isHosted(f) {
-		return f, nil
-	}
-	info, _, err := r.read(ctx, thread)
-	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+	if err := r.checkFeed(ctx, f); err != nil {
 		r.feeds.detach(f)
 		return nil, err
 	}
-	f.belongsTo(info.Created)
 	return f, nil
+}
+
+// checkFeed drops entries that have outlived their thread, as they may unless a visit
+// here holds its lease.
+func (r *Runner) checkFeed(ctx context.Context, f *feed) error {
+	hosted, leaving := r.feeds.hosting(f)
+	if leaving != nil { // The visit's last entries are yet to come.
+		if err := r.await(ctx, leaving, nil); err != nil {
+			return err
+		}
+		hosted = false
+	}
+	if hosted || f.isEmpty() {
+		return nil
+	}
+	info, _, err := r.read(ctx, f.thread)
+	if err != nil && !errors.Is(err, checkpoint.ErrNotFound) {
+		return err
+	}
+	f.belongsTo(info.Created)
+	return nil
 }
 
 // stale says that the store may have something new.
@@ -240,23 +256,32 @@ func (fs *feeds) trim() {
 }
 
 // host is attach for a visit.
-func (fs *feeds) host(thread string) *feed {
-	f := fs.attach(thread)
+func (fs *feeds) host(thread checkpoint.Thread) *feed {
+	f := fs.attach(thread.ID)
+	f.belongsTo(thread.Created)
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	f.hosted = true
 	return f
 }
 
-func (fs *feeds) isHosted(f *feed) bool {
+func (fs *feeds) hosting(f *feed) (hosted bool, leaving <-chan struct{}) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	return f.hosted
+	return f.hosted, f.leaving
+}
+
+// leave notes that the feed's visit is about to give up its lease.
+func (fs *feeds) leave(f *feed) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	f.leaving = make(chan struct{})
 }
 
 func (fs *feeds) unhost(f *feed) {
 	fs.mu.Lock()
 	f.hosted = false
+	signalOn(&f.leaving)
 	fs.mu.Unlock()
 	f.mu.Lock()
 	f.watched = false

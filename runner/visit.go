@@ -52,13 +52,14 @@ func visitThread(ctx context.Context, r *Runner, id string, at *station, stop <-
 	defer t.Abandon() //nolint:errcheck // After a failure the lease runs out by itself.
 	v := &visit{r: r, station: at, stop: stop, thread: t}
 	t.Inbox.Ending, t.Inbox.Overtaken = v.ending, v.overtaken
-	v.events = openEventLog(r, t)
+	v.events = openEventLog(r, t, own.Info)
 	defer v.events.close()
 
 	err = v.load(ctx, own.Info, own.Found)
 	if err == nil {
 		err = v.work(ctx)
 	}
+	r.feeds.leave(v.events.feed)
 	if errors.Is(err, errCondemned) {
 		defer r.feeds.forget(id)
 		return time.Time{}, t.Delete(ctx)
@@ -108,7 +109,6 @@ func (v *visit) load(ctx context.Context, info checkpoint.Thread, found [][]chec
 		return errCondemned
 	}
 	v.seen = info.Posts
-	v.events.feed.belongsTo(info.Created)
 	v.graph, err = v.r.GraphOf(ctx, info)
 	if err != nil {
 		return err

@@ -204,3 +204,27 @@ func (r *rig) survives(f fault, options []graph.Option) bool {
 	r.eventually("nothing is due", func() bool { return sound.state("t").Due.IsZero() })
 	return store.writes.Load() >= f.at
 }
+
+// A lateStore takes a second to reply to a commit.
+type lateStore struct{ checkpoint.Store }
+
+func (s lateStore) Commit(ctx context.Context, lease checkpoint.Lease, batch checkpoint.Batch) error {
+	defer time.Sleep(time.Second)
+	return s.Store.Commit(ctx, lease, batch)
+}
+
+func TestAVisitThatEndsLateLeavesNoEventsToTheNextThreadOfItsID(t *testing.T) {
+	virtually(t, func(r *rig) {
+		g := chain("g", on("secret", speak(3)))
+		h := r.hostOn(lateStore{r.Open()}, []*graph.Graph{g})
+		h.reaches(h.say("t", "secret"), runner.Done)
+		r.eventually("the thread is deleted behind the runner's back", func() bool {
+			return graph.Stored(r.Open(), "t").Delete(r.ctx) == nil
+		})
+		run := h.say("t", "anew")
+		for _, e := range r.collect(h.Join(r.ctx, "t", run.ID, 0)) {
+			r.equal(string(e.Data), "")
+		}
+		h.finishes(run, "anew", "a")
+	})
+}
