@@ -97,7 +97,7 @@ func (c *customer) round(ctx context.Context) error {
 func (c *customer) await(ctx context.Context, run runner.Run, want runner.Status) (runner.Run, error) {
 	got, err := c.reader.Wait(ctx, c.thread, run.ID)
 	if err != nil {
-		return got, fmt.Errorf("%s, run %d: %w", c.thread, run.ID, err)
+		return got, fmt.Errorf("%s, run %d is still %s, want %s: %w", c.thread, run.ID, got.Status, want, err)
 	}
 	if got.Status != want {
 		return got, fmt.Errorf("%s, run %d is %s, want %s: %w", c.thread, run.ID, got.Status, want, got.Err())
