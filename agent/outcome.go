@@ -25,7 +25,7 @@ type outcome struct {
 // also records the turn as finished.
 func (r *round) conclude(ctx context.Context, calls []hitl.Result[string]) (outcome, error) {
 	var o outcome
-	var replayed bool
+	source := r.source(ctx, "")
 	err := graph.Journal(ctx, func(tx *graph.Tx) error {
 		var err error
 		o, err = r.combine(tx, calls)
@@ -34,16 +34,15 @@ func (r *round) conclude(ctx context.Context, calls []hitl.Result[string]) (outc
 		}
 		end := r.endEntry(r.turns + 1)
 		if at, found := end.Get(tx); found {
-			o.answer.Time, replayed = at, true
+			o.answer.Time = at
 			return nil
 		}
 		end.Put(tx, o.answer.Time)
 		r.draftOutcome(tx, o)
+		source.MessageID = o.answer.ID
+		tx.Emit(MessageEvent{source, o.answer})
 		return nil
 	})
-	if err == nil && !replayed {
-		graph.Emit(ctx, MessageEvent{r.source(ctx, o.answer.ID), cloneMessages([]Message{o.answer})[0]})
-	}
 	return o, err
 }
 
