@@ -61,7 +61,7 @@ func (c *course) runner(name string, reads []state.Channel[[]string], write stat
 			seen = append(seen, lane.Get(s))
 		}
 		select {
-		case <-backoff.After(time.Duration(mix(seen...)%50) * c.unit):
+		case <-backoff.Elapsed(time.Duration(mix(seen...)%50) * c.unit):
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}

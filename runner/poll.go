@@ -31,7 +31,7 @@ func (p *poll) run() {
 // awaitNext waits until it is time to look, and reports false if the runner drains.
 func (p *poll) awaitNext() bool {
 	select {
-	case <-backoff.After(time.Until(p.next)):
+	case <-backoff.Elapsed(time.Until(p.next)):
 	case <-p.kick:
 	case <-p.stop:
 		return false

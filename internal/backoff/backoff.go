@@ -23,9 +23,9 @@ func (p Policy) After(tries int) time.Duration {
 	return wait - rand.N(wait/2+1)
 }
 
-// After is [time.After], but makes no timer for a wait that is over. In a synctest bubble,
+// Elapsed is [time.After], but makes no timer for a wait that is over. In a synctest bubble,
 // such timers crash the race detector if two start at once (go.dev/issue/78156).
-func After(d time.Duration) <-chan time.Time {
+func Elapsed(d time.Duration) <-chan time.Time {
 	if d > 0 {
 		return time.After(d)
 	}
@@ -37,7 +37,7 @@ func After(d time.Duration) <-chan time.Time {
 // Sleep waits for d, and reports false if ctx ended first.
 func Sleep(ctx context.Context, d time.Duration) bool {
 	select {
-	case <-After(d):
+	case <-Elapsed(d):
 		return true
 	case <-ctx.Done():
 		return false
