@@ -218,13 +218,6 @@ func TestAVisitThatEndsLateLeavesNoEventsToTheNextThreadOfItsID(t *testing.T) {
 		g := chain("g", on("secret", speak(3)))
 		h := r.hostOn(lateStore{r.Open()}, []*graph.Graph{g})
 		h.reaches(h.say("t", "secret"), runner.Done)
-		r.eventually("the thread is deleted behind the runner's back", func() bool {
-			return graph.Stored(r.Open(), "t").Delete(r.ctx) == nil
-		})
-		run := h.say("t", "anew")
-		for _, e := range r.collect(h.Join(r.ctx, "t", run.ID, 0)) {
-			r.equal(string(e.Data), "")
-		}
-		h.finishes(run, "anew", "a")
+		r.beginsAnew(h)
 	})
 }

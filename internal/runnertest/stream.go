@@ -30,6 +30,18 @@ func speak(n int) graph.NodeFunc {
 	}
 }
 
+// beginsAnew deletes thread "t", and checks that the next of that ID has none of its data.
+func (r *rig) beginsAnew(h host) {
+	r.eventually("the thread is deleted behind the runner's back", func() bool {
+		return graph.Stored(r.Open(), "t").Delete(r.ctx) == nil
+	})
+	run := h.say("t", "anew")
+	for _, e := range r.collect(h.Join(r.ctx, "t", run.ID, 0)) {
+		r.equal(e.Data, json.RawMessage(nil))
+	}
+	h.finishes(run, "anew", "a")
+}
+
 // collect reads a stream to its end, and checks that its positions rise.
 func (r *rig) collect(stream iter.Seq2[runner.Event, error]) (events []runner.Event) {
 	r.Helper()
@@ -173,14 +185,7 @@ var streaming = map[string]func(*rig){
 		g := chain("g", on("secret", speak(3)))
 		first := r.host(g)
 		first.ends(first.say("t", "secret"), runner.Done)
-		r.eventually("the thread is deleted behind the runner's back", func() bool {
-			return graph.Stored(r.Open(), "t").Delete(r.ctx) == nil
-		})
-		run := first.say("t", "anew")
-		for _, e := range r.collect(first.Join(r.ctx, "t", run.ID, 0)) {
-			r.equal(e.Data, json.RawMessage(nil))
-		}
-		first.finishes(run, "anew", "a")
+		r.beginsAnew(first)
 	},
 
 	"tokens are live in the same process": func(r *rig) {
